@@ -1,0 +1,3 @@
+from tfinspect.cli import main
+
+main()

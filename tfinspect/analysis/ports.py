@@ -1,0 +1,145 @@
+"""What to feed and what to fetch: from a signature, or guessed from the graph."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tfinspect.analysis import frames
+from tfinspect.analysis.crossing import dependency_order
+from tfinspect.analysis.state import is_resource
+from tfinspect.dtypes import DType
+from tfinspect.model import Operation, Output
+from tfinspect.readers.bodies import split_name
+from tfinspect.readers.signatures import Signature, TensorSpec
+from tfinspect.readers.stored import StoredModel
+from tfinspect.shapes import Shape, merged
+
+PLACEHOLDERS = frozenset(("Placeholder", "PlaceholderV2"))
+PIPELINES = ("IteratorGetNext", "QueueDequeue")
+_LAST_LEGACY_PRODUCER = 21  # until then, a placeholder's empty shape meant unknown
+_UPKEEP_TYPES = re.compile(
+    r"(Resource)?(Sparse)?(Apply|Scatter(Nd)?(Update|Add|Sub)$)|Assign|Save|Restore|MergeV2Checkpoints|ShardedFile"
+    r"|\w*Summary(V2)?$|InitializeTable|LookupTable(Import|Export|Insert)|IsVariableInitialized|VarIsInitializedOp"
+    r"|Queue(Enqueue|Close|Size)|MakeIterator|IteratorToStringHandle|Assert$|CountUpTo"
+)
+_UPKEEP_SCOPES = re.compile(r"(^|/)(gradients|gradient_tape|save|Initializer|report_uninitialized_\w+)(_\d+)?/")
+
+
+class Port(NamedTuple):
+    key: str | None
+    name: str
+    dtype: DType | None
+    shape: Shape
+    output: Output | None  # None if the graph lacks what the signature names
+    reason: str | None = None  # for a guess
+
+
+class Ports(NamedTuple):
+    signature: str | None
+    inputs: list[Port]
+    outputs: list[Port]
+
+
+def stored_shape(output: Output, producer: int) -> Shape:
+    """What the file says of an output's shape, without inference."""
+    op, attrs = output.op, output.op.attrs
+    listed = attrs.get("_output_shapes")
+    shape = listed[output.index] if isinstance(listed, list) and output.index < len(listed) else None
+    shape = shape if isinstance(shape, tuple) else None
+    if op.type == "Const":
+        return getattr(attrs.get("value"), "shape", shape)
+    if op.type.startswith("Placeholder") and isinstance(own := attrs.get("shape"), tuple):
+        legacy = op.type == "Placeholder" and not own and producer <= _LAST_LEGACY_PRODUCER
+        return shape if legacy else merged(own, shape)
+    return shape
+
+
+def of_signature(stored: StoredModel, signature: Signature) -> Ports:
+    def port(key: str, spec: TensorSpec) -> Port:
+        output, (name, index) = stored.output(spec.name), split_name(spec.name)
+        dtype = spec.dtype or (output.dtype if output else None)
+        shape = merged(spec.shape, stored_shape(output, stored.producer) if output else None)
+        return Port(key, f"{name}:{index or 0}", dtype and dtype.base, shape, output)  # type: ignore[arg-type]
+
+    sides = [[port(*item) for item in specs.items()] for specs in (signature.inputs, signature.outputs)]
+    return Ports(signature.key, *sides)
+
+
+def upkeep(ops: Iterable[Operation]) -> set[Operation]:
+    """The ops that train, save, initialise or log, and those downstream of gradients."""
+    found = {op for op in ops if _UPKEEP_TYPES.match(op.type) or _UPKEEP_SCOPES.search(op.name)}
+    stack = [op for op in found if "gradient" in op.name]
+    while stack:
+        for reader in _readers(stack.pop()):
+            if reader not in found:
+                found.add(reader)
+                stack.append(reader)
+    return found
+
+
+def guessed(stored: StoredModel) -> Ports:
+    inputs: dict[Output, str] = {}
+    outputs: dict[Output, str] = {}
+    for signature in stored.signatures.values():
+        ports = of_signature(stored, signature)
+        for side, found, word in ((ports.inputs, inputs, "input"), (ports.outputs, outputs, "output")):
+            for port in side:
+                if port.output:
+                    found.setdefault(port.output, f"{word} '{port.key}' of signature '{signature.key}'")
+    if not outputs:
+        inputs, outputs = _from_graph(stored)
+    sides = [
+        [Port(None, o.name, o.dtype and o.dtype.base, stored_shape(o, stored.producer), o, why) for o, why in side.items()]  # type: ignore[arg-type]
+        for side in (inputs, outputs)
+    ]
+    return Ports(None, *sides)
+
+
+def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, str]]:
+    ops = stored.graph.operations
+    skipped = upkeep(ops)
+    bound = {value.op for value in (*stored.assets, stored.saver_filename) if value}
+    inputs: dict[Output, str] = {}
+    for op in ops:
+        readers = _readers(op)
+        if op in skipped or op in bound or not op.num_outputs or (readers and skipped.issuperset(readers)):
+            continue
+        if op.type in PLACEHOLDERS:
+            inputs[op.output(0)] = "a placeholder"
+        elif op.type == "PlaceholderWithDefault":
+            inputs[op.output(0)] = "a placeholder with a default, so optional"
+        elif op.type.startswith(PIPELINES):
+            inputs |= {value: "comes from an input pipeline" for value in op.outputs if value.consumers}
+    live = {value.op for value in inputs}
+    for op in dependency_order(ops):
+        if any(value.op in live for value in op.inputs):
+            live.add(op)
+    ends = [op for op in ops if op not in skipped and op not in bound and _is_end(op, skipped)]
+    computed = [op for op in ends if op in live and op.num_inputs]
+    likely = [op for op in computed if not _is_plumbing(op)]
+    outputs = {
+        value: "only training or logging reads it" if _readers(op) else "nothing reads it"
+        for op in likely or computed or [op for op in ends if op.num_inputs] or ends
+        for value in op.outputs or [Output(op, 0)]
+        if not (value.dtype and value.dtype.is_handle) and not (value.index and op.type in frames.MERGES)
+    }
+    return inputs, outputs
+
+
+def _readers(op: Operation) -> list[Operation]:
+    return [consumer.op for value in op.outputs for consumer in value.consumers]
+
+
+def _is_end(op: Operation, skipped: set[Operation]) -> bool:
+    if (op.registered and not op.num_outputs) or is_resource(op):
+        return False
+    if any(follower.num_outputs and follower not in skipped for follower in op.control_outputs):
+        return False
+    return all(reader in skipped and ("gradient" in reader.name or "Summary" in reader.type) for reader in _readers(op))
+
+
+def _is_plumbing(op: Operation) -> bool:
+    """Whether an op is a leftover of a loop, a branch or a shape computation, which nobody means as a result."""
+    if op.type in frames.PLUMBING or op.type in ("Shape", "Rank", "Size") or frames.context_of(op) != frames.OUTSIDE:
+        return op.type not in frames.EXITS or op.output_type(0) == "int32"
+    return op.type == "Identity" and bool(op.control_outputs) and op.output_type(0) == "bool"

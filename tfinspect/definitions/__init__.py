@@ -1,0 +1,1 @@
+"""What the installed TensorFlow defines, without loading it: message classes and op definitions."""

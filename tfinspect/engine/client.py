@@ -1,0 +1,135 @@
+"""The parent's side of the engine."""
+
+import itertools
+import os
+import pickle
+import re
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tfinspect import notes
+from tfinspect.definitions import installation
+from tfinspect.engine import process
+from tfinspect.errors import RunError, UsageError
+from tfinspect.text import brief
+
+
+class TensorFlowError(RunError):
+    """TensorFlow's own report of a failure."""
+
+
+class TimedOutError(RunError):
+    pass
+
+
+class Engine:
+    """TensorFlow in a child process. It starts on first need, and again after a crash, a timeout or Ctrl-C."""
+
+    def __init__(self, op_libraries: Sequence[str] = (), verbose: bool = False) -> None:
+        self.generation = 0  # changes whenever the process, and so every session, is lost
+        self.session_numbers = itertools.count()
+        self._op_libraries = [os.path.abspath(os.path.expanduser(path)) for path in op_libraries]
+        self._verbose = verbose
+        self._process: process.Process | None = None
+        self._op_lists: list[bytes] | None = None
+        self._deadline: tuple[float, str] | None = None
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        """Begin loading TensorFlow, without waiting for it."""
+        with self._lock:
+            if self._process and self._process.child.poll() is not None:
+                self.stop()
+            if self._process is None:
+                self._process = process.take(self._verbose)
+
+    def stop(self) -> None:
+        running, self._process, self._op_lists = self._process, None, None
+        if running:
+            self.generation += 1
+            running.stop()
+
+    def ready(self) -> list[bytes]:
+        """Wait until TensorFlow and the op libraries are loaded. Returns the libraries' OpLists."""
+        with self._lock:
+            self.start()
+            if self._op_lists is None:
+                with notes.progress("Loading TensorFlow"):
+                    self._exchange("version", ())
+                    self._op_lists = [self._load_ops(path) for path in self._op_libraries]
+            return self._op_lists
+
+    def call(self, method: str, *args: Any) -> Any:
+        with self._lock:
+            self.ready()
+            return self._exchange(method, args)
+
+    @contextmanager
+    def time_limit(self, seconds: float | None, message: str) -> Iterator[None]:
+        """End the calls in this block, with `message`, once they have taken `seconds` in all."""
+        with self._lock:
+            self.ready()
+            outer = self._deadline
+            if seconds is not None:
+                ours = (time.monotonic() + seconds, message)
+                self._deadline = min(ours, outer or ours)
+            try:
+                yield
+            finally:
+                self._deadline = outer
+
+    def _load_ops(self, path: str) -> bytes:
+        if not os.path.isfile(path):
+            raise UsageError(f"--op-library {path}: there is no such file. Give the path of a compiled op library.")
+        try:
+            return bytes(self._exchange("load_ops", (path,)))
+        except TensorFlowError as error:
+            raise RunError(
+                f"TensorFlow cannot load the op library {path}: {error}. Use one built for this TensorFlow version."
+            ) from None
+
+    def _exchange(self, method: str, args: tuple[Any, ...]) -> Any:
+        running, deadline = self._process, self._deadline
+        assert running and running.child.stdin and running.child.stdout
+        timer = None
+        if deadline:
+            timer = threading.Timer(min(deadline[0] - time.monotonic(), threading.TIMEOUT_MAX), running.child.kill)
+            timer.daemon = True
+            timer.start()
+        try:
+            pickle.dump((method, args), running.child.stdin, pickle.HIGHEST_PROTOCOL)
+            running.child.stdin.flush()
+            code, value = pickle.load(running.child.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            late = deadline and time.monotonic() >= deadline[0]
+            error = TimedOutError(deadline[1]) if deadline and late else _death(running, loading=method == "version")
+            self.stop()
+            raise error from None
+        except BaseException:  # Ctrl-C: the only sure way to stop a run is to end its process
+            self.stop()
+            raise
+        finally:
+            if timer:
+                timer.cancel()
+        if code < 0:
+            self.stop()
+            raise RunError(f"TensorFlow's C library does not load ({value}). {installation.ADVICE}")
+        if code:
+            raise TensorFlowError(value)
+        return value
+
+
+def _death(running: process.Process, loading: bool) -> RunError:
+    status = running.child.wait()
+    how = (signal.strsignal(-status) or f"signal {-status}") if status < 0 else f"exit status {status}"
+    if fatal := re.findall(r"^(?:F\d{4} |.*: F ).*?\] (.*)", running.last_words(), re.MULTILINE):
+        how += f": {brief(fatal[-1], 200)}"
+    if loading:
+        return RunError(f"TensorFlow crashed as it loaded ({how}). {installation.ADVICE}")
+    if status == -9:
+        return RunError("TensorFlow's process was killed, most likely for lack of memory. Try a smaller input.")
+    return RunError(f"TensorFlow's process crashed ({how}). Add --verbose to see its log.")

@@ -1,0 +1,33 @@
+"""The errors that tfinspect raises, each with its exit status."""
+
+
+class Error(Exception):
+    """The base of every error. Its message names the cause and the next step."""
+
+    status = 70
+
+
+class UsageError(Error):
+    """The call is wrong: a flag, a name, a missing or unfit feed."""
+
+    status = 2
+
+
+class OutOfRangeError(UsageError, IndexError):
+    """An op has no input or output at this index."""
+
+
+class ReadError(Error):
+    """The model's graph cannot be read."""
+
+    status = 3
+
+
+class LimitError(ReadError):
+    """The model is past one of the documented limits."""
+
+
+class RunError(Error):
+    """A run failed, timed out, was refused, or lacks its weights, its device or TensorFlow."""
+
+    status = 4

@@ -1,0 +1,11 @@
+"""Bounds on what a file can make tfinspect do. docs/safety.md lists them for users."""
+
+DECOMPRESSED_BYTES = 2 << 30
+TEXT_BYTES = 1 << 30
+STORED_OPS = 2_000_000
+EXPANDED_OPS = 1_000_000
+CALL_DEPTH = 100
+MESSAGE_DEPTH = 100
+UNSTORED_CONSTANT_BYTES = 1 << 30
+GENERATED_FEED_BYTES = 8 << 30
+EXPRESSION_DEPTH = 100

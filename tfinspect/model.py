@@ -1,0 +1,386 @@
+"""Graphs, Operations and Outputs: read-only, and free of protobuf and TensorFlow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+from tfinspect import limits
+from tfinspect.dtypes import DType
+from tfinspect.errors import LimitError, OutOfRangeError, UsageError
+from tfinspect.shapes import Shape
+from tfinspect.text import count, some
+
+Edge = tuple[int, int]  # an op's position in its body, and an output or input index
+
+
+class Layout(NamedTuple):
+    """What an op's definition and attributes say about its inputs and outputs."""
+
+    input_types: tuple[DType | None, ...]
+    output_types: tuple[DType | None, ...]
+    input_lists: Mapping[str, int]
+    output_lists: Mapping[str, int]
+    registered: bool
+
+
+class Call(NamedTuple):
+    """One use of a library function by an op."""
+
+    kind: str  # "call", "loop", "branch" or "other"
+    role: str  # the name segment that it adds; empty for a plain call
+    function: str
+    attr: str  # the attribute that names it; empty when the op's type does
+    body: Callable[[], Body | None]
+
+
+class Wiring(NamedTuple):
+    """A body's edges. Positions past its last op stand for the names in `absent`."""
+
+    inputs: Sequence[tuple[Edge, ...]]
+    controls: Mapping[int, tuple[int, ...]]
+    results: Sequence[Edge]
+    control_results: Sequence[int]
+    absent: Sequence[str]
+
+
+class Body(Protocol):
+    """A graph or function as stored, in columns. Every call of a function shares one."""
+
+    function: str | None
+    names: list[str]
+    types: list[str]
+    num_args: int
+
+    @property
+    def wiring(self) -> Wiring: ...
+    @property
+    def layouts(self) -> Sequence[Layout]: ...
+    @property
+    def calls(self) -> Mapping[int, tuple[Call, ...]]: ...
+    def expanded_size(self) -> int: ...
+    def node(self, position: int) -> Any: ...
+    def attrs(self, position: int) -> Mapping[str, Any]: ...
+
+
+class Consumer(NamedTuple):
+    """An op that reads an output, and the input index at which it does."""
+
+    op: Operation
+    index: int  # type: ignore[assignment]
+
+
+class Output:
+    """One output of an op. Two are equal when their op and index are."""
+
+    __slots__ = ("index", "op")
+
+    def __init__(self, op: Operation, index: int) -> None:
+        self.op = op
+        self.index = index
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name}:{self.index}"
+
+    @property
+    def exists(self) -> bool:
+        """False at the loose end of a dangling edge."""
+        return self.index < len(self.op.layout.output_types)
+
+    @property
+    def dtype(self) -> DType | None:
+        types = self.op.layout.output_types
+        return types[self.index] if self.index < len(types) else None
+
+    @property
+    def shape(self) -> Shape:
+        """None, () or a tuple with None for unknown dimensions. TensorFlow infers it on first use."""
+        return self.op.graph.root.shape_of(self)
+
+    @property
+    def consumers(self) -> tuple[Consumer, ...]:
+        graph = self.op.graph
+        return tuple([Consumer(graph.at(p), slot) for p, slot in graph.readers.get((self.op.position, self.index), ())])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Output) and self.op is other.op and self.index == other.index
+
+    def __hash__(self) -> int:
+        return id(self.op) // 16 + self.index * 1_000_003
+
+    def __repr__(self) -> str:
+        return f"<Output {self.name!r} {self.dtype}>"
+
+
+_NO_LAYOUT = Layout((), (), {}, {}, False)
+
+
+class Operation:
+    """One op. Its inputs, consumers and control edges are those of the graph that it is stored in."""
+
+    __slots__ = ("graph", "name", "position", "type")
+
+    def __init__(self, graph: Graph, position: int, name: str, type: str) -> None:
+        self.graph = graph
+        self.position = position
+        self.name = name
+        self.type = type
+
+    @property
+    def exists(self) -> bool:
+        """False for the op that a dangling edge names."""
+        return self.position >= 0
+
+    @property
+    def node(self) -> Any:
+        """The stored NodeDef, which must not be changed."""
+        return self.graph.body.node(self.position)
+
+    @property
+    def layout(self) -> Layout:
+        return self.graph.layouts[self.position] if self.position >= 0 else _NO_LAYOUT
+
+    @property
+    def registered(self) -> bool:
+        return self.layout.registered
+
+    @property
+    def device(self) -> str:
+        return str(self.node.device) if self.exists else ""
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        return self.graph.body.attrs(self.position) if self.exists else {}
+
+    @property
+    def inputs(self) -> tuple[Output, ...]:
+        if self.position < 0:
+            return ()
+        graph = self.graph
+        return tuple([Output(graph.at(p), index) for p, index in graph.wiring.inputs[self.position]])
+
+    @property
+    def num_inputs(self) -> int:
+        return len(self.graph.wiring.inputs[self.position]) if self.exists else 0
+
+    def input(self, index: int) -> Output:
+        position, output = self.graph.wiring.inputs[self.position][self._checked(index, self.num_inputs, "input")]
+        return Output(self.graph.at(position), output)
+
+    def input_type(self, index: int) -> DType | None:
+        """The dtype that the op expects there, or failing that the dtype that it gets."""
+        given, expected = self.input(index), self.layout.input_types
+        return (expected[index] if index < len(expected) else None) or given.dtype
+
+    def input_list_length(self, name: str) -> int:
+        return self._length(self.layout.input_lists, name, "input")
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        return tuple([Output(self, index) for index in range(len(self.layout.output_types))])
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self.layout.output_types)
+
+    def output(self, index: int) -> Output:
+        return Output(self, self._checked(index, self.num_outputs, "output"))
+
+    __getitem__ = output
+
+    def output_type(self, index: int) -> DType | None:
+        return self.output(index).dtype
+
+    def output_list_length(self, name: str) -> int:
+        return self._length(self.layout.output_lists, name, "output")
+
+    def output_list(self, start: int, length: int) -> tuple[Output, ...]:
+        if length < 0:
+            raise OutOfRangeError(f"A list of outputs cannot have length {length}. Use 0 to {self.num_outputs}.")
+        return tuple(self.output(index) for index in range(start, start + length))
+
+    @property
+    def control_inputs(self) -> tuple[Operation, ...]:
+        positions = self.graph.wiring.controls.get(self.position)
+        return tuple(map(self.graph.at, positions)) if positions else ()
+
+    @property
+    def control_outputs(self) -> tuple[Operation, ...]:
+        positions = self.graph.followers.get(self.position)
+        return tuple(map(self.graph.at, positions)) if positions else ()
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return self.graph.calls.get(self.position, ())
+
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        """The functions that it calls, opened under its name. A missing or recursive one stays closed."""
+        return self.graph.open(self) if self.position in self.graph.calls else ()
+
+    def _checked(self, index: int, total: int, noun: str) -> int:
+        if isinstance(index, int) and 0 <= index < total:
+            return index
+        choices = {0: "", 1: " Use 0."}.get(total, f" Use 0 to {total - 1}.")
+        raise OutOfRangeError(f"{self.name} has {count(total, noun)}, so there is no {noun} {index}.{choices}")
+
+    def _length(self, lists: Mapping[str, int], name: str, noun: str) -> int:
+        if name not in lists:
+            raise UsageError(f"{self.name} has no {noun} list '{name}'. Its lists: {some(lists, 20) or 'none'}.")
+        return lists[name]
+
+    def __repr__(self) -> str:
+        return f"<Operation {self.name!r} {self.type}>"
+
+
+class Graph:
+    """A stored graph, or one call's view of a function. The views under one root share its names."""
+
+    def __init__(
+        self,
+        body: Body,
+        caller: Operation | None = None,
+        call: Call | None = None,
+        *,
+        prefix: str = "",
+        outside: Mapping[str, Operation] | None = None,
+    ) -> None:
+        """`outside` holds the ops of other graphs that this one reads by name."""
+        self.body, self.caller, self.call, self.prefix = body, caller, call, prefix
+        self.root: Graph = caller.graph.root if caller else self
+        self.shape_of: Callable[[Output], Shape] = lambda output: None
+        self._outside = outside or {}
+        self._opened: dict[int, tuple[Graph, ...]] = {}
+        names = [prefix + name for name in body.names] if prefix else body.names
+        self.operations = [
+            Operation(self, position, *pair) for position, pair in enumerate(zip(names, body.types, strict=True))
+        ]
+        if caller:
+            self._claim_names()
+
+    @cached_property
+    def by_name(self) -> dict[str, Operation]:
+        """On a root: its ops and those of every body opened so far. Of two ops with one name, the first."""
+        return {op.name: op for op in reversed(self.operations)}
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return self.body.wiring
+
+    @cached_property
+    def layouts(self) -> Sequence[Layout]:
+        return self.body.layouts
+
+    @cached_property
+    def calls(self) -> Mapping[int, tuple[Call, ...]]:
+        return self.body.calls
+
+    @cached_property
+    def at(self) -> Callable[[int], Operation]:
+        """The op at a position in `wiring`."""
+        absent = [self._outside.get(n) or Operation(self, -1, self.prefix + n, "") for n in self.wiring.absent]
+        return (self.operations + absent).__getitem__
+
+    @cached_property
+    def readers(self) -> Mapping[Edge, list[Edge]]:
+        found: dict[Edge, list[Edge]] = {}
+        for position, edges in enumerate(self.wiring.inputs):
+            for slot, edge in enumerate(edges):
+                found.setdefault(edge, []).append((position, slot))
+        return found
+
+    @cached_property
+    def followers(self) -> Mapping[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for position, sources in self.wiring.controls.items():
+            for source in sources:
+                found.setdefault(source, []).append(position)
+        return found
+
+    @property
+    def kind(self) -> str:
+        """How its caller uses it, as in `Call.kind`; empty for a root."""
+        return self.call.kind if self.call else ""
+
+    @property
+    def args(self) -> list[Operation]:
+        return self.operations[: self.body.num_args]
+
+    @cached_property
+    def results(self) -> tuple[Output, ...]:
+        return tuple(Output(self.at(position), index) for position, index in self.wiring.results)
+
+    @cached_property
+    def control_results(self) -> tuple[Operation, ...]:
+        """The ops that a call must run, whichever results are read."""
+        return tuple(map(self.at, self.wiring.control_results))
+
+    def lineage(self) -> Iterator[Graph]:
+        """This graph, the one that holds its caller, and so on out to the root."""
+        graph: Graph | None = self
+        while graph:
+            yield graph
+            graph = graph.caller.graph if graph.caller else None
+
+    def expanded(self) -> list[Operation]:
+        """Every op in stored order, with each body after its call."""
+        if not self.calls:
+            return self.operations
+        found = []
+        for op in self.operations:
+            found.append(op)
+            for inner in op.bodies:
+                found += inner.expanded()
+        return found
+
+    def find(self, name: str) -> Operation | None:
+        """The op with exactly this name, opening only the calls on the way to it."""
+        names = self.root.by_name
+        if name not in names:
+            self._open_prefixes(name)
+        return names.get(name)
+
+    def open(self, op: Operation) -> tuple[Graph, ...]:
+        if op.position not in self._opened:
+            if self.root.body.expanded_size() - len(self.root.operations) > limits.EXPANDED_OPS:
+                raise _too_many_ops()
+            self._open_prefixes(op.name)  # so that a clash of names ends the same way, whatever was opened first
+            active = [graph.body.function for graph in self.lineage()]
+            if len(active) > limits.CALL_DEPTH + 1:
+                raise too_deep()
+            self._opened[op.position] = tuple(
+                Graph(body, op, call, prefix=f"{op.name}/{call.role}/" if call.role else f"{op.name}/")
+                for call in op.calls
+                if call.function not in active and (body := call.body())
+            )
+        return self._opened[op.position]
+
+    def _open_prefixes(self, name: str) -> None:
+        end = name.find("/")
+        while end >= 0:
+            if (op := self.root.by_name.get(name[:end])) and op.calls:
+                op.graph.open(op)
+            end = name.find("/", end + 1)
+
+    def _claim_names(self) -> None:
+        names = self.root.by_name
+        for op in self.operations:
+            wanted, number = op.name, 0
+            while names.setdefault(op.name, op) is not op:
+                number += 1
+                op.name = f"{wanted}@{number}"
+        if len(names) - len(self.root.operations) > limits.EXPANDED_OPS:
+            raise _too_many_ops()
+
+
+_CLOSED = "Look at it with calls closed: ls --raw --all, ls --function NAME, or functions."
+
+
+def _too_many_ops() -> LimitError:
+    return LimitError(f"The model's calls expand to more than {limits.EXPANDED_OPS:,} ops, the limit. {_CLOSED}")
+
+
+def too_deep() -> LimitError:
+    return LimitError(f"The model's calls nest more than {limits.CALL_DEPTH} deep, the limit. {_CLOSED}")

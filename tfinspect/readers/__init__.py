@@ -1,0 +1,1 @@
+"""Files to model. Nothing here starts TensorFlow."""

@@ -1,0 +1,120 @@
+"""Walking protobuf's wire format, to step over weights that parsing would copy."""
+
+from collections.abc import Callable, Iterator
+from mmap import mmap
+
+from tfinspect import limits
+from tfinspect.errors import LimitError
+
+Data = bytes | mmap
+Field = tuple[int, int, int, int, int]  # number, wire type, start of the tag, start and end of the payload
+
+LENGTH_DELIMITED = 2
+LARGE = 16 * 1024  # the size from which a tensor's content stays in the file
+_FIXED = {1: 8, 5: 4}
+
+# The fields that lead from each kind of file to a tensor's content.
+_ROUTES: dict[str, dict[int, str]] = {
+    "SavedModel": {2: "MetaGraphDef"},
+    "MetaGraphDef": {2: "GraphDef"},
+    "GraphDef": {1: "NodeDef", 2: "Library"},
+    "Library": {1: "FunctionDef"},
+    "FunctionDef": {3: "NodeDef"},
+    "NodeDef": {5: "AttrEntry"},
+    "AttrEntry": {2: "AttrValue"},
+    "AttrValue": {8: "TensorProto"},
+    "TensorProto": {4: "content"},
+}
+
+
+class WireError(Exception):
+    """The bytes are not a protobuf message."""
+
+
+class CutShortError(WireError):
+    """A field runs past the end of its message, to `expected_end` if that is known."""
+
+    def __init__(self, expected_end: int | None = None) -> None:
+        self.expected_end = expected_end
+
+
+def varint(data: Data, at: int, end: int) -> tuple[int, int]:
+    """The number at `at`, and the position after it."""
+    value = shift = 0
+    while at < end:
+        byte = data[at]
+        at += 1
+        value |= (byte & 127) << shift
+        if byte < 128:
+            return value, at
+        shift += 7
+        if shift > 63:
+            raise WireError
+    raise CutShortError
+
+
+def encode_varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 127:
+        encoded.append(value & 127 | 128)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def fields(data: Data, at: int, end: int, clip: bool = False) -> Iterator[Field]:
+    """The fields of the message in data[at:end]. With `clip`, one that runs past the end is cut there."""
+    while at < end:
+        start, tag = at, data[at]
+        if tag < 128:
+            at += 1
+        else:
+            tag, at = varint(data, at, end)
+        kind = tag & 7
+        if tag < 8 or tag >> 32:
+            raise WireError
+        if kind == LENGTH_DELIMITED:
+            length, at = varint(data, at, end)
+            stop = at + length
+        elif kind == 0:
+            stop = varint(data, at, end)[1]
+        elif kind in _FIXED:
+            stop = at + _FIXED[kind]
+        else:
+            raise WireError
+        if stop > end and not clip:
+            raise CutShortError(stop)
+        yield tag >> 3, kind, start, at, min(stop, end)
+        at = stop
+
+
+class Slimmer:
+    """Copies a message without its large tensor contents. `stand_in(offset, length)` gives what replaces each."""
+
+    def __init__(self, data: Data, stand_in: Callable[[int, int], bytes], large: int = LARGE) -> None:
+        self._data, self._stand_in, self._large = data, stand_in, large
+        self._nodes = 0
+
+    def slim(self, message: str, at: int, end: int) -> bytes:
+        if message == "content":
+            return self._stand_in(at, end - at)
+        data, route = self._data, _ROUTES[message]
+        parts = []
+        for number, kind, start, payload, stop in fields(data, at, end):
+            if number not in route or kind != LENGTH_DELIMITED:
+                continue
+            self._nodes += route[number] == "NodeDef"
+            if self._nodes > limits.STORED_OPS:
+                raise too_many_ops()
+            if stop - payload >= self._large:
+                try:
+                    inner = self.slim(route[number], payload, stop)
+                except CutShortError:
+                    raise WireError from None  # the file is whole, so this is damage
+                parts += [data[at:start], encode_varint(number << 3 | kind), encode_varint(len(inner)), inner]
+                at = stop
+        return b"".join([*parts, data[at:end]])
+
+
+def too_many_ops() -> LimitError:
+    return LimitError(f"The file stores more than {limits.STORED_OPS:,} ops, the limit. Export a smaller part of it.")

@@ -1,0 +1,47 @@
+"""Shapes as plain values: None is an unknown rank, () a scalar, and a None inside an unknown dimension."""
+
+import math
+import re
+
+from tfinspect.errors import UsageError
+from tfinspect.text import brief
+
+Dims = tuple[int | None, ...]
+Shape = Dims | None
+
+
+def shape_text(shape: Shape) -> str:
+    return "?" if shape is None else "[" + ",".join(["?" if d is None else str(d) for d in shape]) + "]"
+
+
+def parse_shape(text: str) -> Dims:
+    """Read `1,224,224,3`, `[?, 3]` or `2x3`. An empty text is a scalar."""
+    dims: list[int | None] = []
+    inner = text.strip().strip("[]()").strip().removesuffix(",")
+    for word in re.split(r"\s*[,x×]\s*|\s+", inner) if inner else ():
+        if word in ("?", "-1", "None", "null"):
+            dims.append(None)
+        elif re.fullmatch(r"[0-9]{1,18}", word):
+            dims.append(int(word))
+        else:
+            raise UsageError(f"'{brief(text)}' is not a shape. Write sizes with commas and ? for unknown: ?,224,224,3")
+    return tuple(dims)
+
+
+def compatible(a: Shape, b: Shape) -> bool:
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(x is None or y is None or x == y for x, y in zip(a, b, strict=True))
+
+
+def merged(a: Shape, b: Shape) -> Shape:
+    """All that two shapes know. Where they disagree, the first wins."""
+    if a is None:
+        return b
+    if b is None or not compatible(a, b):
+        return a
+    return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
+
+
+def elements(shape: Shape) -> int | None:
+    return None if shape is None or None in shape else math.prod(d or 0 for d in shape)

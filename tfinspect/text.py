@@ -1,0 +1,49 @@
+"""Small pieces of wording, and the escaping that keeps a model's text inert."""
+
+from collections.abc import Iterable
+
+_NAMED = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
+
+
+def printable(text: str) -> str:
+    """Spell out every character that a terminal could act on or that would not show."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else _NAMED.get(c) or ascii(c)[1:-1] for c in text)
+
+
+def escaped(text: str) -> str:
+    """Like `printable`, but reversible: backslashes are doubled."""
+    return printable(text.replace("\\", "\\\\"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def some(items: Iterable[object], most: int = 6) -> str:
+    """The first few items, and how many more there are."""
+    words = [printable(str(item)) for item in items]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def brief(text: str, most: int = 60) -> str:
+    return printable(text if len(text) <= most else text[: most - 1] + "…")
+
+
+def size(amount: float) -> str:
+    """A byte count in the unit that suits it."""
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if amount < 999.5:
+            return f"{amount:.3g} {unit}"
+        amount /= 1000
+    return f"{amount:.3g} PB"
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers near spellings, led by a space, or nothing."""
+    import difflib
+
+    near = difflib.get_close_matches(word, list(choices), 3)
+    return f" Did you mean {some(near)}?" if near else ""
