@@ -17,6 +17,14 @@ class OutOfRangeError(UsageError, IndexError):
     """An op has no input or output at this index."""
 
 
+class MissingFeedsError(UsageError):
+    """A run lacks feeds. `flags` are command-line options that would supply them."""
+
+    def __init__(self, message: str, flags: list[str]) -> None:
+        super().__init__(message)
+        self.flags = flags
+
+
 class ReadError(Error):
     """The model's graph cannot be read."""
 

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,9 @@ _MARKS = (
 
 
 def marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark announces."""
+    """The encoding that a byte-order mark announces, or the zeros between the letters of UTF-16."""
+    if re.match(rb"([\t-~]\0){4}|(\0[\t-~]){4}", head):
+        return "utf-16-le" if head[0] else "utf-16-be"
     return next((name for mark, name in _MARKS if head.startswith(mark)), None)
 
 
@@ -30,9 +33,12 @@ def read_bytes(path: str | Path) -> bytes:
         raise UsageError(f"Cannot read {path}: {reason(error)}. Check the path.") from None
 
 
-def read_text(path: str | Path, fallback: str | None = None) -> str:
+def read_text(path: str | Path) -> str:
+    return decode(read_bytes(path), path)
+
+
+def decode(data: bytes, path: str | Path, fallback: str | None = None) -> str:
     """A file's text, in UTF-8 or as its byte-order mark says, else in `fallback`."""
-    data = read_bytes(path)
     try:
         return data.decode(marked_encoding(data) or "utf-8")
     except UnicodeDecodeError as error:

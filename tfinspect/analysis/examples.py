@@ -9,7 +9,16 @@ from tfinspect.model import Operation, Output
 from tfinspect.shapes import Shape, elements
 
 _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
-_SAME_STRINGS = ("Identity", "_Arg", "Reshape", "Squeeze", "ExpandDims", "EnsureShape", "PlaceholderWithDefault", "Pack")
+_SAME_STRINGS = (
+    "Identity",
+    "_Arg",
+    "Reshape",
+    "Squeeze",
+    "ExpandDims",
+    "EnsureShape",
+    "PlaceholderWithDefault",
+    "Pack",
+)
 
 
 class Feature(NamedTuple):

@@ -81,7 +81,9 @@ def _stepwise(
     plan, result = attempt(())
     failures = plan.failures(result)
     stale = {
-        plan.output_at(slot): f"its stored shape is {shape_text(hint)}, but inference gives {shape_text(result.shapes[slot])}"
+        plan.output_at(
+            slot
+        ): f"its stored shape is {shape_text(hint)}, but inference gives {shape_text(result.shapes[slot])}"
         for slot, hint in result.contradicted.items()
     }
     if failures and plan.hinted:  # a stored shape that nothing contradicts may still be what trips a later op
@@ -98,6 +100,8 @@ def _stepwise(
 def _clean(message: str) -> str:
     """TensorFlow's complaint, without the description of a node that only the engine knows."""
     message = re.sub(r" for '\{\{node .*?' with input shapes:", " Its input shapes:", message, flags=re.S)
-    message = re.sub(r"(;| in)? NodeDef: .*|; Op<.*| while building NodeDef .*| and with computed input.*", "", message, flags=re.S)
+    message = re.sub(
+        r"(;| in)? NodeDef: .*|; Op<.*| while building NodeDef .*| and with computed input.*", "", message, flags=re.S
+    )
     message = re.sub(r"([^.]) Its input shapes", r"\1. Its input shapes", message)
     return " ".join(message.split()).rstrip(".")

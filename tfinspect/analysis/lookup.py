@@ -98,7 +98,9 @@ class Names:
         if len(matches) > 1:
             listed = "".join(f"\n  {printable(op.name)}  ({printable(op.type)})" for op in matches[:12])
             more = f"\n  and {len(matches) - 12:,} more" if len(matches) > 12 else ""
-            raise UsageError(f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:{listed}{more}")
+            raise UsageError(
+                f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:{listed}{more}"
+            )
         if matches:
             return matches[0], index
         if text in first or text in second:

@@ -33,7 +33,9 @@ class OwnFiles:
 
     def is_saver_name(self, value: Output) -> bool:
         """Whether an output is the path that a saver is fed. TensorFlow gives it the default "model"."""
-        return value == self._stored.saver_filename or (value.op.type == "Const" and constant_strings(value) == [b"model"])
+        return value == self._stored.saver_filename or (
+            value.op.type == "Const" and constant_strings(value) == [b"model"]
+        )
 
     def is_asset(self, path: Path) -> bool:
         """Whether a path leads into the assets folder. A model whose files are all links may keep them together."""

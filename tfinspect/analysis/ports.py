@@ -77,6 +77,19 @@ def upkeep(ops: Iterable[Operation]) -> set[Operation]:
     return found
 
 
+def computing(stored: StoredModel) -> list[Operation]:
+    """The top-level ops that neither train, save, initialise nor log, nor depend on an op that does."""
+    ops = dependency_order(stored.graph.operations)
+    skipped = upkeep(ops) | {
+        *stored.init_ops,
+        *(value.op for value in (*stored.assets, stored.saver_filename) if value),
+    }
+    for op in ops:
+        if not op.num_outputs or not skipped.isdisjoint(value.op for value in op.inputs):
+            skipped.add(op)
+    return [op for op in ops if op not in skipped and op.num_inputs and (op.output_type(0) or "") != "resource"]
+
+
 def guessed(stored: StoredModel) -> Ports:
     inputs: dict[Output, str] = {}
     outputs: dict[Output, str] = {}
@@ -89,7 +102,10 @@ def guessed(stored: StoredModel) -> Ports:
     if not outputs:
         inputs, outputs = _from_graph(stored)
     sides = [
-        [Port(None, o.name, o.dtype and o.dtype.base, stored_shape(o, stored.producer), o, why) for o, why in side.items()]  # type: ignore[arg-type]
+        [
+            Port(None, o.name, o.dtype and o.dtype.base, stored_shape(o, stored.producer), o, why)
+            for o, why in side.items()
+        ]  # type: ignore[arg-type]
         for side in (inputs, outputs)
     ]
     return Ports(None, *sides)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from tfinspect import notes
 from tfinspect.analysis.lookup import Names
 from tfinspect.analysis.needs import Needs
-from tfinspect.errors import LimitError, UsageError
+from tfinspect.errors import UsageError
 from tfinspect.model import Operation, Output
 from tfinspect.text import brief, count, did_you_mean
 
@@ -19,6 +19,7 @@ def covered(
     wanted: Sequence[Output | Operation] = (),
     raw: bool = False,
     function: str | None = None,
+    quiet: bool = False,
 ) -> list[Operation]:
     """The ops in stored order. When a signature narrows them, a note says how many are left out."""
     stored = names.stored
@@ -29,17 +30,9 @@ def covered(
         return stored.graph.operations if raw else stored.graph.expanded()
     ops = needs.in_stored_order(stored.graph, expand=not raw)
     left_out = (len(stored.graph.operations) if raw else stored.graph.body.expanded_size()) - len(ops)
-    if left_out > 0 and not wanted and names.signature:
+    if left_out > 0 and not wanted and not quiet and names.signature:
         notes.note(f"Left out {count(left_out, 'op')} that '{names.signature.key}' does not need. --all shows them.")
     return ops
-
-
-def covered_or_closed(names: Names) -> list[Operation]:
-    """What a listing covers by default, or the top level alone if the calls are past the limits."""
-    try:
-        return names.covered
-    except LimitError:
-        return names.stored.graph.operations
 
 
 def matcher(patterns: Sequence[str], regex: bool = False) -> Callable[[str], bool]:

@@ -151,7 +151,9 @@ class State:
         functions = stored.meta.object_graph_def.concrete_functions
         objects = stored.checkpoint.object_graph if stored.checkpoint and functions else None
         for op in stored.graph.operations if objects else ():
-            bound = functions[op.calls[0].function].bound_inputs if op.calls and op.calls[0].function in functions else ()
+            bound = (
+                functions[op.calls[0].function].bound_inputs if op.calls and op.calls[0].function in functions else ()
+            )
             for node, value in zip(reversed(bound), reversed(op.inputs), strict=False):
                 attributes = objects.nodes[node].attributes if objects and 0 <= node < len(objects.nodes) else ()
                 for attribute in attributes:

@@ -57,7 +57,9 @@ def stats_of(array: NDArray[Any]) -> Stats:
             low, high = float(finite.min()), float(finite.max())
             scale = max(-low, high) if max(-low, high) > 1e150 else 1.0  # squares of such values would overflow
             scaled = finite / scale if scale > 1 else finite
-            counts = counts._replace(min=low, max=high, mean=float(scaled.mean()) * scale, std=float(scaled.std()) * scale)
+            counts = counts._replace(
+                min=low, max=high, mean=float(scaled.mean()) * scale, std=float(scaled.std()) * scale
+            )
         parts.append(counts)
     whole = combined(parts)
     return whole._replace(min=int(flat.min()), max=int(flat.max())) if flat.size and flat.dtype.kind in "iub" else whole
@@ -69,7 +71,9 @@ def combined(parts: Sequence[Stats]) -> Stats:
         return parts[0]
     zeros, nan, inf, size = (sum(part[field] or 0 for part in parts) for field in range(4, 8))
     counts = Stats(zeros=int(zeros), nan=int(nan), inf=int(inf), size=int(size))
-    known = [(p.finite / counts.finite, p.min or 0, p.max or 0, p.mean or 0, p.std or 0) for p in parts if p.mean is not None]
+    known = [
+        (p.finite / counts.finite, p.min or 0, p.max or 0, p.mean or 0, p.std or 0) for p in parts if p.mean is not None
+    ]
     if not known:
         return counts
     mean = sum(share * centre for share, _, _, centre, _ in known)

@@ -90,7 +90,14 @@ class Plan:
         attrs = tuple([(name.encode(), value.SerializeToString()) for name, value in node.attr.items()])
         types = tuple(number % 100 for number in types) if frozen else types
         hidden = op.type in hazards.EFFECTS or bool(op.calls)
-        return Step(node.op.encode(), attrs, (*grouped, *slots), types, hints, opaque=hidden and not registry.is_stateful(op.type))
+        return Step(
+            node.op.encode(),
+            attrs,
+            (*grouped, *slots),
+            types,
+            hints,
+            opaque=hidden and not registry.is_stateful(op.type),
+        )
 
     def _hints(self, op: Operation) -> tuple[Shape, ...]:
         """What the file says of an op's shapes, unless that is in doubt."""

@@ -39,6 +39,9 @@ class Engine:
         self._deadline: tuple[float, str] | None = None
         self._lock = threading.RLock()
 
+    def __del__(self) -> None:
+        self.stop()
+
     def start(self) -> None:
         """Begin loading TensorFlow, without waiting for it."""
         with self._lock:

@@ -25,6 +25,12 @@ class Constant:
     def numpy(self) -> NDArray[Any]:
         return tensors.to_array(self.proto, self._owner, self._blobs)
 
+    def stored_values(self) -> NDArray[Any]:
+        """The values that the file holds, without the repetition that fills the rest of the shape."""
+        if self.proto.tensor_content or self.dtype is None:
+            return self.numpy()
+        return tensors.listed_values(self.proto, self.dtype.base, self._blobs)
+
     def strings(self) -> list[bytes]:
         return tensors.strings(self.proto, self._blobs)
 

@@ -94,7 +94,9 @@ class GraphBody:
     @cached_property
     def _declared(self) -> list[Layout | None]:
         makers = {type: self.library.layout_maker(type) for type in set(self.types)}
-        return [make(node.attr) if (make := makers[t]) else None for node, t in zip(self._nodes, self.types, strict=True)]
+        return [
+            make(node.attr) if (make := makers[t]) else None for node, t in zip(self._nodes, self.types, strict=True)
+        ]
 
     def _position(self, name: str) -> int:
         position = self._positions.get(name)
@@ -204,7 +206,9 @@ class FunctionBody(GraphBody):
     def _results(self) -> tuple[list[Edge], list[int]]:
         ret, control = self.definition.ret, self.definition.control_ret
         names = [ret.get(arg.name, arg.name) for arg in self.definition.signature.output_arg]
-        return [edge for name in names for edge in self._edges(name)], sorted({self._position(control[k]) for k in control})
+        return [edge for name in names for edge in self._edges(name)], sorted(
+            {self._position(control[k]) for k in control}
+        )
 
     def _mentions(self) -> Iterable[tuple[Edge, DType | None]]:
         return zip(self.wiring.results, self.result_types, strict=False)

@@ -25,7 +25,10 @@ _SIGNS = (
     ),
     (rb"\x89HDF\r\n", f"an HDF5 file, such as a Keras .h5 model, which holds no graph. Export one: {_EXPORT}"),
     (rb"(?s).{257}ustar", "a tar archive. Unpack it with tar -xf, and open what it holds"),
-    (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!", "a compressed archive. Unpack it, and open what it holds"),
+    (
+        rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
+        "a compressed archive. Unpack it, and open what it holds",
+    ),
     (rb"\x80[\x02-\x05][\x8a\x95c}\](]", _PYTORCH),
     (rb"\x93NUMPY", "a NumPy array, not a model. To feed it to one: tfinspect eval MODEL -f NAME=@FILE"),
     (rb"GGUF", "a GGUF model for llama.cpp. tfinspect reads TensorFlow graphs; Netron can view it"),
@@ -33,10 +36,13 @@ _SIGNS = (
     (rb"(?s).{12,40}brain\.Event", "a TensorBoard event log. Open the graph.pbtxt or the checkpoint of that run"),
     (rb"\x89PNG|\xff\xd8\xff", "an image, not a model. To feed it to one: tfinspect eval MODEL -f NAME=@FILE"),
     (rb'(?s)\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"', TFJS),
-    (rb'(?s)\s*\{.*"(class_name|keras_version)"', f"a Keras configuration, which holds no graph. Export one: {_EXPORT}"),
+    (
+        rb'(?s)\s*\{.*"(class_name|keras_version)"',
+        f"a Keras configuration, which holds no graph. Export one: {_EXPORT}",
+    ),
     (rb'\s*\{\s*"', "a JSON file, not a TensorFlow graph. Give a .pb, .pbtxt or .meta file, or a SavedModel folder"),
     (rb"(?s).{0,200}\bir_version\s*:", _ONNX),
-    (rb'(?s)(name:.{0,400})?\blayers?\s*\{.{0,200}\btop:', "a Caffe network. Netron can view it"),
+    (rb"(?s)(name:.{0,400})?\blayers?\s*\{.{0,200}\btop:", "a Caffe network. Netron can view it"),
     (
         rb"(?s)(\s*#[^\n]*\n)*\s*model\s*\{\s*(ssd|faster_rcnn|center_net)\b",
         "an Object Detection API configuration, not a graph. Open the exported model beside it",

@@ -24,7 +24,9 @@ _TEXT_KINDS = {
 }
 _BINARY_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _NODE_START = rb"\n[\x80-\xff]{0,4}[\x01-\x7f]\n[\x80-\xff]?[\x01-\x7f][^\x00-\x1f]+(\x12|\Z)"
-_MODEL_START = re.compile(rb"\x08\x01\x12|" + _NODE_START + rb"|\n[\x80-\xff]{0,3}[\x01-\x7f](\n.v?[\d.]|\x12.{1,3}\n)", re.S)
+_MODEL_START = re.compile(
+    rb"\x08\x01\x12|" + _NODE_START + rb"|\n[\x80-\xff]{0,3}[\x01-\x7f](\n.v?[\d.]|\x12.{1,3}\n)", re.S
+)
 _TYPE_NAME = re.compile(r"[A-Za-z_][\w.>/-]*")
 _NEXT_STEP = "Give a GraphDef (.pb or .pbtxt), a SavedModel folder or a .meta file."
 
@@ -102,8 +104,6 @@ def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
     """The content as UTF-8 without a byte-order mark, or None if it is binary."""
     head = data[:_HEAD]
     encoding = files.marked_encoding(head)
-    if not encoding and re.match(rb"([\t-~]\0){4}|(\0[\t-~]){4}", head):
-        encoding = "utf-16-le" if head[0] else "utf-16-be"
     if not encoding and _BINARY_BYTES.search(head[:4096]):
         return None
     if len(data) > limits.TEXT_BYTES:

@@ -24,12 +24,12 @@ def open_stored(
     checkpoint: PathLike | None = None,
     loaded_ops: Sequence[Any] = (),
     *,
-    every: bool = False,
+    any_tags: bool = False,
     weights_only: bool = False,
 ) -> list[StoredModel]:
-    """The chosen MetaGraph, or with `every` and no tags all of them.
+    """The chosen MetaGraph, followed by the others if no tags were given.
 
-    With `weights_only`, a checkpoint that has no graph opens as a graph of its variables.
+    With `any_tags`, having no default among several is no error. With `weights_only`, a checkpoint that has no graph opens as a graph of its variables.
     """
     path, prefix = locate.locate(given)
     if path is None:
@@ -46,7 +46,9 @@ def open_stored(
         _note_misleading_name(path, file)
     prefix = locate.checkpoint_prefix(checkpoint) if checkpoint else prefix or locate.checkpoint_beside(path, file.kind)
     metas = meta_graphs(file)
-    chosen = metas if every and tags is None else [_choose(metas, tags)]
+    is_served = any(list(meta.meta_info_def.tags) == ["serve"] for meta in metas)
+    chosen = [metas[0] if any_tags and tags is None and not is_served else _choose(metas, tags)]
+    chosen += [meta for meta in metas if meta is not chosen[0] and tags is None]
     return [StoredModel(path, file, meta, Checkpoint(prefix) if prefix else None, loaded_ops) for meta in chosen]
 
 

@@ -46,7 +46,9 @@ def _parts(key: str, info: Any) -> Iterator[tuple[str, TensorSpec]]:
             yield f"{key}.{part}", TensorSpec(getattr(info.coo_sparse, f"{part}_tensor_name"), *facts)
     elif info.HasField("composite_tensor"):
         components = info.composite_tensor.components
-        for part, component in zip(_part_names(info.composite_tensor.type_spec, len(components)), components, strict=True):
+        for part, component in zip(
+            _part_names(info.composite_tensor.type_spec, len(components)), components, strict=True
+        ):
             yield from _parts(f"{key}.{part}", component)
     else:
         yield key, TensorSpec(info.name, dtype, shape)

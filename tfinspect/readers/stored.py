@@ -77,7 +77,11 @@ class StoredModel:
     @cached_property
     def init_ops(self) -> list[Operation]:
         """What a loader runs after it has restored the variables."""
-        names = [name for key in ("saved_model_main_op", "legacy_init_op", "serving_init_op") for name in self.collection(key)]
+        names = [
+            name
+            for key in ("saved_model_main_op", "legacy_init_op", "serving_init_op")
+            for name in self.collection(key)
+        ]
         if signature := self.meta.signature_def.get("__saved_model_init_op"):
             names += [info.name for info in signature.outputs.values()]
         return self.operations(names)
@@ -97,4 +101,8 @@ class StoredModel:
     @property
     def parts(self) -> list[Path]:
         """The files and folders that make up the model."""
-        return [self.folder / self.path.name, self.folder / "assets", *(self.checkpoint.files if self.checkpoint else ())]
+        return [
+            self.folder / self.path.name,
+            self.folder / "assets",
+            *(self.checkpoint.files if self.checkpoint else ()),
+        ]

@@ -75,7 +75,7 @@ def to_array(tensor: Any, name: str, blobs: Blobs | None = None) -> NDArray[Any]
     try:
         if dtype.kind != "S" and tensor.tensor_content:
             return np.frombuffer(blobs.content(tensor) if blobs else tensor.tensor_content, dtype.numpy).reshape(dims)
-        values, total = _listed(tensor, dtype.base, blobs), math.prod(dims)
+        values, total = listed_values(tensor, dtype.base, blobs), math.prod(dims)
         if len(values) >= total:
             return values[:total].reshape(dims)
         whole = np.full(total, values[-1] if len(values) else b"" if dtype.kind == "S" else 0, dtype.numpy)
@@ -88,7 +88,7 @@ def to_array(tensor: Any, name: str, blobs: Blobs | None = None) -> NDArray[Any]
         ) from None
 
 
-def _listed(tensor: Any, dtype: dtypes.DType, blobs: Blobs | None) -> NDArray[Any]:
+def listed_values(tensor: Any, dtype: dtypes.DType, blobs: Blobs | None) -> NDArray[Any]:
     import numpy as np
 
     if dtype.kind == "S":

@@ -1,0 +1,14 @@
+"""Device names."""
+
+import re
+
+_LOCAL_CPU = re.compile(r"(/?job:localhost)?(/?replica:0)?(/?task:0)?(/?(device:)?cpu(:[0*])?)?/?", re.IGNORECASE)
+
+
+def is_foreign_pin(device: str) -> bool:
+    """Whether a pin names anything but the local CPU."""
+    return not _LOCAL_CPU.fullmatch(device)
+
+
+def short_name(device: str) -> str:
+    return device.removeprefix("/job:localhost/replica:0/task:0/device:")

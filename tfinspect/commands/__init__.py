@@ -1,0 +1,1 @@
+"""Each command once: typed arguments in, a report out. None of them prints."""

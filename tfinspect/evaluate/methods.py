@@ -1,0 +1,6 @@
+"""The Tensor methods that an expression may call. They stand apart so that completion need not load numpy."""
+
+METHODS = (
+    *("clone", "cast", "add", "sub", "mul", "div", "matmul", "pow", "square", "sqrt"),
+    *("abs", "sum", "mean", "min", "max", "argmax", "softmax", "reshape", "transpose"),
+)

@@ -1,0 +1,144 @@
+"""An open model's parts, as evaluation and the gates use them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tfinspect import notes
+from tfinspect.analysis import ports, weights
+from tfinspect.analysis.lookup import Names, choose_signature
+from tfinspect.analysis.needs import Needs
+from tfinspect.analysis.state import State
+from tfinspect.errors import UsageError
+from tfinspect.model import Graph, Operation, Output
+from tfinspect.readers.checkpoint import CheckpointError
+from tfinspect.readers.stored import StoredModel
+from tfinspect.shapes import Shape
+
+if TYPE_CHECKING:
+    from tfinspect.analysis.inference import Shapes
+    from tfinspect.engine.client import Engine
+    from tfinspect.evaluate.additions import Additions
+    from tfinspect.evaluate.probes import Array
+    from tfinspect.evaluate.runner import Runner
+
+
+class Opened:
+    """One MetaGraph with its engine. What needs numpy or TensorFlow is made, and imported, on first use."""
+
+    def __init__(self, stored: StoredModel, engine: Callable[[], Engine], signature: str | None = None) -> None:
+        self.stored, self._engine = stored, engine
+        self.state = State(stored)
+        self._added: dict[str, Operation] = {}
+        self._shapes: dict[Graph, Shapes] = {}
+        self._inferring = threading.RLock()
+        stored.graph.shape_of = self._shape_of
+        self.choose(signature)
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine()
+
+    def choose(self, signature: str | None) -> None:
+        self.names = Names(self.stored, choose_signature(self.stored, signature), self._added)
+
+    def shapes(self, root: Graph | None = None, given: Mapping[Output, Shape] | None = None) -> Shapes:
+        from tfinspect.analysis.inference import infer
+
+        root = root or self.stored.graph
+        if given:
+            return infer(self.stored, self.engine, root, given)
+        with self._inferring:  # the REPL infers in the background
+            if root not in self._shapes:
+                self._shapes[root] = infer(self.stored, self.engine, root)
+            return self._shapes[root]
+
+    def known_shape(self, output: Output) -> Shape:
+        """The inferred shape if there is one yet, or else the stored one. It never waits."""
+        shapes = self._shapes.get(output.op.graph.root)
+        return shapes.of(output) if shapes else ports.stored_shape(output, self.stored.producer)
+
+    def ports(self) -> ports.Ports:
+        """The inputs and outputs, with the shapes that the file states."""
+        return ports.of_signature(self.stored, self.names.signature) if self.names.signature else self._guessed
+
+    def io(self) -> ports.Ports:
+        """As `ports`, with the shapes of guesses inferred."""
+        found = self.ports()
+        if found.signature or self.stored.signatures:
+            return found
+        inputs, outputs = ([p._replace(shape=p.output.shape) if p.output else p for p in side] for side in found[1:])
+        return ports.Ports(None, inputs, outputs)
+
+    def every_output(self) -> list[Output]:
+        """The outputs of all signatures, or else the guessed ones."""
+        return [port.output for port in self._guessed.outputs if port.output]
+
+    def parameters(self) -> int:
+        """The elements of the variables and weight constants that the outputs need."""
+        return weights.parameters(Needs(port.output for port in self.ports().outputs if port.output).ops)
+
+    def default_outputs(self) -> list[Output]:
+        found = self.ports()
+        if absent := [port for port in found.outputs if port.output is None]:
+            raise UsageError(f"The signature's output {absent[0].name} is not in the graph. Name the outputs to use.")
+        if not found.outputs:
+            raise UsageError("The model has no outputs to take by default. Name one; ls lists them.")
+        return [port.output for port in found.outputs if port.output]
+
+    def indexed(self, found: list[weights.Weight]) -> list[weights.Weight]:
+        """Weights with what the checkpoint's index says of them. A damaged index costs only that."""
+        try:
+            return [weights.with_index(each, self.state, self.stored.checkpoint) for each in found]
+        except CheckpointError as error:
+            notes.note(f"Sizes are from the graph alone. {error}")
+            return found
+
+    def value_of(self, weight: weights.Weight) -> Array:
+        """Read one variable or constant."""
+        from tfinspect.evaluate import refusals
+        from tfinspect.evaluate.options import RunOptions
+
+        if weight.kind == "constant":
+            array: Array = weight.op.attrs["value"].numpy()
+            return array
+        demand = self.runner.demand([weight.op.output(0)], (), ())
+        if not weight.saved or not weight.dtype:
+            return self.runner.run(demand, {}, RunOptions()).readouts[0].values[0]
+        refusals.refuse_without_weights(demand)
+        return self.runner.session(RunOptions()).read_saved(weight.saved, weight.dtype)
+
+    @cached_property
+    def runner(self) -> Runner:
+        self.engine.start()
+        from tfinspect.evaluate.runner import Runner
+
+        return Runner(self.stored, self.state, self.engine)
+
+    @cached_property
+    def additions(self) -> Additions:
+        from tfinspect.evaluate.additions import Additions
+
+        return Additions(self.stored, self.shapes, self._added)
+
+    def is_added(self, name: str) -> bool:
+        """Whether an output's name is that of an expression's op."""
+        return name.rpartition(":")[0] in self._added
+
+    def close(self) -> None:
+        if "runner" in vars(self):
+            self.runner.close()
+
+    @cached_property
+    def _guessed(self) -> ports.Ports:
+        return ports.guessed(self.stored)
+
+    def _shape_of(self, output: Output) -> Shape:
+        if shapes := self._shapes.get(output.op.graph.root):
+            return shapes.of(output)
+        if output.op.type in ports.PLACEHOLDERS:
+            return ports.stored_shape(output, self.stored.producer)
+        return self.shapes(output.op.graph.root).of(output)

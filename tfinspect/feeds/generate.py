@@ -1,0 +1,63 @@
+"""Values made up for an input: zeros, ones or random."""
+
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfinspect import dtypes, limits, notes
+from tfinspect.feeds import records
+from tfinspect.feeds.convert import convert
+from tfinspect.feeds.spec import Slot, UnfitError
+from tfinspect.shapes import elements, merged, shape_text
+from tfinspect.text import size
+
+KINDS = ("zeros", "ones", "random")
+
+
+def generate(kind: str, slot: Slot, seed: int) -> NDArray[Any]:
+    dims = settled(slot)
+    if slot.dtype.is_handle:
+        convert(0, slot.dtype)
+    # Each input has a stream of its own, so its value does not depend on which others are filled.
+    random = np.random.default_rng([seed % (1 << 64), zlib.crc32(slot.name.encode())]) if kind == "random" else None
+    if features := slot.features():
+        made = [
+            {f.name: _values(kind, f.dtype or dtypes.INT64, (elements(f.shape) or 1,), random) for f in features}
+            for _ in range(math.prod(dims))
+        ]
+        return np.array(records.serialized(made, features), object).reshape(dims)
+    return _values(kind, slot.dtype, dims, random)
+
+
+def settled(slot: Slot) -> tuple[int, ...]:
+    """The shape to make a value in. What neither the user nor the model says is 1, and a note tells."""
+    shape = merged(slot.asked, slot.shape)
+    dims = tuple(1 if d is None else d for d in shape or ())
+    if dims != shape:
+        unknown = "its rank is unknown" if shape is None else f"{shape_text(shape)} has unknown dimensions, taken as 1"
+        notes.note(f"{slot.name} gets the shape {shape_text(dims)}: {unknown}. --shape {slot.name}=… sets it.")
+    needed = math.prod(d or 1 for d in dims) * (slot.dtype.size or 32)
+    if needed > limits.GENERATED_FEED_BYTES or len(dims) > 32:
+        raise UnfitError(
+            f"{shape_text(dims)} would take {size(min(needed, 10**30))}, past the limits of 8 GiB and rank 32. Give a smaller shape"
+        )
+    return dims
+
+
+def _values(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: Any) -> NDArray[Any]:
+    """Random floats lie in [0, 1). Random integers are 0 or 1, so that they are valid indices, or any byte for uint8."""
+    if dtype.kind == "S":
+        if random:
+            words = [bytes(random.integers(97, 123, 4, np.uint8)) for _ in range(math.prod(dims))]
+            return np.array(words, object).reshape(dims)
+        return np.full(dims, b"1" if kind == "ones" else b"", object)
+    if not random:
+        return np.full(dims, kind == "ones", dtype.numpy)
+    if dtype.kind in "fc":
+        values = random.random(dims, np.float32) + (1j * random.random(dims, np.float32) if dtype.kind == "c" else 0)
+    else:
+        values = random.integers(0, 256 if dtype in ("uint8", "quint8") else 2, dims)
+    return np.asarray(values).astype(dtype.numpy)

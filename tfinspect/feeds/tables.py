@@ -1,0 +1,168 @@
+"""Tables as spreadsheets save them."""
+
+import csv
+import io
+import re
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from tfinspect import notes
+from tfinspect.feeds.spec import UnfitError
+from tfinspect.text import brief, count
+
+_SPACES = "\u00a0\u202f\u2009"
+_FIGURES = re.compile(
+    rf"([-+]?)(\d+(?:(?:[.,'’]|[ {_SPACES}](?=\d{{3}}\b))\d+)*[.,]?|[.,]\d+)([eE][-+]?\d{{1,5}})?", re.ASCII
+)
+_PLAIN = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d{1,3})?", re.ASCII)
+_WORDS = re.compile(r"[-+]?(nan|inf|infinity)|true|false", re.IGNORECASE)
+_MISSING = re.compile(r"n/?a|null|none|nil|#.*[!?A]|[-–—?.]+|[^A-Za-z]*\d[^A-Za-z]*", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def rows_of(text: str, columns: int | None = None) -> tuple[list[Row], str]:
+    """The rows that hold anything, and the delimiter. `columns` is how many the model takes, if that is known."""
+    lines = io.StringIO(text.rstrip("\x1a\0"), newline=None).readlines()
+    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        delimiter, lines[0] = hint[1], "\n"
+    else:
+        delimiter = _delimiter(lines, columns)
+    if delimiter == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    try:
+        rows = [Row(reader.line_num, cells) for cells in reader if any(cell.strip() for cell in cells)]
+    except (csv.Error, TypeError, ValueError) as error:
+        raise UnfitError(f"line {reader.line_num}: {error}. Check its quotes") from None
+    if not rows:
+        raise UnfitError("the file is empty. Give it at least one row")
+    return rows, delimiter
+
+
+def numbers(text: str, source: str, columns: int | None, decimal: str | None) -> list[list[Any]]:
+    """The numeric block of a table, without its titles, header, empty margins and row numbers."""
+    rows, delimiter = rows_of(text, columns)
+    rows = [Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows if not _is_comment(row)]
+    heading, data = _split_heading(rows)
+    used = [column for column in range(max(len(row.cells) for row in data)) if any(_cell(r, column) for r in data)]
+    named = [column for column, cell in enumerate(heading[-1].cells) if cell] if heading else []
+    span = list(range(used[0], used[-1] + 1))
+    if len(named) > 1 and len(span) != columns:  # a named column that is empty throughout is a gap, not a margin
+        span = list(range(min(used[0], named[0]), max(used[-1], named[-1]) + 1))
+    if heading:
+        notes.note(
+            f"{source}: took {count(len(heading), 'line')} as a heading, up to '{brief(delimiter.join(heading[-1].cells))}'."
+        )
+        if len(span) > 1 and len(span) != columns and not _cell(heading[-1], span[0]) and _counts_up(data, span[0]):
+            notes.note(f"{source}: took the unnamed first column as row numbers.")
+            span = span[1:]
+    elif len(data) > 1 and len(span) > 1 and data[0].cells == [str(n) for n in range(len(span))]:
+        notes.note(f"{source}: line {data[0].line} was read as data. If it is a header of column numbers, delete it.")
+    if len(span) == 1 and data[-1].line - data[0].line >= len(data):
+        notes.note(f"{source}: skipped blank lines between its values.")
+    mark = decimal or _decimal_mark(data, delimiter)
+    return [[_value(row, column, mark, len(span)) for column in span] for row in data]
+
+
+def _delimiter(lines: list[str], columns: int | None) -> str:
+    """The first of tab, semicolon, bar and comma that stands between numbers, or else white space."""
+    bare = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines[-200:]]
+    numeric = [
+        line for line in bare if re.search(r"\d", line) and not re.search(r"[A-DF-Za-df-z]{2}", _WORDS.sub("", line))
+    ]
+    sample = "\n".join(numeric or bare)
+    for mark in "\t;|":
+        if mark in sample:
+            return mark
+    if (
+        re.search(r"(^|\s)[-+]?\d+,\d+ +[-+]?\d+(,\d+)?( |$)", sample)
+        and columns != sample.split("\n")[-1].count(",") + 1
+    ):
+        return " "
+    if "," in sample:
+        return ";" if columns == 1 and re.fullmatch(r"([-+]?\d+(,\d+)?\n?)+", sample) and "\n" in sample else ","
+    return " " if numeric and columns != 1 and " " in sample else ","
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#") and not _MISSING.fullmatch(row.cells[0]) and row.cells[0].strip("#") != ""
+
+
+def _tidy(cell: str) -> str:
+    cell = cell.strip(f" \t\n\ufeff\u200b{_SPACES}").replace("\u2212", "-")
+    if not cell or cell[0] not in "='":
+        return cell
+    wrapped = re.fullmatch(r"""="(.*)"|'(.*?)'?""", cell)
+    return (wrapped[1] or wrapped[2] or "") if wrapped else cell
+
+
+def _cell(row: Row, column: int) -> str:
+    return row.cells[column] if column < len(row.cells) else ""
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_FIGURES.fullmatch(cell) or _WORDS.fullmatch(cell))
+
+
+def _split_heading(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """A leading row is a heading if it has no number, or has words and is narrower than the data."""
+    width = max((sum(map(_is_number, row.cells)) for row in rows[-50:]), default=0)
+    for number, row in enumerate(rows):
+        filled = [cell for cell in row.cells if cell]
+        words = [cell for cell in filled if not _is_number(cell)]
+        pandas_header = row.cells[:1] == [""] and filled == [str(n) for n in range(len(filled))] and len(filled) < width
+        if pandas_header and not number:
+            continue
+        is_wording = any(not _MISSING.fullmatch(word) for word in words)
+        if not is_wording or (len(words) < len(filled) and len(filled) >= width):
+            return rows[:number], rows[number:]
+    raise UnfitError("it has no row of numbers. Give a table of numbers")
+
+
+def _counts_up(rows: list[Row], column: int) -> bool:
+    cells = [_cell(row, column) for row in rows]
+    return any(cells == [str(first + n) for n in range(len(rows))] for first in (0, 1))
+
+
+def _decimal_mark(rows: list[Row], delimiter: str) -> str:
+    """The decimal mark that the cells prove, or else the one that goes with the delimiter."""
+    usual, doubtful = "," if delimiter == ";" else ".", None
+    for row in rows:
+        for cell in row.cells:
+            figures = match[2] if ("." in cell or "," in cell) and (match := _FIGURES.fullmatch(cell)) else ""
+            marks = re.findall(r"[.,]", figures)
+            if len(marks) > 1:
+                return marks[-1] if marks[0] != marks[-1] else ".,".replace(marks[0], "")
+            if marks and not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell):
+                return str(marks[0])
+            if marks and marks[0] != usual:
+                doubtful = doubtful or (row.line, cell)
+    if doubtful:
+        raise UnfitError(
+            f"line {doubtful[0]}: {doubtful[1]} is ambiguous, as its mark may be decimal or may group thousands. "
+            "Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return usual
+
+
+def _value(row: Row, column: int, mark: str, width: int) -> Any:
+    cell = _cell(row, column)
+    if mark == "." and _PLAIN.fullmatch(cell):
+        return Decimal(cell)
+    where = f"line {row.line}, column {column + 1}"
+    if not cell:
+        short = f", as the row has {len(row.cells)} of {width} cells" if len(row.cells) < width else ""
+        raise UnfitError(f"{where} is empty{short}. Fill it in, or write nan")
+    if _WORDS.fullmatch(cell):
+        return cell
+    if match := _FIGURES.fullmatch(cell):
+        whole, _, fraction = match[2].partition(mark)
+        if re.fullmatch(r"\d*|[1-9]\d{0,2}(\D\d{2,3})*\D\d{3}", whole) and re.fullmatch(r"\d*", fraction):
+            digits = re.sub(r"\D", "", whole) or "0"
+            return Decimal(match[1] + digits + (f".{fraction}" if fraction else "") + (match[3] or ""))
+        raise UnfitError(f"{where}: '{brief(cell)}' is not a number with the decimal mark '{mark}'. Use one mark")
+    raise UnfitError(f"{where}: '{brief(cell)}' is not a number. Remove it, or save the table with plain numbers")

@@ -1,0 +1,100 @@
+"""The `tfinspect` program's commands: those that it shares with the REPL, and its own."""
+
+import gc
+import os
+import shutil
+from collections.abc import Sequence
+from typing import Annotated
+
+from tfinspect.commands import spec
+from tfinspect.commands.context import Context
+from tfinspect.commands.spec import Command, Param
+from tfinspect.errors import UsageError
+from tfinspect.render import output
+from tfinspect.render.report import Report
+from tfinspect.shell import dispatch
+from tfinspect.text import brief
+
+
+class _Status(Report):
+    """A status, and perhaps text that has one form only."""
+
+    preferred = "text"
+
+    def __init__(self, status: int = 0, text: str = "") -> None:
+        self.status, self._text = status, text
+
+    def text(self, format: str) -> str:
+        return self._text
+
+
+def _repl(
+    context: Context,
+    script: Annotated[
+        tuple[str, ...], Param("-c", "--command", metavar="COMMAND", help="Run this in place of prompting.")
+    ],
+) -> Report:
+    """All the commands on one loaded model, with completion and history.
+
+    With -c or piped input it runs a script, and stops at the first failure with that command's status.
+    """
+    from tfinspect import repl
+
+    gc.enable()
+    return _Status(repl.start(context, script))
+
+
+def _completion(
+    context: Context, shell: Annotated[str, Param(choices=("bash", "zsh", "fish"), help="Your shell.")]
+) -> Report:
+    """Print the script that completes commands, flags and op names in a shell."""
+    from tfinspect.shell.scripts import SCRIPTS
+
+    return _Status(text=SCRIPTS[shell].lstrip())
+
+
+OWN = {
+    "repl": Command(
+        "repl", _repl, ("repl MODEL", "repl MODEL -c 'feed image=random' -c 'eval conv1/Relu'"), formats=()
+    ),
+    "completion": Command("completion", _completion, ("completion bash >> ~/.bashrc",), formats=(), models="none"),
+}
+
+
+def commands() -> list[Command]:
+    return [*(spec.find(name) for name in spec.HOMES if name not in spec.REPL_ONLY), *OWN.values()]
+
+
+def run(words: Sequence[str]) -> int:
+    name, *rest = words or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("help", "--help", "-h"):
+        output.write(_overview())
+        return 0 if words else UsageError.status
+    if name == "__complete":
+        from tfinspect.shell.scripts import answer
+
+        output.write(answer(" ".join(rest), list(OWN.values())))
+        return 0
+    if name in spec.REPL_ONLY:
+        raise UsageError(f"{name} is a command of the REPL. Start that with: tfinspect repl MODEL")
+    if name not in spec.HOMES and name not in OWN and (os.path.exists(name) or name.startswith("-")):
+        example = "ls MODEL --json" if name.startswith("-") else f"info {brief(name, 200)}"
+        raise UsageError(f"A command comes first, as in: tfinspect {example}")
+    context = Context()
+    try:
+        return dispatch.run(OWN.get(name) or spec.find(name, tuple(OWN)), rest, context)
+    finally:
+        context.close()
+
+
+def _overview() -> str:
+    width = shutil.get_terminal_size((120, 24)).columns
+    listed = "".join(brief(f"  {command.name:<11}{command.summary}", width) + "\n" for command in commands())
+    return (
+        "Usage: tfinspect COMMAND MODEL [OPTIONS]\n\n"
+        "Look inside a TensorFlow SavedModel, GraphDef or checkpoint.\n\n"
+        f"Commands:\n{listed}\n"
+        "tfinspect COMMAND --help shows its options and examples; --version the version.\n"
+    )

@@ -1,0 +1,115 @@
+"""An array's values, aligned, within a budget of elements."""
+
+import itertools
+import json
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfinspect.render.numbers import number
+from tfinspect.render.screen import BAD, Line, Screen
+from tfinspect.text import brief, printable
+
+BUDGET = 200
+_ROWS = 8  # of one matrix, when the array is over the budget
+_SLICES = 2
+
+
+def grid(array: NDArray[Any], screen: Screen, full: bool = False, indent: str = "  ") -> Iterator[Line]:
+    if not array.size:
+        yield [(f"{indent}(empty)", "dim")]
+        return
+    if array.dtype.type.__module__ != "numpy":
+        array = array.astype(np.int8 if "int" in array.dtype.name else np.float32)
+    matrices = array.reshape((1, 1)[array.ndim :] + array.shape)
+    *outer, height, length = matrices.shape
+    whole = full or array.size <= BUDGET
+    chosen = _edges(math.prod(outer), math.inf if whole else _SLICES)
+    rows = _edges(height, math.inf if whole else _ROWS // len([each for each in chosen if each is not None]))
+    blocks = [None if at is None else matrices[np.unravel_index(at, outer) if outer else ()] for at in chosen]
+    sample = [
+        b[r, [c for c in _edges(length, math.inf if whole else 64) if c is not None]]
+        for b in blocks
+        if b is not None
+        for r in rows
+        if r is not None
+    ]
+    spell = _speller(np.concatenate(sample), None if full else screen.width - len(indent) - 4)
+    width = max(len(spell(value)) for value in np.concatenate(sample).tolist())
+    across = max((screen.width - len(indent) + 2) // (width + 2), 1)
+    one_row = math.prod(outer) * height == 1
+    columns = _edges(
+        length,
+        math.inf
+        if full or (whole and one_row)
+        else across * 3 - 1
+        if one_row
+        else length
+        if length <= across
+        else max(across - 1, 2),
+    )
+    for at, block in zip(chosen, blocks, strict=True):
+        if block is None or at is None:
+            yield [(f"{indent}⋮", "dim")]
+            continue
+        if len(blocks) > 1:
+            yield [(f"{indent}[{', '.join(map(str, np.unravel_index(at, outer)))}]", "dim")]
+        for row in rows:
+            cells = [("⋮", "dim")] if row is None else [_cell(block, row, column, spell) for column in columns]
+            justify = str.ljust if array.dtype == object else str.rjust
+            for start in range(0, len(cells), across):
+                spans = [(justify(text, width) + "  ", style) for text, style in cells[start : start + across]]
+                yield [(indent, ""), *spans[:-1], (spans[-1][0][:-2], spans[-1][1])]
+            if len(cells) > across and not one_row:
+                yield []
+    if None in itertools.chain(chosen, rows, columns):
+        yield [(f"{indent}{array.size:,} values; --full shows them all", "dim")]
+
+
+def _edges(total: int, most: float) -> list[int | None]:
+    """The first and the last indices, with None where the rest are left out."""
+    if total <= most:
+        return list(range(total))
+    return [*range(math.ceil(most / 2)), None, *range(total - int(most // 2), total)]
+
+
+def _cell(block: NDArray[Any], row: int, column: int | None, spell: Callable[[Any], str]) -> tuple[str, str]:
+    if column is None:
+        return "…", "dim"
+    value = block[row, column : column + 1].tolist()[0]
+    if isinstance(value, float | complex) and not np.isfinite(value):
+        return spell(value), BAD
+    return spell(value), "dim" if not value else ""
+
+
+def _speller(sample: NDArray[Any], longest: int | None) -> Callable[[Any], str]:
+    """One way to write all of an array's values, so that their decimal points line up."""
+    if sample.dtype == object:
+        return lambda value: _string(value, longest)
+    if sample.dtype.kind == "c":
+        return lambda value: f"{number(value.real)}{'' if number(value.imag)[0] == '-' else '+'}{number(value.imag)}j"
+    if sample.dtype.kind != "f":
+        return lambda value: str(value).lower()
+    finite = np.abs(sample[np.isfinite(sample)].astype(float))
+    sizes = finite[finite > 0]
+    if sizes.size and (sizes.max() >= 1e7 or sizes.max() < 1e-3 or np.median(sizes) < sizes.max() * 1e-4):
+        code = ".3e"
+    else:
+        most = (
+            max(0, (6 if sample.size == 1 else 4) - max(0, math.ceil(math.log10(sizes.max())) - 1)) if sizes.size else 0
+        )
+        code = f".{next((n for n in range(most) if np.allclose(finite.round(n), finite, rtol=1e-7, atol=0)), most)}f"
+    return lambda value: (
+        format(value, code) if math.isfinite(value) else {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}[str(value)]
+    )
+
+
+def _string(value: bytes, longest: int | None) -> str:
+    try:
+        text = json.dumps(value.decode(), ensure_ascii=False)
+    except UnicodeDecodeError:
+        text = repr(value)
+    return printable(text) if longest is None else brief(printable(text[: longest + 1]), longest)

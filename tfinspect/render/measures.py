@@ -1,0 +1,167 @@
+"""Reports with statistics and costs: `weights`, `trace` and `profile`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tfinspect.analysis.stats import Stats
+from tfinspect.analysis.weights import Weight
+from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
+from tfinspect.render.plain import stats_record
+from tfinspect.render.report import Column, Item, Listing
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
+from tfinspect.shapes import shape_text
+from tfinspect.text import count, printable, size
+
+if TYPE_CHECKING:
+    from tfinspect.evaluate.profiling import Cost, Profile
+    from tfinspect.evaluate.tracing import Trace
+
+
+def _stats_columns(of: Callable[[Item], Stats | None]) -> list[Column[Item]]:
+    def field(name: str) -> Callable[[Item], Any]:
+        return lambda item: getattr(of(item), name, None)
+
+    def rounded(name: str) -> Callable[[Item], str]:
+        return lambda item: number(getattr(of(item), name, None), 3)
+
+    return [
+        *(Column(name, field(name), kind="number", shown=rounded(name)) for name in ("min", "max", "mean", "std")),
+        Column("zeros", field("zeros"), "magenta", "number", shown=lambda item: (s := of(item)) and zero_share(s)),
+        *(Column(name, field(name), only="tsv") for name in ("nan", "inf")),
+        Column("", lambda item: (s := of(item)) and alarms(s), BAD, only="table"),
+    ]
+
+
+def weight_listing(weights: Sequence[Weight], stats: Mapping[Weight, Stats] | None) -> Listing[Weight]:
+    def record(weight: Weight) -> dict[str, object]:
+        made = {
+            "name": weight.name,
+            "dtype": weight.dtype,
+            "shape": weight.shape,
+            "bytes": weight.bytes,
+            "kind": weight.kind,
+        }
+        made["key"] = weight.saved.key if weight.saved else None
+        return made if stats is None else made | {"stats": stats_record(stats.get(weight))}  # type: ignore[return-value]
+
+    columns: list[Column[Weight]] = [
+        Column("name", lambda weight: weight.name, kind="name"),
+        Column("dtype", lambda weight: weight.dtype, DTYPE),
+        Column("shape", lambda weight: shape_text(weight.shape), SHAPE),
+        Column(
+            "size",
+            lambda w: w.bytes,
+            kind="number",
+            shown=lambda w: "" if w.bytes is None else size(w.bytes),
+            only="tsv" if stats else "",
+        ),
+        Column("kind", lambda weight: weight.kind, "dim", only="tsv" if stats else ""),
+        *(_stats_columns(stats.get) if stats is not None else ()),
+    ]
+    totals = f"{count(sum(w.parameters for w in weights), 'parameter')}, {size(sum(w.bytes or 0 for w in weights))}"
+    return Listing(weights, columns, record, footer=f"{count(len(weights), 'weight')}, {totals}")
+
+
+def _trace_record(trace: Trace) -> dict[str, object]:
+    made = {
+        "name": trace.name,
+        "type": trace.output.op.type,
+        "dtype": trace.dtype,
+        "shape": trace.shape,
+        "stats": stats_record(trace.stats),
+    }
+    return made | ({"runs": len(trace.runs)} if trace.gated else {})  # type: ignore[return-value]
+
+
+class Traces(Listing["Trace"]):
+    def __init__(self, traces: Sequence[Trace]) -> None:
+        def shape(trace: Trace) -> str:
+            return (
+                shape_text(trace.shape) + f" ×{len(trace.runs)}" * (len(trace.runs) > 1) if trace.runs else "never ran"
+            )
+
+        columns: list[Column[Trace]] = [
+            Column("name", lambda trace: trace.name, kind="name"),
+            Column("type", lambda trace: trace.output.op.type, TYPE),
+            Column("dtype", lambda trace: trace.dtype, DTYPE),
+            Column("shape", lambda trace: shape_text(trace.shape), SHAPE, shown=shape),
+            *_stats_columns(lambda trace: trace.stats),
+            Column("runs", lambda trace: len(trace.runs), only="tsv"),
+        ]
+        super().__init__(traces, columns, _trace_record)
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        if screen.width < 120:
+            self.columns = [column for column in self.columns if column.title not in ("type", "dtype", "std")]
+        yield from super().lines(screen)
+
+
+class FirstBad(Traces):
+    def __init__(self, trace: Trace | None) -> None:
+        super().__init__([trace] if trace else [])
+        self.status = int(trace is not None)
+        self.record = lambda t: (
+            _trace_record(t) | {"iteration": t.iteration, "inputs": list(map(_trace_record, t.inputs))}
+        )
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        if not self.items:
+            yield [("No op makes NaN or Inf in this run.", "green")]
+        for trace in self.items:
+            yield from screen.share_prefix([each.name for each in (trace, *trace.inputs)])
+            when = "" if trace.iteration is None else f", in iteration {trace.iteration}"
+            verb = "is fed" if trace.fed else "first makes" if trace.inputs else "holds"
+            assert trace.stats
+            yield [
+                (screen.short(trace.name), "bold"),
+                (f" ({printable(trace.output.op.type)}) {verb} ", ""),
+                (alarms(trace.stats), BAD),
+                (when, ""),
+            ]
+            yield _described(trace)
+            for each in trace.inputs:
+                yield [("reads ", "dim"), (screen.short(each.name), "")]
+                yield _described(each)
+
+
+def _described(trace: Trace) -> Line:
+    stats = trace.stats or Stats()
+    single = [(f"  {number(stats.min)}", "")] if stats.finite == 1 else []
+    return [(f"  {trace.dtype}", DTYPE), (f" {shape_text(trace.shape)}", SHAPE), *single, *stats_spans(stats)]
+
+
+def cost_listing(profile: Profile, costs: Sequence[Cost], shown: int | None) -> Listing[Cost]:
+    total = sum(cost.microseconds for cost in costs) or 1
+    slowest = max((cost.microseconds for cost in costs), default=0) or 1
+    columns: list[Column[Cost]] = [
+        Column("name", lambda cost: cost.name, kind="name"),
+        Column("type", lambda cost: cost.type, TYPE, shown=lambda cost: "" if cost.type == cost.name else cost.type),
+        Column(
+            "time",
+            lambda cost: round(cost.microseconds, 1),
+            kind="number",
+            shown=lambda cost: duration(cost.microseconds),
+        ),
+        Column(
+            "share",
+            lambda c: round(c.microseconds / total, 4),
+            "dim",
+            "number",
+            shown=lambda c: f"{c.microseconds / total:.0%}",
+        ),
+        Column("output", lambda cost: cost.bytes, kind="number", shown=lambda cost: size(cost.bytes)),
+        Column(
+            "calls", lambda cost: cost.calls, "dim", "number", shown=lambda cost: cost.calls if cost.calls > 1 else ""
+        ),
+        Column("device", lambda cost: cost.device, only="tsv"),
+        Column("", lambda cost: bar(cost.microseconds / slowest, 10), "blue", only="table"),
+    ]
+    footer = (
+        f"A run takes {duration(profile.run_microseconds)}, and its ops {duration(total)} over all threads: "
+        f"medians of {count(profile.runs, 'run')}."
+    )
+    return Listing(
+        costs[:shown], columns, lambda cost: vars(cost) | {"share": cost.microseconds / total}, footer=footer
+    )

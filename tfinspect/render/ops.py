@@ -1,0 +1,208 @@
+"""Reports about ops: `ls` and `show`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tfinspect.analysis import crossing
+from tfinspect.model import Operation, Output
+from tfinspect.readers.attrs import Constant, FunctionRef
+from tfinspect.render.plain import compact, plain
+from tfinspect.render.report import Column, Listing, Report
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
+from tfinspect.shapes import Shape, shape_text
+from tfinspect.text import brief, count, printable
+
+ShapesOf = Mapping[Operation, tuple[Shape, ...]]
+
+
+def op_record(op: Operation, shapes: ShapesOf | None = None) -> dict[str, Any]:
+    layout = op.layout
+    outputs: list[dict[str, Any]] = [{"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)]
+    record = {
+        "name": op.name,
+        "type": op.type,
+        "device": op.device,
+        "registered": layout.registered,
+        "inputs": [value.name for value in op.inputs],
+        "control_inputs": [other.name for other in op.control_inputs],
+        "num_outputs": len(outputs),
+        "outputs": outputs,
+    }
+    if shapes is not None:
+        record["control_outputs"] = [other.name for other in op.control_outputs]
+        record["input_lists"], record["output_lists"] = layout.input_lists, layout.output_lists
+        for entry, output, shape in zip(outputs, op.outputs, shapes[op], strict=False):
+            entry["shape"] = shape
+            entry["consumers"] = [{"op": reader.name, "index": index} for reader, index in output.consumers]
+    return record
+
+
+def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Operation]:
+    """With `shapes`, the long form."""
+    columns: list[Column[Operation]] = [
+        Column("name", lambda op: op.name, kind="name"),
+        Column("type", lambda op: op.type, TYPE, shown=lambda op: op.type + ("" if op.registered else " (unknown)")),
+        Column("outs", lambda op: op.num_outputs, "dim", "number", only="tsv" if shapes else ""),
+        Column("dtypes", lambda op: ",".join([t or "?" for t in op.layout.output_types]), DTYPE, shown=_dtypes),
+    ]
+    if shapes is not None:
+        columns += [
+            Column(
+                "shapes",
+                lambda op: " ".join(map(shape_text, shapes[op])),
+                SHAPE,
+                shown=lambda op: _folded(map(shape_text, shapes[op])),
+            ),
+            Column("consumers", _consumers, only="tsv"),
+            Column("uses", lambda op: sum(len(value.consumers) for value in op.outputs), "dim", "number", only="table"),
+            Column("input lists", lambda op: _lists(op.layout.input_lists), only="tsv"),
+            Column("output lists", lambda op: _lists(op.layout.output_lists), only="tsv"),
+            Column("lists", _long_lists, "dim", only="table"),
+        ]
+    return Listing(ops, columns, lambda op: op_record(op, shapes), footer=count(len(ops), "op") if len(ops) > 9 else "")
+
+
+def _folded(words: Iterable[str]) -> str:
+    listed = list(words)
+    if len(listed) > 1 and len(set(listed)) == 1:
+        return f"{len(listed)}× {listed[0]}"
+    return " ".join(listed) if len(listed) <= 2 else f"{listed[0]} +{len(listed) - 1}"
+
+
+def _dtypes(op: Operation) -> str:
+    return _folded(dtype or "?" for dtype in op.layout.output_types)
+
+
+def _consumers(op: Operation) -> str:
+    graph, position = op.graph, op.position
+    edges = [edge for index in range(op.num_outputs) for edge in graph.readers.get((position, index), ())]
+    return ",".join([f"{graph.operations[reader].name}:{slot}" for reader, slot in edges])
+
+
+def _lists(lists: Mapping[str, int]) -> str:
+    return ",".join([f"{name}={length}" for name, length in lists.items()])
+
+
+def _long_lists(op: Operation) -> str:
+    lists = [*op.layout.input_lists.items(), *op.layout.output_lists.items()]
+    return brief(" ".join(f"{name}={length}" for name, length in lists if length > 1), 24)
+
+
+class OpDetail(Report):
+    def __init__(self, op: Operation, shapes: ShapesOf) -> None:
+        self._op, self._shapes = op, shapes
+
+    def document(self) -> object:
+        op = self._op
+        return op_record(op, self._shapes) | {"attrs": plain(op.attrs), "function": op.graph.body.function}
+
+    def names(self) -> Iterable[str]:
+        return [self._op.name]
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        op = self._op
+        yield from (("name", op.name), ("type", op.type), ("device", op.device))
+        for field, values in (("input", op.inputs), ("output", op.outputs)):
+            for index, value in enumerate(values):
+                yield field, str(index), value.name, value.dtype or "?", shape_text(value.shape)
+        for field, lists in (("input_list", op.layout.input_lists), ("output_list", op.layout.output_lists)):
+            yield from ((field, name, str(length)) for name, length in lists.items())
+        yield from (("consumer", str(v.index), c.op.name, str(c.index)) for v in op.outputs for c in v.consumers)
+        yield from (("control_input", other.name) for other in op.control_inputs)
+        yield from (("control_output", other.name) for other in op.control_outputs)
+        yield from (("attr", name, compact(value)) for name, value in op.attrs.items())
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        op = self._op
+        readers = [consumer.op for value in op.outputs for consumer in value.consumers]
+        related = [op, *(value.op for value in op.inputs), *readers, *op.control_inputs, *op.control_outputs]
+        yield from screen.share_prefix([each.name for each in related])
+        yield [
+            (screen.short(op.name), "bold"),
+            ("  " + printable(op.type), TYPE),
+            ("" if op.registered else "  unknown to this TensorFlow", BAD),
+        ]
+        for label, fact in (("in function", op.graph.body.function), ("pinned to", op.device)):
+            if fact:
+                yield from screen.wrapped(f"{label} {fact}", "dim", "  ")
+        sections = {
+            "inputs": self._inputs(screen),
+            "outputs": self._outputs(screen),
+            "control inputs": ([("  " + screen.short(other.name), "")] for other in op.control_inputs),
+            "control outputs": ([("  " + screen.short(other.name), "")] for other in op.control_outputs),
+            "attributes": self._attrs(screen),
+        }
+        for title, content in sections.items():
+            if found := list(content):
+                yield [(title, "bold dim")]
+                yield from found
+
+    def _inputs(self, screen: Screen) -> Iterator[Line]:
+        op = self._op
+        labels = _labels(op.layout.input_lists, op.num_inputs)
+        for index, (label, value) in enumerate(zip(labels, op.inputs, strict=True)):
+            yield from _value_lines(f"  {index} {label} ", value, screen)
+        if passed := crossing.passed_to(op):
+            yield from _value_lines("  from the caller: ", passed, screen)
+
+    def _outputs(self, screen: Screen) -> Iterator[Line]:
+        op = self._op
+        for label, value in zip(_labels(op.layout.output_lists, op.num_outputs), op.outputs, strict=True):
+            yield [(f"  {value.index} {label} ", "dim"), *_facts(value)]
+            for reader, index in value.consumers:
+                yield [
+                    ("      → ", "dim"),
+                    (screen.short(reader.name), ""),
+                    (f"  {printable(reader.type)}", TYPE),
+                    (f" input {index}", "dim"),
+                ]
+            if op.graph.caller and value in op.graph.results:
+                yield [
+                    (f"      → result {op.graph.results.index(value)} of {screen.short(op.graph.caller.name)}", "dim")
+                ]
+
+    def _attrs(self, screen: Screen) -> Iterator[Line]:
+        attrs = self._op.attrs
+        width = max(map(len, attrs), default=0)
+        for name, value in attrs.items():
+            yield [
+                (f"  {printable(name):<{width}}  ", "dim"),
+                (brief(_attr_text(value), max(screen.width - width - 4, 20)), ""),
+            ]
+
+
+def _labels(lists: Mapping[str, int], total: int) -> list[str]:
+    """The name of each input or output, with its place and the length if it is in a list."""
+    labels = [
+        name if length == 1 else f"{name}[{i} of {length}]" for name, length in lists.items() for i in range(length)
+    ]
+    labels = [printable(label) for label in labels[:total]] + [""] * (total - len(labels))
+    return [label.ljust(max(map(len, labels))) for label in labels]
+
+
+def _facts(value: Output) -> Line:
+    if not value.exists:
+        return [(" not in the graph", BAD)]
+    return [(f" {value.dtype or '?'}", DTYPE), (f" {shape_text(value.shape)}", SHAPE)]
+
+
+def _value_lines(lead: str, value: Output, screen: Screen) -> Iterator[Line]:
+    head: Line = [(lead, "dim"), (f" {screen.short(value.name)} ", "")]
+    facts = _facts(value)
+    if sum(len(text) for text, _ in head + facts) <= screen.width:
+        yield head + facts
+    else:
+        yield from (head, [(" " * len(lead), ""), *facts])
+
+
+def _attr_text(value: Any) -> str:
+    if isinstance(value, Constant):
+        shown = plain(value).get("value")
+        return f"{value.dtype} {shape_text(value.shape)}" + ("" if shown is None else f" {compact(shown)}")
+    if isinstance(value, FunctionRef):
+        return value.name
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_attr_text, value)) + "]"
+    if value is None or isinstance(value, tuple):
+        return shape_text(value)
+    return f"{value:.7g}" if isinstance(value, float) else str(value) if hasattr(value, "is_ref") else compact(value)

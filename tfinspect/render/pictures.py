@@ -1,0 +1,128 @@
+"""An array as a picture: a photograph, or a colour map of a matrix or of each channel."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from tfinspect import files, notes
+from tfinspect.analysis.stats import as_real, stats_of
+from tfinspect.errors import UsageError
+from tfinspect.render.numbers import number
+from tfinspect.render.screen import Line, Screen
+from tfinspect.shapes import shape_text
+
+_RISING = np.array([(20, 16, 50), (45, 85, 140), (35, 155, 135), (140, 205, 80), (250, 235, 60)], float)
+_SIGNED = np.array([(40, 90, 190), (140, 175, 230), (240, 240, 240), (235, 150, 120), (190, 35, 45)], float)
+_NOT_FINITE = (255, 0, 255)
+_BACKGROUND = (96, 96, 96)
+_SHADES = " ░▒▓█"
+_TALLEST = 72  # pixels on a terminal, two to a line
+
+
+def looks_like_image(array: NDArray[Any]) -> bool:
+    return array.ndim >= 3 and min(array.shape[-3:-1]) > 1 and array.shape[-1] in (1, 3, 4)
+
+
+def picture(array: NDArray[Any], view: str, most_channels: int = 256, aspect: float = 1) -> tuple[Image.Image, str]:
+    """The picture, and a caption that says how to read it. Of a batch, it shows the first."""
+    if array.dtype == object or not array.size:
+        raise UsageError(
+            f"A picture needs numbers, and this tensor has {'strings' if array.size else 'no values'}. Use another view."
+        )
+    remarks = []
+    while array.ndim > 3 or (array.ndim == 3 and len(array) == 1):
+        remarks += [f"the first of {len(array):,}"] if len(array) > 1 else []
+        array = array[0]
+    values = as_real(np.atleast_2d(array))
+    stats = stats_of(values)
+    low, high = stats.min or 0, stats.max or 0
+    if view == "image":
+        pixels, scale = _photograph(values, low, high)
+    else:
+        signed = low < 0 < high
+        low, high = (-max(-low, high), max(-low, high)) if signed else (low, high)
+        scale = f"{'blue' if signed else 'dark'} {number(low)} to {'red' if signed else 'yellow'} {number(high)}"
+        if values.ndim == 3:
+            shown = min(values.shape[2], most_channels)
+            remarks.append(f"channels 0 to {shown - 1} of {values.shape[2]}, row by row")
+            pixels = _tiled(_coloured(values[..., :shown], low, high, _SIGNED if signed else _RISING), aspect)
+        else:
+            pixels = _coloured(values, low, high, _SIGNED if signed else _RISING)
+    remarks += ["magenta is NaN or Inf"] if stats.nan or stats.inf else []
+    return Image.fromarray(pixels), "; ".join([scale, *remarks])
+
+
+def save_picture(array: NDArray[Any], view: str | None, path: str) -> None:
+    image, caption = picture(
+        array, view if view in ("image", "heatmap") else "image" if looks_like_image(array) else "heatmap"
+    )
+    if not looks_like_image(array) and view != "image" and (zoom := 512 // max(image.size)) > 1:
+        image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
+    with files.write_whole(Path(path)) as file:
+        image.save(file, "PNG")
+    notes.note(f"Wrote a {image.width}×{image.height} picture to {path}: {caption}.")
+
+
+def picture_lines(array: NDArray[Any], view: str, screen: Screen, full: bool) -> Iterator[Line]:
+    room = screen.width - 2
+    side = max(array.shape[-3:-1]) if array.ndim >= 3 else 1
+    across = max(room // (min(side, 24) + 1), 1)
+    image, caption = picture(
+        array, view, 1024 if full else across * max(_TALLEST // 2 // (min(side, 24) + 1), 2), room / _TALLEST * 2
+    )
+    zoom = min(room / image.width, math.inf if full else _TALLEST / image.height)
+    if zoom >= 1:
+        zoom = max(min(int(zoom), 32 // max(image.size), 4), 1)
+        target = (image.width * zoom, image.height * zoom)
+    else:  # a long, thin matrix keeps its short side
+        target = tuple(max(round(n * zoom), min(n, 8)) for n in image.size)  # type: ignore[assignment]
+        caption += f"; shrunk from {image.width}×{image.height}"
+    pixels = np.asarray(image.resize(target, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BOX))
+    for top in range(0, len(pixels), 2):
+        yield [("  ", ""), *(_two_pixels(column, screen.colour) for column in pixels[top : top + 2].swapaxes(0, 1))]
+    yield from screen.wrapped(caption if screen.colour else f"{caption}; shown by brightness", "dim", "  ")
+
+
+def _two_pixels(pair: NDArray[Any], colour: bool) -> tuple[str, str]:
+    if not colour:
+        return _SHADES[int(pair.mean() / 256 * len(_SHADES))], ""
+    return "▀", " on ".join("#" + bytes(pixel).hex() for pixel in pair)
+
+
+def _photograph(values: NDArray[Any], low: float, high: float) -> tuple[NDArray[Any], str]:
+    if values.ndim == 3 and values.shape[2] not in (1, 3, 4) and len(values) in (3, 4):
+        values = values.transpose(1, 2, 0)
+    if values.ndim == 3 and values.shape[2] not in (1, 3, 4):
+        raise UsageError(f"The shape {shape_text(values.shape)} is no image of 1, 3 or 4 channels. Use --view heatmap.")
+    values = np.broadcast_to(np.atleast_3d(values)[..., :3], (*values.shape[:2], 3))
+    usual = [(a, b) for a, b in ((0, 1), (-1, 1), (0, 255)) if a <= low and high <= b and (b == 1 or high > 16)]
+    low, high = usual[0] if usual else (low, high)
+    pixels = (_unit(values, low, high) * 255).round().astype(np.uint8)
+    pixels[~np.isfinite(values).all(axis=2)] = _NOT_FINITE
+    return pixels, f"black {number(low)} to white {number(high)}"
+
+
+def _unit(values: NDArray[Any], low: float, high: float) -> NDArray[Any]:
+    return np.clip(np.nan_to_num((values / 2 - low / 2) / ((high / 2 - low / 2) or 1)), 0, 1)  # type: ignore[no-any-return]
+
+
+def _coloured(values: NDArray[Any], low: float, high: float, colours: NDArray[Any]) -> NDArray[Any]:
+    unit, stops = _unit(values, low, high), np.linspace(0, 1, len(colours))
+    pixels = np.stack([np.interp(unit, stops, channel) for channel in colours.T], -1).astype(np.uint8)
+    pixels[~np.isfinite(values)] = _NOT_FINITE
+    return pixels
+
+
+def _tiled(channels: NDArray[Any], aspect: float) -> NDArray[Any]:
+    height, width, total, _ = channels.shape
+    across = min(total, max(1, round(math.sqrt(total * aspect * (height + 1) / (width + 1)))))
+    sheet = np.full((math.ceil(total / across) * (height + 1) - 1, across * (width + 1) - 1, 3), _BACKGROUND, np.uint8)
+    for channel in range(total):
+        top, left = channel // across * (height + 1), channel % across * (width + 1)
+        sheet[top : top + height, left : left + width] = channels[:, :, channel]
+    return sheet

@@ -1,0 +1,68 @@
+"""Arrays, attributes and statistics as strict JSON values."""
+
+import base64
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from tfinspect.analysis.stats import Stats
+from tfinspect.errors import ReadError
+from tfinspect.readers.attrs import Constant, FunctionRef
+from tfinspect.shapes import elements
+
+_SHOWN_CONSTANT = 64  # elements
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return {"base64": base64.b64encode(value).decode()}
+    if isinstance(value, complex):
+        return {"real": plain(value.real), "imag": plain(value.imag)}
+    if isinstance(value, FunctionRef):
+        return {"function": value.name, "attrs": plain(value.attrs)}
+    if isinstance(value, Constant):
+        return _constant(value)
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return _array(value) if hasattr(value, "tolist") else value
+
+
+def compact(value: Any) -> str:
+    return json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"))
+
+
+def stats_record(stats: Stats | None) -> dict[str, Any] | None:
+    return None if stats is None else {name: plain(value) for name, value in stats._asdict().items() if name != "size"}
+
+
+def _array(array: Any) -> Any:
+    import numpy as np
+
+    if array.dtype.type.__module__ != "numpy":
+        array = array.astype(np.int8 if "int" in array.dtype.name else np.float32)
+    is_plain = array.dtype.kind in "iub" or (array.dtype.kind == "f" and np.isfinite(array).all())
+    return array.tolist() if is_plain else plain(array.tolist())
+
+
+def _constant(value: Constant) -> dict[str, Any]:
+    """A large constant is described without its values."""
+    record: dict[str, Any] = {"dtype": value.dtype, "shape": value.shape}
+    total = elements(value.shape)
+    if (
+        total is not None
+        and total <= _SHOWN_CONSTANT
+        and (total or max(filter(None, value.shape or ()), default=0) < 99)
+    ):
+        try:
+            record["value"] = plain(value.numpy())
+        except ReadError:
+            record["value"] = None
+    return record

@@ -1,0 +1,136 @@
+"""The REPL: the same commands on one loaded model, typed or from a script."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+
+from tfinspect import notes
+from tfinspect.commands import spec
+from tfinspect.commands.context import Context
+from tfinspect.errors import Error, UsageError
+from tfinspect.render import output
+from tfinspect.render.screen import DTYPE, SHAPE, Line
+from tfinspect.render.summary import KIND_NAMES
+from tfinspect.shapes import shape_text
+from tfinspect.shell import binder, dispatch, words
+from tfinspect.text import brief, count, printable
+from tfinspect.workspace import Model
+
+_EXPRESSIONS = """
+An expression is made of names, literals, + - * / @ **, slices and methods. Put
+names that are not plain identifiers in backticks: `dense/Relu`.square().sum(1)
+Methods: clone cast add sub mul div matmul pow square sqrt abs sum mean min max
+argmax softmax reshape transpose. Functions: concat(LIST, axis), stack(LIST, axis).
+
+Tab completes, Ctrl-R searches the history, Ctrl-C stops a command, Ctrl-D quits.
+help COMMAND shows its options and examples.
+"""
+
+
+class _QuitError(BaseException):
+    pass
+
+
+def start(context: Context, script: Iterable[str]) -> int:
+    """Run the script, or piped input, or else prompt. A script stops at the first failure, with its status."""
+    context.open()
+    context.in_repl = True
+    with suppress(_QuitError):
+        if script or not sys.stdin.isatty():
+            for line in script or sys.stdin:
+                if status := execute(context, line):
+                    return status
+        else:
+            _interact(context)
+    return 0
+
+
+def execute(context: Context, line: str) -> int:
+    return dispatch.guarded(lambda: _run(context, line.lstrip("\ufeff").strip()))
+
+
+def _run(context: Context, line: str) -> int:
+    if line.split(None, 1)[:1] == ["let"] and "=" in line:
+        return dispatch.run(spec.find("let"), ["--", line[3:]], context)
+    split = words.split(line)
+    if not split:
+        return 0
+    name = split[0].text
+    if name in ("quit", "exit"):
+        raise _QuitError
+    if name in ("help", "?"):
+        output.write(binder.help_text(spec.find(split[1].text), in_repl=True) if split[1:] else _overview())
+        return 0
+    if name not in spec.HOMES and (any(mark in line for mark in "/`(") or context.names.stored.graph.find(name)):
+        raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
+    operators = {"eval": "+-*/@", "profile": "+-*/@", "feed": "="}.get(name)
+    rest = words.joined(split[1:], operators) if operators else [word.text for word in split[1:]]
+    return dispatch.run(spec.find(name, ("help", "quit")), rest, context)
+
+
+def _overview() -> str:
+    width = shutil.get_terminal_size().columns
+    return "".join(brief(f"  {name:<10} {spec.find(name).summary}", width) + "\n" for name in spec.HOMES) + _EXPRESSIONS
+
+
+def _interact(context: Context) -> None:
+    from tfinspect.shell.prompt import new_session
+
+    with notes.progress("Opening"):
+        session = new_session(context)
+    greeted = None
+    while True:
+        if greeted is not context.model:
+            greeted = context.model
+            output.write(output.styled(_greeting(greeted), sys.stdout.isatty()))
+            threading.Thread(target=_warm_up, args=(greeted,), daemon=True).start()
+        try:
+            for line in session.prompt().splitlines():
+                status = execute(context, line)
+                if status == dispatch.INTERRUPTED:
+                    notes.note("\nInterrupted.")
+                if status > 1:
+                    break
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+
+
+def _warm_up(model: Model) -> None:
+    """Load TensorFlow and infer the shapes while the user types. A failure shows when a command needs them."""
+    with suppress(Error, OSError, ValueError, AssertionError):
+        model.opened.runner  # noqa: B018 - starts the engine, and imports what a run needs
+        model.opened.shapes()
+
+
+def _greeting(model: Model) -> list[Line]:
+    opened = model.opened
+    ports, facts = opened.ports(), KIND_NAMES[model.kind]
+    layer = None
+    with suppress(Error):
+        ops = opened.names.covered
+        facts += f", {count(len(ops), 'op')}, {count(opened.parameters(), 'parameter')}"
+        layer = next((op for op in ops if op.type in ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")), None)
+    lines: list[Line] = [[(printable(model.path), "bold"), (f"  {facts}", "")]]
+    for side, listed in (("input", ports.inputs), ("output", ports.outputs)):
+        for port in listed[:3]:
+            shape = "" if port.shape is None else f" {shape_text(port.shape)}"
+            lines.append(
+                [
+                    (f"  {side:<7}", "dim"),
+                    (printable(port.key or port.name), ""),
+                    (f"  {port.dtype}", DTYPE),
+                    (shape, SHAPE),
+                ]
+            )
+        if len(listed) > 3:
+            lines.append([(f"         and {len(listed) - 3:,} more, which io lists", "dim")])
+    endings = ("/".join(layer.name.split("/")[-n:]) for n in range(2, layer.name.count("/") + 1)) if layer else ()
+    unique = (e for e in endings if not opened.stored.graph.find(e) and opened.names.ending(e) == [layer])
+    name = printable(next(unique, layer.name) if layer else ports.outputs[0].name if ports.outputs else "NAME")
+    lines.append([("Try these. Tab completes names, and help lists the commands.", "dim")])
+    lines += [[(f"  {text}", "bold")] for text in ("tree", f"show {name}", f"eval {name} --fill random")]
+    return lines

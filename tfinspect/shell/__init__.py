@@ -1,0 +1,1 @@
+"""From typed words to commands: parsing, help and completion, for the command line and the REPL alike."""

@@ -1,0 +1,82 @@
+"""Running one command line, and the one place where its errors become messages and statuses."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+
+from tfinspect import notes
+from tfinspect.commands import spec
+from tfinspect.commands.context import Context
+from tfinspect.errors import Error, MissingFeedsError, RunError, UsageError
+from tfinspect.render import output
+from tfinspect.render.console import Console
+from tfinspect.shell import binder
+
+BUG, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
+
+
+def run(command: spec.Command, words: Sequence[str], context: Context) -> int:
+    """Parse the words after the command's name, run it, and print its report."""
+    call = binder.parse(command, words, context.in_repl)
+    if call is None:
+        output.write(binder.help_text(command, context.in_repl))
+        return 0
+    if not context.in_repl:
+        context.paths, context.loading = call.models, call.loading
+    context.format = call.format
+    try:
+        with notes.progress("Working"):
+            report = command.function(context, **call.arguments)
+    except MissingFeedsError as error:
+        raise UsageError(f"{error}\n{_feeding_advice(error, command.name, words, context.in_repl)}") from None
+    if report is None:
+        return 0
+    output.show(report, call.format, context.names if context.loaded else None)
+    return report.status
+
+
+def guarded(action: Callable[[], int]) -> int:
+    """The status of an action. Whatever goes wrong, the user gets one message and no traceback."""
+    console = Console()
+    try:
+        with notes.listening(console):
+            return action()
+    except Error as error:
+        console.error(str(error))
+        return error.status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _drop_stdout()
+        return CLOSED_PIPE
+    except MemoryError:
+        console.error("Out of memory. Use a smaller input, or ask for fewer outputs.")
+        return RunError.status
+    except OSError as error:
+        if error.filename is None and not sys.stdout.isatty():
+            _drop_stdout()
+        console.error(
+            f"{error.filename or 'Cannot write the output'}: {error.strerror or error}. Check the disk and its permissions."
+        )
+        return RunError.status
+    except Exception as error:
+        if os.environ.get("TFINSPECT_DEBUG"):
+            raise
+        console.error(
+            f"This is a bug in tfinspect: {type(error).__name__}: {error}. "
+            "Please report it, with what TFINSPECT_DEBUG=1 prints for the same command."
+        )
+        return BUG
+
+
+def _drop_stdout() -> None:
+    """Keep Python from trying the failed write again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _feeding_advice(error: MissingFeedsError, name: str, words: Sequence[str], in_repl: bool) -> str:
+    example = (
+        "feed " + " ".join(error.flags[1::2]) if in_repl else shlex.join(["tfinspect", name, *words, *error.flags])
+    )
+    return f"Give each a literal, @FILE, zeros, ones or random, or add --fill random. To start with:\n  {example}"

@@ -1,0 +1,69 @@
+"""Splitting a REPL line. Unlike a shell it keeps backslashes, and keeps brackets and backticks whole."""
+
+import re
+from typing import NamedTuple
+
+from tfinspect.errors import UsageError
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_GENERATED = re.compile(r"""(["'])(zeros|ones|random)\1""")
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+    quoted: bool = False
+
+
+def split(line: str, partial: bool = False) -> list[Word]:
+    """With `partial`, an open quote is no error: the line is still being typed."""
+    words, at = [], 0
+    while at < len(line):
+        if line[at].isspace():
+            at += 1
+        elif line[at] == "#":
+            break
+        else:
+            words.append(_word(line, at, partial))
+            at = words[-1].end
+    return words
+
+
+def _word(line: str, start: int, partial: bool) -> Word:
+    text, at, quoted = "", start, False
+    depth = 0
+    while at < len(line) and (depth or not line[at].isspace()):
+        letter = line[at]
+        if letter == "\\" and at + 1 < len(line):
+            piece = line[at : at + 2]
+            text += " " if piece == "\\ " else piece
+        elif letter in "\"'`" and (letter == "`" or depth or not text or text[-1] in "=@"):
+            match = re.compile(rf"{letter}(?:\\.|[^{letter}\\])*{letter}").match(line, at)
+            if not match and not partial:
+                raise UsageError(f"The {letter} at column {at + 1} is never closed. Add a closing {letter}.")
+            piece = match[0] if match else line[at:]
+            kept = depth or letter == "`" or _GENERATED.fullmatch(piece)
+            text += piece if kept else piece[1 : -1 if match else None]
+            quoted |= not kept
+        else:
+            piece = letter
+            depth = depth + 1 if letter in _CLOSERS else max(depth - (letter in _CLOSERS.values()), 0)
+            text += letter
+        at += len(piece)
+    return Word(text, start, at, quoted)
+
+
+def joined(words: list[Word], operators: str) -> list[str]:
+    """The texts, with words that an operator links made into one: `x * -2`, or `x = 3`."""
+    texts: list[str] = []
+    linked = False
+    for word in words:
+        is_operator = not word.quoted and word.text in ("**", *operators)
+        leads = is_operator or (not word.quoted and word.text[:1] in set(operators) - set("-/"))
+        if texts and (linked or leads):
+            texts[-1] += word.text if operators == "=" else f" {word.text}"
+        else:
+            texts.append(word.text)
+        linked = is_operator or (not word.quoted and word.text[-1:] in set(operators) - set("/") and word.text != "--")
+    return texts
