@@ -1,0 +1,65 @@
+"""Builds the benchmark's models into a folder: python benchmarks/models.py FOLDER
+
+The weights are random, as speed does not depend on their values.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+
+def chain(length: int) -> Any:
+    graph = tf.compat.v1.GraphDef()
+    graph.versions.producer = tf.version.GRAPH_DEF_VERSION
+    first = graph.node.add(name="x", op="Placeholder")
+    first.attr["dtype"].type = tf.float32.as_datatype_enum
+    first.attr["shape"].shape.CopyFrom(tf.TensorShape([None, 8]).as_proto())
+    for number in range(1, length):
+        kind = ("Relu", "Neg", "AddV2")[number % 3]
+        inputs = [graph.node[-1].name] + ["x"] * (kind == "AddV2")
+        node = graph.node.add(name=f"block{number // 100}/{kind}_{number}", op=kind, input=inputs)
+        node.attr["T"].type = tf.float32.as_datatype_enum
+    return graph
+
+
+def resnet(folder: Path) -> None:
+    keras.utils.set_random_seed(0)
+    model = keras.applications.ResNet50(weights=None)
+    spec = tf.TensorSpec([None, 224, 224, 3], tf.float32, "x")
+    model.export(folder / "resnet", input_signature=[spec], verbose=False)
+    traced = tf.function(lambda x: model(x, training=False)).get_concrete_function(spec)
+    graph = convert_variables_to_constants_v2(traced).graph.as_graph_def()
+    (folder / "resnet.pb").write_bytes(graph.SerializeToString())
+    np.save(folder / "x.npy", np.random.default_rng(0).random((1, 224, 224, 3), np.float32))
+    for node in graph.node:  # the same ops, with each weight ten times as large
+        if node.op == "Const" and len((tensor := node.attr["value"].tensor).tensor_content) > 100_000:
+            tensor.tensor_content *= 10
+            tensor.tensor_shape.dim[-1].size *= 10
+    (folder / "resnet_1gb.pb").write_bytes(graph.SerializeToString())
+
+
+def huge_variables(folder: Path) -> None:
+    module = tf.Module()
+    module.parts = [tf.Variable(tf.fill((200_000, 1000), float(number)), name=f"part{number}") for number in range(3)]
+    look_up = tf.function(lambda ids: {"total": tf.add_n([tf.gather(part, ids) for part in module.parts])})
+    tf.saved_model.save(module, str(folder / "huge"), look_up.get_concrete_function(tf.TensorSpec([None], tf.int32)))
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for length in (10_000, 100_000):
+        (folder / f"chain_{length}.pb").write_bytes(chain(length).SerializeToString())
+    (folder / "text_20mb.pbtxt").write_text(text_format.MessageToString(chain(133_000)))
+    resnet(folder)
+    huge_variables(folder)
+    (folder / "done").touch()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

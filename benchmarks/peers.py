@@ -1,0 +1,65 @@
+"""What a user would run without tfinspect: python benchmarks/peers.py JOB GRAPH [INPUT.npy]"""
+
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+
+def imported(path: str) -> Any:
+    import tensorflow as tf
+
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(path).read_bytes()), name="")
+    return graph
+
+
+def ls(path: str) -> None:
+    for op in imported(path).get_operations():
+        print(op.name, op.type, [output.dtype.name for output in op.outputs])
+
+
+def ls_long(path: str) -> None:
+    for op in imported(path).get_operations():
+        print(op.name, op.type, [(output.dtype.name, output.shape) for output in op.outputs])
+
+
+def run(path: str, feed: str, repeats: int = 0) -> None:
+    import numpy as np
+    import tensorflow as tf
+
+    feeds = {"x:0": np.load(feed)}
+    with tf.compat.v1.Session(graph=imported(path)) as session:
+        result, times = session.run("Identity:0", feeds), []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            session.run("Identity:0", feeds)
+            times.append(time.perf_counter() - start)
+    print(statistics.median(times) if times else result)
+
+
+def warm(path: str, feed: str) -> None:
+    """Prints the median seconds of a warm Session.run."""
+    run(path, feed, repeats=30)
+
+
+def parse_text(path: str) -> None:
+    """Prints the seconds of text_format.Parse alone, without the import."""
+    import tensorflow as tf
+    from google.protobuf import text_format
+
+    text, start = Path(path).read_text(), time.perf_counter()
+    text_format.Parse(text, tf.compat.v1.GraphDef())
+    print(time.perf_counter() - start)
+
+
+def names(path: str) -> None:
+    from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+    for node in GraphDef.FromString(Path(path).read_bytes()).node:
+        print(node.name)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
