@@ -1,5 +1,6 @@
 """Shapes as plain values: None is an unknown rank, () a scalar, and a None inside an unknown dimension."""
 
+import functools
 import math
 import re
 
@@ -10,6 +11,7 @@ Dims = tuple[int | None, ...]
 Shape = Dims | None
 
 
+@functools.lru_cache(1024)
 def shape_text(shape: Shape) -> str:
     return "?" if shape is None else "[" + ",".join(["?" if d is None else str(d) for d in shape]) + "]"
 

@@ -40,8 +40,9 @@ def infer(stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Outpu
     with notes.progress("Inferring shapes"):
         if root is stored.graph and not given and _is_plain(stored):
             try:
+                request = ("infer_whole", stored.graph_def.SerializeToString(), root.body.names)
                 with engine.time_limit(seconds, slow):
-                    found = engine.call("infer_whole", stored.graph_def.SerializeToString(), root.body.names)
+                    found = engine.call(*request, meanwhile=lambda: (root.layouts, root.readers))
                 return Shapes(dict(zip(root.operations, found, strict=True)), {}, {})
             except TensorFlowError:
                 pass  # some op is bad: go op by op

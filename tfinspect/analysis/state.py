@@ -75,6 +75,12 @@ def saved_as(value: Output) -> Saved | None:
     return Saved(keys[value.index].decode(errors="replace"), part.decode(errors="replace"))
 
 
+def _is_from_saver(value: Output) -> bool:
+    """Whether a value is restored from the path that a saver is fed, and not from a fixed one as in a warm start."""
+    restore = origin(value).op
+    return restore.type in RESTORES and bool(restore.inputs) and constant_strings(restore.input(0)) in (None, [b"model"])
+
+
 class State:
     """How one model's resources get their contents."""
 
@@ -89,7 +95,7 @@ class State:
             return writers_among(Needs(restore).ops)
         if not stored.meta.HasField("saver_def") and RESTORES.isdisjoint(stored.graph.body.types):
             return {}
-        loading = [op for op in stored.graph.operations if any(origin(v).op.type in RESTORES for v in op.inputs[1:])]
+        loading = [op for op in stored.graph.operations if any(map(_is_from_saver, op.inputs[1:]))]
         return {key: ops[:1] for key, ops in writers_among(loading).items()}
 
     @cached_property

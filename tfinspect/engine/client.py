@@ -7,7 +7,7 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -66,10 +66,11 @@ class Engine:
                     self._op_lists = [self._load_ops(path) for path in self._op_libraries]
             return self._op_lists
 
-    def call(self, method: str, *args: Any) -> Any:
+    def call(self, method: str, *args: Any, meanwhile: Callable[[], object] | None = None) -> Any:
+        """`meanwhile` is work for this process to do while the engine does its own."""
         with self._lock:
             self.ready()
-            return self._exchange(method, args)
+            return self._exchange(method, args, meanwhile)
 
     @contextmanager
     def time_limit(self, seconds: float | None, message: str) -> Iterator[None]:
@@ -95,7 +96,7 @@ class Engine:
                 f"TensorFlow cannot load the op library {path}: {error}. Use one built for this TensorFlow version."
             ) from None
 
-    def _exchange(self, method: str, args: tuple[Any, ...]) -> Any:
+    def _exchange(self, method: str, args: tuple[Any, ...], meanwhile: Callable[[], object] | None = None) -> Any:
         running, deadline = self._process, self._deadline
         assert running and running.child.stdin and running.child.stdout
         timer = None
@@ -106,6 +107,8 @@ class Engine:
         try:
             pickle.dump((method, args), running.child.stdin, pickle.HIGHEST_PROTOCOL)
             running.child.stdin.flush()
+            if meanwhile:
+                meanwhile()
             code, value = pickle.load(running.child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             late = deadline and time.monotonic() >= deadline[0]

@@ -1,5 +1,6 @@
 """Shape inference, in the engine's process."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from ctypes import c_int64
 
@@ -31,7 +32,7 @@ class _Graph:
             api.DeleteImportGraphDefOptions(options)
 
     def close(self) -> None:
-        self.api.DeleteGraph(self.handle)
+        threading.Thread(target=self.api.DeleteGraph, args=(self.handle,)).start()  # the reply need not wait for it
 
     def shape(self, port: Port) -> Shape:
         api = self.api

@@ -18,6 +18,11 @@ _ADVICE = (
         "export the model with channels last, or step past it: -f {op}=VALUE",
     ),
     (
+        r"<no registered kernels>",
+        "This TensorFlow cannot run that op type on any device. Use the version that wrote the model, "
+        "or step past it: -f {op}=VALUE",
+    ),
+    (
         r"No OpKernel|No registered",
         "This device cannot run the op. Use another --device, or step past it: -f {op}=VALUE",
     ),
@@ -55,5 +60,6 @@ def _cause(report: str) -> str:
         first[1] if first else report,
     )[0]
     text = re.sub(r"\{\{function_node [^}]*\}\} ?|From /job:\S+\n|(; | in )NodeDef: .*", "", text, flags=re.DOTALL)
+    text = re.sub(r" used by \{\{node [^}]*\}\}", "", text)
     text = re.sub(r"\{\{node ([^}]*)\}\}", r"\1", text)
     return brief(" ".join(re.sub(r"(?<![/\w])(run\d+|state)/", "", text).split()), 500).rstrip(".")

@@ -34,7 +34,7 @@ def refuse(demand: Demand) -> None:
     ops = demand.ops
     _refuse_broken(demand)
     if unknown := [op for op in ops if op.exists and not op.registered]:
-        types = {op.type: op for op in unknown}
+        types = {op.type: op for op in reversed(unknown)}
         lines = [f"\n  {printable(t)} (at {printable(op.name)}): {provider_of(t)}" for t, op in sorted(types.items())]
         raise RunError(
             f"This run needs {count(len(types), 'op type')} that TensorFlow does not know:{''.join(lines)}\n"
@@ -95,8 +95,8 @@ def _refuse_unsafe(demand: Demand) -> None:
 def refuse_without_weights(demand: Demand) -> None:
     checkpoint = demand.stored.checkpoint
     reads = demand.restored or any(op.type in hazards.RESTORES for op in demand.paths)
-    wanted = [*(op for op, _ in demand.restored.values()), *demand.unfilled]
-    names = f"{count(len(wanted), 'variable')} ({some((op.name for op in wanted), 4)})" if wanted else "saved state"
+    wanted = sorted([*(op for op, _ in demand.restored.values()), *demand.unfilled], key=lambda op: op.position)
+    names = f"{count(len(wanted), 'variable')} ({some((op.name for op in wanted), 3)})" if wanted else "saved state"
     if (reads or demand.unfilled) and not (checkpoint and checkpoint.exists):
         where = f"{checkpoint.prefix}.index is missing" if checkpoint else "the graph is not frozen"
         raise CheckpointError(f"This run needs {names}, but {where}. Give the weights with --checkpoint PREFIX.")

@@ -9,7 +9,7 @@ from tfinspect.errors import UsageError
 from tfinspect.evaluate.opened import Opened
 from tfinspect.gate import contents, contract, safety, structure
 from tfinspect.gate.coverage import Coverage
-from tfinspect.gate.findings import LEVELS, Finding, once_each
+from tfinspect.gate.findings import LEVELS, Finding, grouped
 from tfinspect.text import brief, did_you_mean
 
 
@@ -91,12 +91,12 @@ def _promises(opened: Opened, coverage: Coverage, policy: Policy) -> Iterator[Fi
     ops = [op for op in (opened.names.covered if policy.signature_only else coverage.ops) if not is_arg(op)]
     ops = [op for op in ops if not opened.stored.library.is_function(op.type)]
     remedy = "Replace the op, or change the list"
-    yield from once_each(
+    yield from grouped(
         "denied-op", ((op, f"{op.type} is denied", remedy) for op in ops if op.type in policy.deny_ops)
     )
     if policy.only_ops is not None:
         unlisted = (op for op in ops if op.type not in policy.only_ops and op.type not in policy.deny_ops)
-        yield from once_each(
+        yield from grouped(
             "denied-op", ((op, f"{op.type} is not among the permitted ops", remedy) for op in unlisted)
         )
     if policy.max_params is not None and (total := opened.parameters()) > policy.max_params:

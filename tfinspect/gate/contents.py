@@ -10,7 +10,7 @@ from tfinspect.analysis.state import ASSIGNS, VARIABLES, resource_key, writers_a
 from tfinspect.errors import ReadError
 from tfinspect.evaluate.opened import Opened
 from tfinspect.gate.coverage import Coverage
-from tfinspect.gate.findings import Finding, once_each
+from tfinspect.gate.findings import Finding, grouped
 from tfinspect.model import Operation
 from tfinspect.readers.checkpoint import CheckpointError
 from tfinspect.text import count, some
@@ -44,7 +44,7 @@ def file_findings(opened: Opened) -> Iterator[Finding]:
         by_name = not state.restorers and stored.file.kind != "savedmodel"
         absent = (op for op, s in saved.items() if (s.key not in stored.checkpoint.entries if s else by_name))
         cause = f"The checkpoint {stored.checkpoint.prefix} has no value for it"
-        yield from once_each(
+        yield from grouped(
             "missing-weights", ((op, cause, "Use the checkpoint that belongs to this graph") for op in absent)
         )
 
@@ -76,7 +76,7 @@ def signature_findings(opened: Opened) -> Iterator[Finding]:
         if not {"train", "eval"} & set(stored.tags) and "train" not in f"{key} {signature.method}":
             remedy = "Export the model for inference, with training=False"
             hits = ((op, f"Signature '{key}' needs {what}", remedy) for op in ops if (what := _training(op)))
-            yield from once_each("training-op", hits)
+            yield from grouped("training-op", hits)
 
 
 def value_findings(opened: Opened, coverage: Coverage, with_variables: bool) -> Iterator[Finding]:

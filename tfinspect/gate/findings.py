@@ -11,6 +11,7 @@ _ERRORS = """
     missing-asset unrestored-variable non-finite-weight io-changed denied-op too-large unreadable
 """
 _WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op"
+_MOST_APART = 4
 LEVELS = dict.fromkeys(_ERRORS.split(), "error") | dict.fromkeys(_WARNINGS.split(), "warning")
 
 
@@ -26,11 +27,11 @@ class Finding(NamedTuple):
         return LEVELS[self.rule]
 
 
-def once_each(rule: str, hits: Iterable[tuple[Operation, str, str]]) -> Iterator[Finding]:
-    """One finding for each distinct cause and remedy, at the first op that has it."""
+def grouped(rule: str, hits: Iterable[tuple[Operation, str, str]]) -> Iterator[Finding]:
+    """Findings from ops with their causes and remedies. Where many ops share both, the first stands for all."""
     groups: dict[tuple[str, str], list[Operation]] = {}
     for op, cause, remedy in hits:
         groups.setdefault((cause, remedy), []).append(op)
     for (cause, remedy), ops in groups.items():
-        others = f" (and {count(len(ops) - 1, 'more op')} like it)" if len(ops) > 1 else ""
-        yield Finding(rule, ops[0].name, f"{cause}{others}. {remedy}.")
+        others = f" (and {count(len(ops) - 1, 'more op')} like it)" if len(ops) > _MOST_APART else ""
+        yield from (Finding(rule, op.name, f"{cause}{others}. {remedy}.") for op in (ops[:1] if others else ops))

@@ -9,7 +9,7 @@ from tfinspect.analysis.ownfiles import OwnFiles
 from tfinspect.analysis.ports import PLACEHOLDERS
 from tfinspect.evaluate.opened import Opened
 from tfinspect.gate.coverage import Coverage
-from tfinspect.gate.findings import Finding
+from tfinspect.gate.findings import Finding, grouped
 from tfinspect.model import Operation, Output
 from tfinspect.text import printable
 
@@ -24,18 +24,18 @@ def unsafe_findings(opened: Opened, coverage: Coverage, allow: Collection[str]) 
     stored = opened.stored
     own = OwnFiles(stored, opened.state)
     served = Needs([*opened.every_output(), *stored.init_ops])
-    seen = set()
+    hits: dict[object, tuple[Operation, str, str]] = {}
     for op, effect in risky:
         if op.type in hazards.SAVER_OPS:
             is_own = op not in served and _is_savers(op, own)
         else:
             is_own = _reads_asset(op, own, opened)
-        if not is_own and (op.graph.body, op.position) not in seen:
-            seen.add((op.graph.body, op.position))
+        if not is_own:
             path = own.stated_path(op)
-            detail = f" ({printable(str(path))})" if path else ""
-            message = f"{op.type} {effect}{detail}. Remove it from the export, or accept it with --allow {op.type}."
-            yield Finding("unsafe-op", op.name, message)
+            cause = f"{op.type} {effect}" + (f" ({printable(str(path))})" if path else "")
+            remedy = f"Remove it from the export, or accept it with --allow {op.type}"
+            hits.setdefault((op.graph.body, op.position), (op, cause, remedy))
+    yield from grouped("unsafe-op", hits.values())
 
 
 def _is_savers(op: Operation, own: OwnFiles) -> bool:
@@ -77,6 +77,8 @@ def _reads_asset(op: Operation, own: OwnFiles, opened: Opened) -> bool:
     # Only Python calls this function, and it passes the objects that the function captured as its last arguments.
     objects = opened.stored.meta.object_graph_def
     function = objects.concrete_functions.get(arg.graph.body.function)
-    bound = list(function.bound_inputs) if function else []
+    if function is None:
+        return op.type in hazards.TABLE_FILES  # a leftover initialiser, which nothing can call
+    bound = list(function.bound_inputs)
     place = arg.position - (arg.graph.body.num_args - len(bound))
     return place >= 0 and 0 <= bound[place] < len(objects.nodes) and objects.nodes[bound[place]].HasField("asset")

@@ -10,7 +10,7 @@ from tfinspect.analysis.devices import is_foreign_pin
 from tfinspect.analysis.providers import provider_of
 from tfinspect.analysis.repairs import Repairer
 from tfinspect.gate.coverage import Coverage
-from tfinspect.gate.findings import Finding, once_each
+from tfinspect.gate.findings import Finding, grouped
 from tfinspect.model import Body, Graph, Operation
 from tfinspect.readers.stored import StoredModel
 from tfinspect.text import count, some
@@ -29,21 +29,21 @@ def static_findings(coverage: Coverage) -> Iterator[Finding]:
         yield from _edges(graph)
     for op in ops:
         yield from _types(op, stored)
-    yield from once_each("invalid-op", _invalid(ops, coverage))
-    yield from once_each("removed-op", _removed(ops, stored))
+    yield from grouped("invalid-op", _invalid(ops, coverage))
+    yield from grouped("removed-op", _removed(ops, stored))
     unknown = (op for op in ops if not op.registered)
     remedy = "Load its library with --op-library, and ship that library with the model"
-    yield from once_each(
+    yield from grouped(
         "unknown-op",
         ((op, f"This TensorFlow does not know {op.type}: {provider_of(op.type)}", remedy) for op in unknown),
     )
     repairer, remedy = Repairer(stored.registry), "Upgrade TensorFlow to the version that wrote the model"
     attrs = ((op, name) for op in ops for name in repairer.unknown_attrs(op))
-    yield from once_each(
+    yield from grouped(
         "unknown-attr", ((op, f"This TensorFlow's {op.type} has no attribute '{n}'", remedy) for op, n in attrs)
     )
     pinned, remedy = (op for op in ops if op.device and is_foreign_pin(op.device)), "Export with clear_devices=True"
-    yield from once_each(
+    yield from grouped(
         "device-pin", ((op, f"It is pinned to {op.device}, which a server may lack", remedy) for op in pinned)
     )
 

@@ -1,10 +1,10 @@
 """Reports about ops: `ls` and `show`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tfinspect.analysis import crossing
-from tfinspect.model import Operation, Output
+from tfinspect.model import Layout, Operation, Output
 from tfinspect.readers.attrs import Constant, FunctionRef
 from tfinspect.render.plain import compact, plain
 from tfinspect.render.report import Column, Listing, Report
@@ -42,8 +42,8 @@ def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Ope
     columns: list[Column[Operation]] = [
         Column("name", lambda op: op.name, kind="name"),
         Column("type", lambda op: op.type, TYPE, shown=lambda op: op.type + ("" if op.registered else " (unknown)")),
-        Column("outs", lambda op: op.num_outputs, "dim", "number", only="tsv" if shapes else ""),
-        Column("dtypes", lambda op: ",".join([t or "?" for t in op.layout.output_types]), DTYPE, shown=_dtypes),
+        Column("outs", _by_layout(lambda layout: str(len(layout.output_types))), "dim", "number", only="tsv" if shapes else ""),
+        Column("dtypes", _by_layout(lambda layout: ",".join([t or "?" for t in layout.output_types])), DTYPE, shown=_dtypes),
     ]
     if shapes is not None:
         columns += [
@@ -55,8 +55,8 @@ def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Ope
             ),
             Column("consumers", _consumers, only="tsv"),
             Column("uses", lambda op: sum(len(value.consumers) for value in op.outputs), "dim", "number", only="table"),
-            Column("input lists", lambda op: _lists(op.layout.input_lists), only="tsv"),
-            Column("output lists", lambda op: _lists(op.layout.output_lists), only="tsv"),
+            Column("input lists", _by_layout(lambda layout: _lists(layout.input_lists)), only="tsv"),
+            Column("output lists", _by_layout(lambda layout: _lists(layout.output_lists)), only="tsv"),
             Column("lists", _long_lists, "dim", only="table"),
         ]
     return Listing(ops, columns, lambda op: op_record(op, shapes), footer=count(len(ops), "op") if len(ops) > 9 else "")
@@ -73,10 +73,23 @@ def _dtypes(op: Operation) -> str:
     return _folded(dtype or "?" for dtype in op.layout.output_types)
 
 
+def _by_layout(describe: Callable[[Layout], str]) -> Callable[[Operation], str]:
+    """A cell that is worked out once for each layout, which many ops share."""
+    known: dict[int, str] = {}
+
+    def cell(op: Operation) -> str:
+        layout = op.graph.layouts[op.position]
+        text = known.get(id(layout))
+        return known.setdefault(id(layout), describe(layout)) if text is None else text
+
+    return cell
+
+
 def _consumers(op: Operation) -> str:
     graph, position = op.graph, op.position
-    edges = [edge for index in range(op.num_outputs) for edge in graph.readers.get((position, index), ())]
-    return ",".join([f"{graph.operations[reader].name}:{slot}" for reader, slot in edges])
+    readers, ops = graph.readers, graph.operations
+    indices = range(len(graph.layouts[position].output_types))
+    return ",".join([f"{ops[at].name}:{slot}" for index in indices for at, slot in readers.get((position, index), ())])
 
 
 def _lists(lists: Mapping[str, int]) -> str:

@@ -65,10 +65,8 @@ class Listing(Report, Generic[Item]):
         return list(map(self.record, self.items))
 
     def rows(self) -> Iterable[Sequence[str]]:
-        columns = [
-            [cell_text(column.cell(item)) for item in self.items] for column in self.columns if column.only != "table"
-        ]
-        return zip(*columns, strict=True)
+        cells = (map(column.cell, self.items) for column in self.columns if column.only != "table")
+        return zip(*([c if c.__class__ is str else cell_text(c) for c in each] for each in cells), strict=True)
 
     def names(self) -> Iterable[str]:
         return (cell_text(self._name(item)) for item in self.items)
