@@ -84,7 +84,9 @@ def peer(line: str, label: str = "the script", timer: Callable[[list[str]], floa
 
 def saved_model_cli(line: str) -> Job:
     options = "--dir resnet --tag_set serve --signature_def serving_default"
-    return Job(f"`saved_model_cli {line.split()[0]}`", [str(PROGRAMS / "saved_model_cli"), *f"{line} {options}".split()])
+    return Job(
+        f"`saved_model_cli {line.split()[0]}`", [str(PROGRAMS / "saved_model_cli"), *f"{line} {options}".split()]
+    )
 
 
 def pairs() -> list[tuple[Job, Job | None]]:
@@ -102,8 +104,14 @@ def pairs() -> list[tuple[Job, Job | None]]:
         (long_chain, peer("ls_long chain_100000.pb")),
         (long_chain, ours("the same, 10,000 ops", "ls -l chain_10000.pb")),
         (ours("`ls`, 1 GB frozen graph", "ls resnet_1gb.pb"), listing),
-        (ours("`ls`, 20 MB text graph", "ls text_20mb.pbtxt"), peer("parse_text text_20mb.pbtxt", "`text_format.Parse` alone", reported_time)),
-        (ours("a repeated `eval` in the REPL", "repl resnet.pb", repeat_time), peer("warm resnet.pb x.npy", "a warm `Session.run`", reported_time)),
+        (
+            ours("`ls`, 20 MB text graph", "ls text_20mb.pbtxt"),
+            peer("parse_text text_20mb.pbtxt", "`text_format.Parse` alone", reported_time),
+        ),
+        (
+            ours("a repeated `eval` in the REPL", "repl resnet.pb", repeat_time),
+            peer("warm resnet.pb x.npy", "a warm `Session.run`", reported_time),
+        ),
         (ours("`trace`, ResNet-50 SavedModel", "trace resnet -f x=@x.npy"), evaluation),
         (ours("`trace`, frozen ResNet-50", "trace resnet.pb -f x=@x.npy"), frozen),
         (ours("`ls`, frozen ResNet-50, empty cache", "ls resnet.pb", cold_time), peer("ls resnet.pb")),
@@ -119,7 +127,9 @@ def row(first: Job, second: Job | None, rounds: int) -> str:
     memory = [f"{peak_megabytes(job.command):,.0f} MB" if job.timer is wall_time else "" for job in jobs]
     turns = [[job.timer(job.command) for job in jobs] for _ in range(rounds)]
     medians = [statistics.median(times) for times in zip(*turns, strict=True)]
-    cells = [cell for job, s, peak in zip(jobs, medians, memory, strict=True) for cell in (job.label, f"{s:.3g} s", peak)]
+    cells = [
+        cell for job, s, peak in zip(jobs, medians, memory, strict=True) for cell in (job.label, f"{s:.3g} s", peak)
+    ]
     if second:
         ratio = medians[1] / medians[0]
         cells.append(f"{ratio:.1f}× faster" if ratio >= 1 else f"{1 / ratio:.2f}× the time")
@@ -130,7 +140,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="only the rows whose first cell holds this text")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--models", type=Path, default=Path(tempfile.gettempdir(), "tfinspect-benchmark"), help="where the models are kept (4 GB)")
+    parser.add_argument(
+        "--models",
+        type=Path,
+        default=Path(tempfile.gettempdir(), "tfinspect-benchmark"),
+        help="where the models are kept (4 GB)",
+    )
     args = parser.parse_args()
     if not (args.models / "done").exists():
         print(f"Building the models in {args.models}", file=sys.stderr)

@@ -47,7 +47,7 @@ def _repl(
 def _completion(
     context: Context, shell: Annotated[str, Param(choices=("bash", "zsh", "fish"), help="Your shell.")]
 ) -> Report:
-    """Print the script that completes commands, flags and op names in a shell."""
+    """Print a shell's script for completing commands and op names."""
     from tfinspect.shell.scripts import SCRIPTS
 
     return _Status(text=SCRIPTS[shell].lstrip())
@@ -55,7 +55,11 @@ def _completion(
 
 OWN = {
     "repl": Command(
-        "repl", _repl, ("repl MODEL", "repl MODEL -c 'feed image=random' -c 'eval conv1/Relu'"), formats=()
+        "repl",
+        _repl,
+        ("repl MODEL", "repl MODEL -c 'feed image=random' -c 'eval conv1/Relu'"),
+        formats=(),
+        prompts=True,
     ),
     "completion": Command("completion", _completion, ("completion bash >> ~/.bashrc",), formats=(), models="none"),
 }

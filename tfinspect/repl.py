@@ -10,6 +10,7 @@ from tfinspect import notes
 from tfinspect.commands import spec
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error, UsageError
+from tfinspect.gate import contents
 from tfinspect.render import output
 from tfinspect.render.screen import DTYPE, SHAPE, Line
 from tfinspect.render.summary import KIND_NAMES
@@ -128,9 +129,9 @@ def _greeting(model: Model) -> list[Line]:
             )
         if len(listed) > 3:
             lines.append([(f"         and {len(listed) - 3:,} more, which io lists", "dim")])
-    endings = ("/".join(layer.name.split("/")[-n:]) for n in range(2, layer.name.count("/") + 1)) if layer else ()
-    unique = (e for e in endings if not opened.stored.graph.find(e) and opened.names.ending(e) == [layer])
-    name = printable(next(unique, layer.name) if layer else ports.outputs[0].name if ports.outputs else "NAME")
+    name = printable(opened.names.handy(layer) if layer else ports.outputs[0].name if ports.outputs else "NAME")
     lines.append([("Try these. Tab completes names, and help lists the commands.", "dim")])
-    lines += [[(f"  {text}", "bold")] for text in ("tree", f"show {name}", f"eval {name} --fill random")]
+    lacks_weights = any(finding.rule == "missing-weights" for finding in contents.file_findings(opened))
+    last = "weights" if lacks_weights else f"eval {name} --fill random"
+    lines += [[(f"  {text}", "bold")] for text in ("tree", f"show {name}", last)]
     return lines

@@ -15,6 +15,8 @@ from tfinspect.text import brief, count, did_you_mean, escaped, printable, some
 
 ELLIPSIS = "…/"  # stands for the start of a name that the terminal shows once
 
+_LONG = 30
+
 
 class UnknownNameError(UsageError):
     pass
@@ -95,8 +97,9 @@ class Names:
         if index is None and text in second:
             return self._keyed(text, second)
         matches = self.ending(re.sub(r"^(…|\.\.\.)/", "", name), shortest=name.startswith(("…/", ".../")))
+        matches = [op for op in matches if op.name.startswith(f"{scope}/")] or matches
         if len(matches) > 1:
-            listed = "".join(f"\n  {printable(op.name)}  ({printable(op.type)})" for op in matches[:12])
+            listed = "".join(f"\n  {printable(self.handy(op))}  ({printable(op.type)})" for op in matches[:12])
             more = f"\n  and {len(matches) - 12:,} more" if len(matches) > 12 else ""
             raise UsageError(
                 f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:{listed}{more}"
@@ -114,6 +117,12 @@ class Names:
         if shortest and len(matches) > 1 and matches[0].name.count("/") < matches[1].name.count("/"):
             return matches[:1]
         return matches
+
+    def handy(self, op: Operation) -> str:
+        """A name to suggest: for a long one, its shortest ending of two or more segments that means the same op."""
+        segments = op.name.split("/") if len(op.name) > _LONG else []
+        endings = ("/".join(segments[-length:]) for length in range(2, len(segments)))
+        return next((each for each in endings if not self._exact(each) and self.ending(each) == [op]), op.name)
 
     @cached_property
     def _covered_endings(self) -> _Endings:
@@ -172,5 +181,8 @@ class Names:
         inside = [op.name for op in ops if f"/{name}/" in f"/{op.name}"]
         if inside and name.lower() not in endings:
             return f"It is a scope, which holds {some(inside[::-1], 3)}."
-        similar = [endings[ending] for ending in near] or [op.name for op in ops if name.lower() in op.name.lower()]
-        return f"Did you mean {some(similar[:3])}?" if similar else "The ls command lists the names."
+        similar = [endings[ending] for ending in near] or [
+            op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()
+        ]
+        similar = [self.handy(op) if (op := self._exact(each)) else each for each in similar[:3]]
+        return f"Did you mean {some(similar)}?" if similar else "The ls command lists the names."

@@ -120,8 +120,8 @@ def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, st
         readers = _readers(op)
         if op in skipped or op in bound or not op.num_outputs or (readers and skipped.issuperset(readers)):
             continue
-        if op.type in PLACEHOLDERS:
-            inputs[op.output(0)] = "a placeholder"
+        if op.type in PLACEHOLDERS and op.output_type(0) != "resource":
+            inputs[op.output(0)] = "a placeholder" if readers else "a placeholder that nothing reads"
         elif op.type == "PlaceholderWithDefault":
             inputs[op.output(0)] = "a placeholder with a default, so optional"
         elif op.type.startswith(PIPELINES):

@@ -1,5 +1,6 @@
 """The tree of name scopes."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterable
@@ -25,7 +26,8 @@ class Scope:
     def walk(self, depth: int | None) -> list[tuple["Scope", int]]:
         """This scope and those under it to `depth`, with their levels.
 
-        Without a depth it goes one level down, and on through each scope that holds most of the ops or parameters.
+        Without a depth it goes one level down, and on through each scope that holds most of the ops or parameters,
+        and it folds long runs of numbered scopes.
         """
         found, stack = [], [(self, 0)]
         while stack:
@@ -33,39 +35,41 @@ class Scope:
             found.append((scope, level))
             dominant = scope.ops * 2 > self.ops or scope.parameters * 10 > self.parameters * 9
             if (not level or dominant) if depth is None else level < depth:
-                stack += [(child, level + 1) for child in reversed(scope.children.values())]
+                children = _folded(scope.children.values()) if depth is None else list(scope.children.values())
+                stack += [(child, level + 1) for child in reversed(children)]
         return found
 
 
+def _folded(scopes: Iterable[Scope]) -> list[Scope]:
+    """A long run of numbered scopes without parameters becomes one, named by a glob."""
+    found = []
+    for stem, group in itertools.groupby(scopes, lambda s: s.name if s.parameters else re.sub(r"_\d+$", "", s.name)):
+        run = list(group)
+        found += [Scope(f"{stem}*", sum(scope.ops for scope in run))] if len(run) > 8 else run
+    return found
+
+
 def scope_tree(ops: Iterable[Operation], root: str = "") -> Scope:
-    """The scopes of the ops under `root`."""
+    """The scopes of the ops under `root`. A variable that is passed to a function counts where that first reads it."""
     ops = [op for op in ops if not root or op.name.startswith(f"{root}/")]
-    sizes = _parameters(ops)
-    top = Scope(root)
-    for op in ops:
-        chain = [top]
-        for segment in op.name[len(root) + 1 if root else 0 :].split("/")[:-1]:
-            here = chain[-1]
-            if segment not in here.children:
-                here.children[segment] = Scope(f"{here.name}/{segment}" if here is not top or root else segment)
-            chain.append(here.children[segment])
-        chain[-1].own.append(op)
-        for scope in chain:
-            scope.ops += 1
-            scope.parameters += sizes.get(op, 0)
-    return top
-
-
-def _parameters(ops: list[Operation]) -> dict[Operation, int]:
-    """Parameters by op. A variable that is passed to a function counts at the first op there that reads it."""
     homes = {op: op for op in ops if op.type in VARIABLES or op.type == "Const"}
     for op in reversed(ops):
         if op.graph.caller and op.type in ("ReadVariableOp", "ResourceGather") and op.num_inputs:
             homes[origin(op.input(0)).op] = op
-    sizes: dict[Operation, int] = {}
-    for weight in weights_among(homes):
-        sizes[homes[weight.op]] = sizes.get(homes[weight.op], 0) + weight.parameters
-    return sizes
+    sizes = {weight.op: weight.parameters for weight in weights_among(homes)}
+    top, listed = Scope(root), set(ops)
+    for op in dict.fromkeys([*(op for op in ops if homes.get(op, op) is op), *homes]):
+        chain = [top]
+        for segment in homes.get(op, op).name[len(root) + 1 if root else 0 :].split("/")[:-1]:
+            here = chain[-1]
+            if segment not in here.children:
+                here.children[segment] = Scope(f"{here.name}/{segment}" if here is not top or root else segment)
+            chain.append(here.children[segment])
+        chain[-1].own += [op] * (op in listed)
+        for scope in chain:
+            scope.ops += op in listed
+            scope.parameters += sizes.get(op, 0)
+    return top
 
 
 def find_scope(text: str, here: str, names: Names) -> str:
@@ -74,18 +78,29 @@ def find_scope(text: str, here: str, names: Names) -> str:
     if text in ("", "/"):
         return ""
     preferred, everything = names.covered, names.stored.graph.expanded()
+    exact = None
     for start in ("/",) if text.startswith("/") else (f"/{here}/", "/"):
         path = posixpath.normpath(start.replace("//", "/") + text.lstrip("/")).strip("/")
-        if not path or any(op.name.startswith(f"{path}/") for op in everything):
-            return path
+        if exact is None and (not path or _inside(path, everything)):
+            exact = path
+    # In a TF2 model, a layer's name at the top level holds only its variables. Its ops are in a function.
+    held = _inside(exact, preferred) if exact and not text.startswith("/") else []
+    if exact is not None and not (held and all(op.type in VARIABLES for op in held)):
+        return exact
     for ops in (preferred, everything):
         places = ((op.name, op.name.find(f"/{ending}/")) for op in ops)
         found = {name[: at + 1 + len(ending)] for name, at in places if at >= 0}
         found = found or {op.graph.prefix[:-1] for op in ops if op.graph.body.function == text}
         if len(found) == 1 or (found and ending != text.strip("/")):
             return min(found, key=len)
+        if exact is not None:
+            return exact
         if found:
             raise UsageError(f"'{brief(text)}' is ambiguous. Use one of: {some(sorted(found), 8)}")
     segments = {segment for op in everything[:20_000] for segment in op.name.split("/")[:-1]}
     near = did_you_mean(ending.rpartition("/")[2], segments)
     raise UsageError(f"The model has no scope '{brief(text)}'.{near or ' The tree command lists them.'}")
+
+
+def _inside(scope: str, ops: Iterable[Operation]) -> list[Operation]:
+    return [op for op in ops if op.name.startswith(f"{scope}/")]

@@ -56,7 +56,7 @@ def writers_among(ops: Iterable[Operation]) -> Writers:
     for op in ops:
         custom_sink = op.num_inputs and not op.num_outputs and not op.calls and op.input(0).dtype == "resource"
         if op.num_inputs and (_WRITERS.match(op.type) or (custom_sink and op.type != "DisableCopyOnRead")):
-            target = origin(op.input(0)).op
+            target = origin(op.inputs[-1 if op.type == "MakeIterator" else 0]).op
             if is_resource(target):
                 found.setdefault(resource_key(target), []).append(op)
     return found
@@ -78,7 +78,9 @@ def saved_as(value: Output) -> Saved | None:
 def _is_from_saver(value: Output) -> bool:
     """Whether a value is restored from the path that a saver is fed, and not from a fixed one as in a warm start."""
     restore = origin(value).op
-    return restore.type in RESTORES and bool(restore.inputs) and constant_strings(restore.input(0)) in (None, [b"model"])
+    return (
+        restore.type in RESTORES and bool(restore.inputs) and constant_strings(restore.input(0)) in (None, [b"model"])
+    )
 
 
 class State:

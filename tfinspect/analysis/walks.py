@@ -101,8 +101,8 @@ def shortest_path(first: Operation, last: Operation) -> list[Link]:
                     chain.append(step)
                 return chain[::-1]
             onward = list(readers(link.onward, True))
-            onward += [each for each in readers(link.onward, False) if each.op is last]
             if with_controls:
+                onward += [each for each in readers(link.onward, False) if each.op is last]
                 onward += [Link(op, None, None, op) for op in link.op.control_outputs]
             for each in onward:
                 if each.onward not in came:

@@ -35,14 +35,17 @@ def ls(context: Context, patterns: Patterns, long: Long, regex: Regex, covering:
     columns="a field, then its values; one row for each input, output, list, consumer, control edge and attribute",
 )
 def show(context: Context, name: Name) -> Report:
-    """Everything on one op: inputs, outputs, lists, consumers, control edges, attributes and device."""
+    """Everything on one op: inputs, outputs, edges and attributes."""
     op = context.op(name)
     return OpDetail(op, context.model.opened.shapes(op.graph.root).by_op)
 
 
 @command("shapes MODEL", "shapes MODEL --shape image=32,8,8,1", columns="name, dtype, shape")
 def shapes(context: Context, patterns: Patterns, given: Shapes, regex: Regex, covering: Covering) -> Report:
-    """The dtype and inferred shape of each output. --shape infers again from that input."""
+    """The dtype and inferred shape of each output.
+
+    --shape infers again from that input.
+    """
     ops = context.covered(covering, patterns, regex)
     inferred = context.model.opened.shapes(ops[0].graph.root if ops else None, context.shapes(given))
     for op, complaint in list(inferred.failures.items())[:3]:
@@ -92,17 +95,19 @@ def weights(
     stats: Annotated[bool, Param("--stats", help="Read the values, one weight at a time, for their statistics.")],
     save: Annotated[str | None, Param("--save", metavar="FILE.npz", help="Write the values.", complete="file")] = None,
 ) -> Report:
-    """Variables and constants: dtype, shape and bytes. A checkpoint without a graph works too."""
+    """Variables and constants: dtype, shape and bytes.
+
+    A checkpoint without a graph works too.
+    """
     from tfinspect.analysis.stats import Stats, stats_of
     from tfinspect.render.measures import weight_listing
 
     model = context.open(weights_only=True)
-    found = weighing.weights_among(context.covered(Covering(everything=everything), patterns, regex))
+    found = weighing.weights_among(context.covered(Covering(everything=everything), patterns, regex, quiet=True))
     kept = [weight for weight in found if everything or patterns or not weight.is_structural]
-    if len(kept) < len(found):
-        notes.note(
-            f"Left out {count(len(found) - len(kept), 'small constant')}, such as axes and shapes. --all shows them."
-        )
+    if not everything and not patterns and (model.signature or len(kept) < len(found)):
+        unneeded = f", and what '{model.signature}' does not need" if model.signature else ""
+        notes.note(f"Left out small constants such as axes{unneeded}. --all shows them.")
     kept = model.opened.indexed(kept)
     measured: dict[weighing.Weight, Stats] = {}
 

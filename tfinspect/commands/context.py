@@ -67,7 +67,12 @@ class Context:
         return self.model.tensor(text, self.scope, self.variables)
 
     def covered(
-        self, covering: Covering, patterns: Sequence[str] = (), regex: bool = False, scope: str | None = None
+        self,
+        covering: Covering,
+        patterns: Sequence[str] = (),
+        regex: bool = False,
+        scope: str | None = None,
+        quiet: bool = False,
     ) -> list[Operation]:
         scope = "" if covering.function or covering.wanted else self.scope if scope is None else scope
         inside = bool(scope) and any(op.name.startswith(f"{scope}/") for op in self.names.covered)
@@ -79,7 +84,7 @@ class Context:
             wanted=wanted,
             raw=covering.raw,
             function=covering.function,
-            quiet=bool(scope),
+            quiet=quiet or bool(scope),
         )
         return selection.narrowed(ops, patterns, regex, covering.types, scope)
 

@@ -21,7 +21,10 @@ _COLUMNS = "op, index, type, depth, output"
 
 @command("consumers MODEL dense/MatMul", "consumers MODEL image --depth 3", columns=_COLUMNS)
 def consumers(context: Context, name: Name, depth: Depth = None) -> Report:
-    """Who reads it, and at which input index. An op's name covers all its outputs, and NAME:1 just that one."""
+    """Who reads it, and at which input index.
+
+    An op's name covers all its outputs, and NAME:1 just that one.
+    """
     return _neighbours(context, name, walks.readers, depth)
 
 
@@ -102,7 +105,7 @@ def draw(
         ),
     ] = None,
 ) -> Report | None:
-    """The graph by scope, or an op's neighbourhood, with shapes on the edges."""
+    """The graph by scope, or an op's neighbourhood, as a drawing."""
     from tfinspect.analysis import scopes, sketch
     from tfinspect.render.drawing import Drawing
 

@@ -105,8 +105,9 @@ def diff(
         ),
     ] = None,
 ) -> Report:
-    """What changed from MODEL to OTHER: signatures, ops, weights and, with --values, results. Exit 1 if anything did.
+    """What changed from MODEL to OTHER? Exit 1 if anything did.
 
+    It compares signatures, ops, weights and, with --values, results.
     Values are listed in dependency order, so the first is where the two models part.
     """
     from tfinspect.gate import saved

@@ -19,7 +19,7 @@ from tfinspect.text import count, some
 
 @command("info MODEL", columns="a field and its value; `input`, `output` and `problem` rows have several values")
 def info(context: Context) -> Report:
-    """What is this file? Its kind, writer, signatures, inputs, outputs, size and problems.
+    """What is this file? Its kind, signatures, size and problems.
 
     It does not start TensorFlow, so it shows only the shapes and the problems that the file itself reveals.
     """
@@ -78,7 +78,7 @@ def io(context: Context) -> Report:
 
 @command("types MODEL", columns="type, count, registered")
 def types(context: Context, wanted: Wanted = ()) -> Report:
-    """How many ops of each type, and which types TensorFlow does not know.
+    """How many ops of each type, and which types are not registered.
 
     It counts every stored op in every function, unless -s or --for narrows it.
     """
@@ -147,12 +147,10 @@ def functions(context: Context, patterns: Patterns = (), regex: Regex = False) -
         )
 
     columns: list[Column[dict[str, Any]]] = [
-        Column("name", lambda row: row["name"]),
+        Column("name", lambda row: row["name"], kind="name"),
         dtypes("arguments"),
         dtypes("results"),
         Column("ops", lambda row: row["ops"], kind="number"),
-        Column(
-            "callers", lambda row: ",".join(row["callers"]), "dim", "prose", shown=lambda row: some(row["callers"], 1)
-        ),
+        Column("callers", lambda row: ",".join(row["callers"]), "dim", shown=lambda row: some(row["callers"], 1)),
     ]
     return Listing(records, columns, dict)

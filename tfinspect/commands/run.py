@@ -49,7 +49,7 @@ def eval_(
         Param("--expect", metavar="FILE", help="Exit 1 unless the results match an earlier --save.", complete="file"),
     ] = None,
 ) -> Report:
-    """The values of outputs and expressions, inside functions, loops and branches too."""
+    """The values of outputs and expressions, inside loops too."""
     feeds, how = context.request(feeding)
     from tfinspect.render.values import Look, Values
 

@@ -114,7 +114,10 @@ def cd(
     context: Context,
     scope: Annotated[str, Param(metavar="SCOPE", help="A scope, a call, a function, .. or /.", complete="scope")] = "/",
 ) -> None:
-    """Go into a scope or a function's body. Listings then cover it, and names are sought in it first."""
+    """Go into a scope or a function's body.
+
+    Listings then cover it, and names are sought in it first.
+    """
     context.scope = find_scope(scope, context.scope, context.names)
     notes.note(f"In {printable(context.scope)}/")
 
@@ -125,7 +128,10 @@ def open_(
     path: Annotated[str, Param(metavar="MODEL", help="The model to open.", complete="file")],
     loading: Loading,
 ) -> None:
-    """Open another model in place of this one. Feeds, names and the scope start afresh."""
+    """Open another model in place of this one.
+
+    Feeds, names and the scope start afresh.
+    """
     model = context.load(path, loading)
     context.close()
     context.paths, context.loading, context.loaded = [path], loading, model

@@ -56,6 +56,7 @@ class Command:
     columns: str = ""  # of its TSV
     formats: tuple[str, ...] = FORMATS
     models: str = "one"  # or "none" or "many"
+    prompts: bool = False  # it waits for the user, so it shows no progress of its own
 
     @property
     def help(self) -> str:

@@ -1,6 +1,6 @@
 """Everything that a run needs: its ops, the variables to restore, and the initialisers to run first."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from tfinspect.analysis.hazards import PATH_INPUTS
@@ -8,7 +8,7 @@ from tfinspect.analysis.needs import Needs
 from tfinspect.analysis.ownfiles import OwnFiles
 from tfinspect.analysis.ports import PLACEHOLDERS
 from tfinspect.analysis.state import ASSIGNS, VARIABLES, Key, Saved, State, is_resource, resource_key, writers_among
-from tfinspect.model import Graph, Operation, Output
+from tfinspect.model import Operation, Output
 from tfinspect.readers.stored import StoredModel
 
 Fill = tuple[Key, str]  # a resource, and "restore" or "initialise"
@@ -29,7 +29,6 @@ class Demand:
         self.restored: dict[Key, tuple[Operation, Saved]] = {}  # the variables that are read straight from a checkpoint
         self.unfilled: list[Operation] = []  # the variables that nothing fills
         self.fills: dict[Fill, tuple[int, list[Operation]]] = {}  # the model's own ops that fill a resource, by round
-        self.recursions: dict[str, tuple[Graph, Needs]] = {}  # the functions behind calls that stay closed
         self._state, self._own = state, OwnFiles(stored, state, fed)
         self._rounds: dict[Key, int] = {}
         self.main = Needs(targets, fed, replaced=self._replaced, detached=detached)
@@ -62,20 +61,9 @@ class Demand:
 
     def _settle(self, needs: Needs) -> int:
         """Find what fills each resource among `needs`. Returns the first round in which they are all filled."""
-        for graph in self._closed_functions(needs):
-            whole = Needs([*graph.args, *graph.results, *graph.control_results], replaced=self._replaced)
-            self.recursions[graph.body.function or ""] = (graph, whole)
-            self._parts.append(whole)
-            self._settle(whole)
         return max(
             (self._round_after(op, needs) for op in needs.ops if not op.num_inputs or "Dense" in op.type), default=0
         )
-
-    def _closed_functions(self, needs: Needs) -> Iterator[Graph]:
-        for op in needs.ops:
-            for call in op.calls if len(op.calls) != len(op.bodies) else ():
-                if call.function in self.stored.library.functions and call.function not in self.recursions:
-                    yield self.stored.function_graph(call.function)
 
     def _round_after(self, op: Operation, reader: Needs) -> int:
         if not is_resource(op):

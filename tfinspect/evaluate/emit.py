@@ -44,11 +44,7 @@ class Emitter:
         self._edges: dict[Output, str] = {}
         self._starts: dict[Graph, list[str]] = {}
         self._frames = program.top.namer("_frame")
-        self._ops = dict(needs.ops)
-        for graph, whole in demand.recursions.values():
-            self._units[graph] = self._new_unit(graph)
-            self._ops |= whole.ops
-        for op in self._ops:
+        for op in needs.ops:
             if op.exists:
                 self._emit(op)
 
@@ -81,7 +77,7 @@ class Emitter:
         else:
             return f"{self.name(op)}:{output.index}" if output.index else self.name(op)
         if output not in self._edges:
-            self._edges[output] = make(output, self.unit(op.graph).writer)
+            self._edges[output] = make(output, (self.top if self._demand.detached else self.unit(op.graph)).writer)
         return self._edges[output]
 
     def keep(self, name: str, graph: Graph) -> None:
@@ -112,7 +108,7 @@ class Emitter:
         return Unit(Writer(function.node_def, top.namer, "" if is_opaque else top.device), graph, function)
 
     def _is_emitted(self, op: Operation) -> bool:
-        return op in self._ops and op.exists
+        return op in self._needs.ops and op.exists
 
     def _is_lasting(self, op: Operation) -> bool:
         return (
@@ -217,20 +213,13 @@ class Emitter:
                     program.repaired("ignored colocation with absent ops", peer)
 
     def _point_at_functions(self, op: Operation, node: Any) -> None:
-        opened = {body.call: body for body in op.bodies}
-        used: dict[str, int] = {}
-        if not op.calls[0].attr:  # a recursive call by type name
-            node.ClearField("attr")
-        for call in op.calls:
-            graph = opened.get(call) or self._demand.recursions.get(call.function, (None,))[0]
-            number = used[call.attr] = used.get(call.attr, -1) + 1
-            if graph and not call.attr:
-                node.op = self.unit(graph).function.signature.name
-            elif graph:
-                value = node.attr[call.attr]
-                target = value.list.func[number] if value.list.func else value.func
-                target.Clear()
-                target.name = self.unit(graph).function.signature.name
+        for body in op.bodies:
+            assert body.call
+            value = node.attr[body.call.attr]
+            place = [call for call in op.calls if call.attr == body.call.attr].index(body.call)
+            target = value.list.func[place] if value.list.func else value.func
+            target.Clear()
+            target.name = self.unit(body).function.signature.name
         if op.calls[0].kind in ("loop", "branch"):
             node.op = op.type.removeprefix("Stateless")
             node.attr.pop("output_shapes", None)

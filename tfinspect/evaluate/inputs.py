@@ -88,11 +88,12 @@ def gather(
 def _open_inputs(names: Names, demand: Demand, filling: bool) -> list[Output]:
     """The inputs that lack a value. A signature's input stands for the placeholders upstream of it."""
     cuts = []
-    for spec in names.signature.inputs.values() if names.signature and demand.missing else ():
+    for key, spec in names.signature.inputs.items() if names.signature and demand.missing else ():
         output = names.stored.output(spec.name)
-        is_inner = output and output.op in demand.ops and output.op.type not in ports.PLACEHOLDERS
-        if output and is_inner and any(value.op in Needs([output], demand.fed) for value in demand.missing):
-            cuts.append(output)
+        if output and output.op in demand.ops and output.op.type not in ports.PLACEHOLDERS:
+            upstream = Needs([output], demand.fed)
+            if any(value.op in upstream for value in demand.missing) or (filling and key.endswith(".dense_shape")):
+                cuts.append(output)
     if filling:
         pipelines = [op for op in demand.ops if op.type.startswith(ports.PIPELINES) and op.graph.caller is None]
         cuts += [value for op in pipelines for value in op.outputs if value.consumers and value not in demand.fed]

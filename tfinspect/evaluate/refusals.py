@@ -70,6 +70,11 @@ def _refuse_broken(demand: Demand) -> None:
                     f"{printable(op.name)} calls the function {printable(call.function)}, which the file lacks. "
                     f"Export the model with its function library, or step past the call: -f {printable(op.name)}=VALUE"
                 )
+            if call.body() and call not in [body.call for body in op.bodies]:
+                raise RunError(
+                    f"{printable(op.name)} calls {printable(call.function)} from inside itself, and recursive "
+                    f"functions are not run. Step past the call: -f {printable(op.name)}=VALUE"
+                )
         for body in op.bodies:
             unfit = body.kind == "call" and (len(body.args) > op.num_inputs or len(body.results) < op.num_outputs)
             if unfit or not all(result.exists for result in body.results):

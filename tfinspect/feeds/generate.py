@@ -23,7 +23,11 @@ _PARTS = re.compile(r"\.(?:(indices|dense_shape)|(row_splits(_\d+)?))$")
 def generate(kind: str, slot: Slot, seed: int) -> NDArray[Any]:
     if part := _PARTS.search(slot.name) if slot.dtype.kind == "i" and slot.asked is None else None:
         # Whatever the kind, the components of a sparse or ragged input must describe one element in one row.
-        return np.array([0, 1], slot.dtype.numpy) if part[2] else _values(_STRUCTURE[part[1]], slot.dtype, settled(slot), None)
+        return (
+            np.array([0, 1], slot.dtype.numpy)
+            if part[2]
+            else _values(_STRUCTURE[part[1]], slot.dtype, settled(slot), None)
+        )
     dims = settled(slot._replace(shape=(None,)) if slot.shape is None and slot.features() else slot)
     if slot.dtype.is_handle:
         convert(0, slot.dtype)

@@ -91,14 +91,10 @@ def _promises(opened: Opened, coverage: Coverage, policy: Policy) -> Iterator[Fi
     ops = [op for op in (opened.names.covered if policy.signature_only else coverage.ops) if not is_arg(op)]
     ops = [op for op in ops if not opened.stored.library.is_function(op.type)]
     remedy = "Replace the op, or change the list"
-    yield from grouped(
-        "denied-op", ((op, f"{op.type} is denied", remedy) for op in ops if op.type in policy.deny_ops)
-    )
+    yield from grouped("denied-op", ((op, f"{op.type} is denied", remedy) for op in ops if op.type in policy.deny_ops))
     if policy.only_ops is not None:
         unlisted = (op for op in ops if op.type not in policy.only_ops and op.type not in policy.deny_ops)
-        yield from grouped(
-            "denied-op", ((op, f"{op.type} is not among the permitted ops", remedy) for op in unlisted)
-        )
+        yield from grouped("denied-op", ((op, f"{op.type} is not among the permitted ops", remedy) for op in unlisted))
     if policy.max_params is not None and (total := opened.parameters()) > policy.max_params:
         message = (
             f"It has {total:,} parameters, over the {policy.max_params:,} promised. Shrink it, or raise --max-params."

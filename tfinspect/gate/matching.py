@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tfinspect.analysis import crossing
 from tfinspect.analysis.ports import PLACEHOLDERS
@@ -74,6 +74,8 @@ def pair_up(ours: Side, theirs: Side) -> dict[Operation, Operation]:
     for name, a, b in shared:
         if a.num_inputs or not _NUMBERED.fullmatch(name.partition("#")[0]):
             join(a, b)
+    if ours.loose:
+        _pair_renamed(ours, theirs, pairs, join)
     for a, b in list(pairs.items()):
         for x, y in zip(ours.inputs(a), theirs.inputs(b), strict=False):
             types = {x.op.type, y.op.type}
@@ -83,3 +85,26 @@ def pair_up(ours: Side, theirs: Side) -> dict[Operation, Operation]:
     for _, a, b in shared:
         join(a, b)
     return pairs
+
+
+def _pair_renamed(
+    ours: Side, theirs: Side, pairs: dict[Operation, Operation], join: Callable[[Operation, Operation], None]
+) -> None:
+    """Freezing may rename ops. Pair those of one type that read the same things, starting from a lone input."""
+    inputs = [[op for op in side.ops.values() if op.type in PLACEHOLDERS] for side in (ours, theirs)]
+    if len(inputs[0]) == len(inputs[1]) == 1:
+        join(inputs[0][0], inputs[1][0])
+
+    def reading(op: Operation, side: Side, known: Callable[[Operation], Operation | None]) -> tuple[object, ...]:
+        return side.type(op), *(
+            None if v.op.type in WEIGHTS else (known(v.op) or v.op, v.index) for v in side.inputs(op)
+        )
+
+    waiting: dict[tuple[object, ...], list[Operation]] = {}
+    taken = set(pairs.values())
+    for op in reversed(crossing.dependency_order(theirs.ops.values())):
+        if op.num_inputs and op not in taken:
+            waiting.setdefault(reading(op, theirs, lambda op: op), []).append(op)
+    for op in crossing.dependency_order(ours.ops.values()):
+        if op.num_inputs and op not in pairs and (same := waiting.get(reading(op, ours, pairs.get))):
+            join(op, same.pop())

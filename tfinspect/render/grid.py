@@ -95,16 +95,15 @@ def _speller(sample: NDArray[Any], longest: int | None) -> Callable[[Any], str]:
         return lambda value: str(value).lower()
     finite = np.abs(sample[np.isfinite(sample)].astype(float))
     sizes = finite[finite > 0]
-    if sizes.size and (sizes.max() >= 1e7 or sizes.max() < 1e-3 or np.median(sizes) < sizes.max() * 1e-4):
-        code = ".3e"
-    else:
-        most = (
-            max(0, (6 if sample.size == 1 else 4) - max(0, math.ceil(math.log10(sizes.max())) - 1)) if sizes.size else 0
-        )
-        code = f".{next((n for n in range(most) if np.allclose(finite.round(n), finite, rtol=1e-7, atol=0)), most)}f"
-    return lambda value: (
-        format(value, code) if math.isfinite(value) else {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}[str(value)]
-    )
+    if sizes.size and not 1e-3 <= sizes.max() < 1e7:
+        return lambda value: _real(value, ".3e")
+    most = max(0, (6 if sample.size == 1 else 4) - max(0, math.ceil(math.log10(sizes.max())) - 1)) if sizes.size else 0
+    places = next((n for n in range(most) if np.allclose(finite.round(n), finite, rtol=1e-7, atol=0)), most)
+    return lambda value: _real(value, ".0e" if 0 < abs(value) < 0.5 * 10**-places else f".{places}f")
+
+
+def _real(value: float, code: str) -> str:
+    return format(value, code) if math.isfinite(value) else {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}[str(value)]
 
 
 def _string(value: bytes, longest: int | None) -> str:

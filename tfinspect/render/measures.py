@@ -27,7 +27,10 @@ def _stats_columns(of: Callable[[Item], Stats | None]) -> list[Column[Item]]:
         return lambda item: number(getattr(of(item), name, None), 3)
 
     return [
-        *(Column(name, field(name), kind="number", shown=rounded(name)) for name in ("min", "max", "mean", "std")),
+        *(
+            Column(name, field(name), kind="number", shown=rounded(name), spare=name == "std")
+            for name in ("min", "max", "mean", "std")
+        ),
         Column("zeros", field("zeros"), "magenta", "number", shown=lambda item: (s := of(item)) and zero_share(s)),
         *(Column(name, field(name), only="tsv") for name in ("nan", "inf")),
         Column("", lambda item: (s := of(item)) and alarms(s), BAD, only="table"),
@@ -48,7 +51,7 @@ def weight_listing(weights: Sequence[Weight], stats: Mapping[Weight, Stats] | No
 
     columns: list[Column[Weight]] = [
         Column("name", lambda weight: weight.name, kind="name"),
-        Column("dtype", lambda weight: weight.dtype, DTYPE),
+        Column("dtype", lambda weight: weight.dtype, DTYPE, spare=bool(stats)),
         Column("shape", lambda weight: shape_text(weight.shape), SHAPE),
         Column(
             "size",
@@ -84,18 +87,13 @@ class Traces(Listing["Trace"]):
 
         columns: list[Column[Trace]] = [
             Column("name", lambda trace: trace.name, kind="name"),
-            Column("type", lambda trace: trace.output.op.type, TYPE),
-            Column("dtype", lambda trace: trace.dtype, DTYPE),
+            Column("type", lambda trace: trace.output.op.type, TYPE, spare=True),
+            Column("dtype", lambda trace: trace.dtype, DTYPE, spare=True),
             Column("shape", lambda trace: shape_text(trace.shape), SHAPE, shown=shape),
             *_stats_columns(lambda trace: trace.stats),
             Column("runs", lambda trace: len(trace.runs), only="tsv"),
         ]
         super().__init__(traces, columns, _trace_record)
-
-    def lines(self, screen: Screen) -> Iterator[Line]:
-        if screen.width < 120:
-            self.columns = [column for column in self.columns if column.title not in ("type", "dtype", "std")]
-        yield from super().lines(screen)
 
 
 class FirstBad(Traces):
@@ -137,7 +135,13 @@ def cost_listing(profile: Profile, costs: Sequence[Cost], shown: int | None) -> 
     slowest = max((cost.microseconds for cost in costs), default=0) or 1
     columns: list[Column[Cost]] = [
         Column("name", lambda cost: cost.name, kind="name"),
-        Column("type", lambda cost: cost.type, TYPE, shown=lambda cost: "" if cost.type == cost.name else cost.type),
+        Column(
+            "type",
+            lambda cost: cost.type,
+            TYPE,
+            shown=lambda cost: "" if cost.type == cost.name else cost.type,
+            spare=True,
+        ),
         Column(
             "time",
             lambda cost: round(cost.microseconds, 1),

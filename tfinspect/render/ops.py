@@ -42,8 +42,16 @@ def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Ope
     columns: list[Column[Operation]] = [
         Column("name", lambda op: op.name, kind="name"),
         Column("type", lambda op: op.type, TYPE, shown=lambda op: op.type + ("" if op.registered else " (unknown)")),
-        Column("outs", _by_layout(lambda layout: str(len(layout.output_types))), "dim", "number", only="tsv" if shapes else ""),
-        Column("dtypes", _by_layout(lambda layout: ",".join([t or "?" for t in layout.output_types])), DTYPE, shown=_dtypes),
+        Column(
+            "outs",
+            _by_layout(lambda layout: str(len(layout.output_types))),
+            "dim",
+            "number",
+            only="tsv" if shapes else "",
+        ),
+        Column(
+            "dtypes", _by_layout(lambda layout: ",".join([t or "?" for t in layout.output_types])), DTYPE, shown=_dtypes
+        ),
     ]
     if shapes is not None:
         columns += [
@@ -54,10 +62,17 @@ def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Ope
                 shown=lambda op: _folded(map(shape_text, shapes[op])),
             ),
             Column("consumers", _consumers, only="tsv"),
-            Column("uses", lambda op: sum(len(value.consumers) for value in op.outputs), "dim", "number", only="table"),
+            Column(
+                "uses",
+                lambda op: sum(len(value.consumers) for value in op.outputs),
+                "dim",
+                "number",
+                only="table",
+                spare=True,
+            ),
             Column("input lists", _by_layout(lambda layout: _lists(layout.input_lists)), only="tsv"),
             Column("output lists", _by_layout(lambda layout: _lists(layout.output_lists)), only="tsv"),
-            Column("lists", _long_lists, "dim", only="table"),
+            Column("lists", _long_lists, "dim", only="table", spare=True),
         ]
     return Listing(ops, columns, lambda op: op_record(op, shapes), footer=count(len(ops), "op") if len(ops) > 9 else "")
 

@@ -25,7 +25,7 @@ def show(report: Report, format: str | None, names: Names | None = None) -> None
         text = tsv((name,) for name in report.names())
     elif format == "table":
         width = shutil.get_terminal_size((_PIPED_TABLE_WIDTH, 24)).columns
-        screen = Screen(width, terminal and has_colour(), names if terminal else None)
+        screen = Screen(width, terminal, terminal and has_colour(), names)
         text = styled(report.lines(screen), terminal)
     else:
         text = report.text(format)
@@ -80,7 +80,7 @@ def _page(text: str) -> bool:
     if "R" not in environment["LESS"]:
         environment["LESS"] += " -R"
     try:
-        command = shlex.split(os.environ.get("PAGER", "less"))
+        command = shlex.split(os.environ.get("PAGER", "less" if shutil.which("less") else "more"))
         pager = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
     except (OSError, ValueError, IndexError):
         return False

@@ -42,6 +42,7 @@ class Column(Generic[Item]):
     kind: str = "text"  # or "name" (shortened by its shared prefix), "number" (to the right), "prose" (wrapped)
     shown: Callable[[Item], object] | None = None  # the cell on a terminal, where it differs
     only: str = ""  # "tsv" or "table"
+    spare: bool = False  # a narrow terminal may leave it out
 
 
 class Listing(Report, Generic[Item]):

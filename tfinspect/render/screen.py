@@ -15,10 +15,12 @@ _WORTH_SHORTENING = 16  # characters
 
 
 class Screen:
-    def __init__(self, width: int = 100, colour: bool = False, names: Names | None = None) -> None:
-        """Without `names`, no name is shortened."""
-        self.width, self.colour, self._names = max(width, 20), colour, names
-        self._prefix = ""
+    def __init__(self, width: int, terminal: bool = False, colour: bool = False, names: Names | None = None) -> None:
+        """Nothing is shortened unless it is a terminal."""
+        self.width, self.terminal, self.colour = max(width, 20), terminal, colour
+        self._names = names if terminal else None
+        self._cuts: list[str] = []  # the starts that a name may lose, the longest first
+        self._short: dict[str, str] = {}
 
     def wrapped(self, text: str, style: str = "", indent: str = "") -> Iterator[Line]:
         for line in wrap(printable(text), self.width - len(indent)):
@@ -26,19 +28,27 @@ class Screen:
 
     def share_prefix(self, names: Sequence[str]) -> Iterator[Line]:
         """Choose the start that `short` leaves out, and give the line that shows it. The first choice stands."""
-        if self._names and not self._prefix and len(names) > 1:
-            self._prefix = _best_prefix(names[:: len(names) // 2000 + 1])
-            if any(self.short(name).startswith(ELLIPSIS) for name in names):
-                yield [(f"{ELLIPSIS} is {printable(self._prefix)}", "dim")]
+        if not self._names or self._cuts or len(names) < 2:
+            return
+        prefix = _best_prefix(names[:: len(names) // 2000 + 1])
+        self._cuts = [prefix[: at + 1] for at in range(len(prefix) - 1, _WORTH_SHORTENING - 2, -1) if prefix[at] == "/"]
+        lost = {len(name) - len(short) + len(ELLIPSIS) for name in names if (short := self._shortened(name)) != name}
+        if lost:
+            always, at_times = printable(prefix[: min(lost)]), printable(prefix[min(lost) : max(lost)])
+            yield [(f"{ELLIPSIS} is {always}" + (f"[{at_times}]" if at_times else ""), "dim")]
 
     def short(self, name: str) -> str:
-        """A name to show. It is shortened only if the short form leads back to the same op."""
-        if self._names and self._prefix and name.startswith(self._prefix):
+        """A name to show. It is shortened only as far as the short form leads back to the same op."""
+        return printable(self._shortened(name))
+
+    def _shortened(self, name: str) -> str:
+        if self._names and self._cuts and name not in self._short:
             op_name = name if self._names.stored.graph.find(name) else name.rpartition(":")[0] or name
-            found = self._names.ending(op_name[len(self._prefix) :], shortest=True)
-            if [op.name for op in found] == [op_name] or (name.endswith("/") and not found):
-                return ELLIPSIS + printable(name[len(self._prefix) :])
-        return printable(name)
+            for cut in filter(name.startswith, self._cuts):
+                if [op.name for op in self._names.ending(op_name[len(cut) :], shortest=True)] == [op_name]:
+                    self._short[name] = ELLIPSIS + name[len(cut) :]
+                    break
+        return self._short.get(name, name)
 
 
 def wrap(text: str, width: int) -> list[str]:
@@ -48,5 +58,5 @@ def wrap(text: str, width: int) -> list[str]:
 def _best_prefix(names: Sequence[str]) -> str:
     """The scope whose omission saves the most characters, if enough names share it."""
     counts = Counter(name[: at + 1] for name in names for at, letter in enumerate(name[:-1]) if letter == "/")
-    shared = [p for p, times in counts.items() if len(p) >= _WORTH_SHORTENING and times > max(1, len(names) * 0.3)]
-    return max(shared, key=lambda prefix: len(prefix) * counts[prefix] ** 2, default="")
+    shared = [p for p, times in counts.items() if len(p) >= _WORTH_SHORTENING and times > max(1, len(names) * 0.2)]
+    return max(shared, key=lambda prefix: len(prefix) * counts[prefix], default="")

@@ -23,7 +23,7 @@ def _port_lines(ports: Sequence[Record], screen: Screen, brief: bool = False) ->
 
     columns: list[Column[Record]] = [
         Column("", lambda port: port["side"], "dim"),
-        Column("key", lambda port: port["key"], "bold"),
+        Column("key", lambda port: port["key"], "bold", "name"),
         Column("tensor", lambda port: port["name"], kind="name"),
         Column("dtype", lambda port: port["dtype"] or "?", DTYPE),
         Column("shape", lambda port: "" if brief and port["shape"] is None else shape_text(port["shape"]), SHAPE),
@@ -57,7 +57,7 @@ class Io(Report):
             yield [("signature ", "dim"), (printable(key), "bold")]
         yield from _port_lines(self._ports, screen)
         columns: list[Column[Record]] = [
-            Column("feature", lambda feature: feature["name"]),
+            Column("feature", lambda feature: feature["name"], kind="name"),
             Column("dtype", lambda feature: feature["dtype"], DTYPE),
             Column("shape", lambda feature: shape_text(feature["shape"]), SHAPE),
             Column("kind", _feature_kind, "dim"),
@@ -97,14 +97,12 @@ class Info(Report):
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         facts = self._document
-        yield [
-            (printable(facts["path"]), "bold"),
-            (f"  {KIND_NAMES[facts['kind']]}, {facts['encoding']}, {size(facts['bytes'])}", ""),
-        ]
+        yield [(printable(facts["path"]), "bold")]
         writer = f"TensorFlow {facts['tensorflow_version']}, " if facts["tensorflow_version"] else ""
         others = [",".join(tags) or "''" for tags in facts["tag_sets"] if tags != facts["tags"]]
         functions = f", in the graph and {count(facts['functions'], 'function')}" if facts["functions"] else ""
         described = {
+            "kind": f"{KIND_NAMES[facts['kind']]}, {facts['encoding']}, {size(facts['bytes'])}",
             "written by": f"{writer}graph version {facts['producer']}" if writer or facts["producer"] else "",
             "tags": ",".join(facts["tags"]) + (f" (also: {some(others)})" if others else ""),
             "signatures": some((key + " (in use)" * (key == facts["signature"]) for key in facts["signatures"]), 20),

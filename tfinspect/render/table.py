@@ -1,78 +1,97 @@
 """Aligned columns as padded spans, which is a hundred times faster than rich's Table."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from tfinspect.render.report import Column, Item, cell_text
-from tfinspect.render.screen import BAD, WARN, Line, Screen, wrap
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Line, Screen, wrap
 from tfinspect.text import printable
 
 _GAP = 2
-_NARROWEST = 16
+_NARROWEST = {"name": 12, "prose": 24, "text": 8}
 _ALARMS = {"error": BAD, "warning": WARN, "removed": "red", "added": "green", "changed": "yellow"}
+
+
+@dataclass
+class _Laid:
+    title: str
+    kind: str
+    style: str
+    spare: bool
+    cells: list[str]
+    lengths: list[int]  # sorted
+    width: int
+
+    def narrow(self, excess: int, share: float) -> None:
+        """Give up to `excess` of the width, but keep room for this share of the cells."""
+        is_fact = self.style in (DTYPE, SHAPE) and self.kind == "text"  # of no use when cut, unless it is a list
+        if excess > 0 and self.kind in _NARROWEST:
+            needed = self.lengths[int(share * (len(self.lengths) - 1))] if share and self.kind != "prose" else 0
+            least = max(needed, 24 if is_fact else _NARROWEST[self.kind], len(self.title))
+            self.width = min(self.width, max(self.width - excess, least))
 
 
 def table(
     items: Sequence[Item], columns: Sequence[Column[Item]], screen: Screen, indent: Callable[[Item], str] | None = None
 ) -> Iterator[Line]:
-    """A name is never cut. Where one is too long for its column, the rest of its row goes on the next line."""
-    if not items:
-        return
-    cells = [[cell_text((column.shown or column.cell)(item)) for item in items] for column in columns]
+    """A name is never cut: where one is too long for its column, the rest of its row goes on the next line."""
+    texts = [[cell_text((column.shown or column.cell)(item)) for item in items] for column in columns]
     yield from screen.share_prefix(
-        [c for column, each in zip(columns, cells, strict=True) if column.kind == "name" for c in each]
+        [t for c, each in zip(columns, texts, strict=True) if c.kind == "name" for t in each]
     )
-    cells = [
-        list(map(screen.short if c.kind == "name" else printable, each)) for c, each in zip(columns, cells, strict=True)
-    ]
-    if indent:
-        cells[0] = [indent(item) + cell for item, cell in zip(items, cells[0], strict=True)]
-    kept = [number for number, each in enumerate(cells) if any(each)]
-    columns, cells = [columns[n] for n in kept], [cells[n] for n in kept]
-    widths = _widths(columns, cells, screen.width)
-    if any(column.title for column in columns):
-        titles = [column.title for column in columns]
-        yield from _row(titles, columns, widths, screen.width, "bold dim")
-    for row in zip(*cells, strict=True):
-        yield from _row(row, columns, widths, screen.width)
+    laid = []
+    for column, each in zip(columns, texts, strict=True):
+        cells = list(map(screen.short if column.kind == "name" else printable, each))
+        if indent and column is columns[0]:
+            cells = [indent(item) + cell for item, cell in zip(items, cells, strict=True)]
+        if any(cells):
+            lengths = sorted(map(cell_len, cells))
+            width = max(lengths[-1], len(column.title))
+            laid.append(_Laid(column.title, column.kind, column.style, column.spare, cells, lengths, width))
+    if screen.terminal:
+        _fit(laid, screen.width)
+    if any(column.title for column in laid):
+        yield from _row([column.title for column in laid], laid, "bold dim")
+    for row in zip(*(column.cells for column in laid), strict=True):
+        yield from _row(row, laid)
 
 
-def _widths(columns: Sequence[Column[Item]], cells: list[list[str]], room: int) -> list[int]:
-    """Each column's natural width. If they do not fit, the ones with a few long cells give way first."""
-    lengths = [sorted(map(cell_len, each)) for each in cells]
-    widths = [max(each[-1], len(column.title)) for column, each in zip(columns, lengths, strict=True)]
-    for share in (0.95, 0.8, 0):
-        for number in sorted(range(len(widths)), key=lambda n: (columns[n].kind != "prose", -widths[n])):
-            excess = sum(widths) + _GAP * (len(widths) - 1) - room
-            least = lengths[number][int(share * (len(lengths[number]) - 1))] if share else 0
-            least = 32 if columns[number].kind == "prose" else max(least, _NARROWEST if not share else 0)
-            if excess > 0 and (share or columns[number].kind in ("name", "prose")):
-                widths[number] = min(widths[number], max(widths[number] - excess, least, len(columns[number].title)))
-    return widths
+def _fit(columns: list[_Laid], room: int) -> None:
+    """Prose and a few long cells give way first, then the spare columns from the right, and then all that can."""
+
+    def excess() -> int:
+        return sum(column.width + _GAP for column in columns) - _GAP - room
+
+    for column in sorted(columns, key=lambda column: ("prose", "text", "name", "number").index(column.kind)):
+        column.narrow(excess(), 0.9)
+    for column in reversed([column for column in columns if column.spare]):
+        if excess() > 0:
+            columns.remove(column)
+    for share in (0.6, 0):
+        for column in sorted(columns, key=lambda column: column.kind != "name"):
+            column.narrow(excess(), share)
+    for column in sorted(columns, key=lambda column: column.kind != "name"):
+        column.width = max(column.width, min(column.width - min(excess(), 0), column.lengths[-1]))
 
 
-def _row(
-    cells: Sequence[str], columns: Sequence[Column[Item]], widths: list[int], room: int, style: str = ""
-) -> Iterator[Line]:
+def _row(cells: Sequence[str], columns: Sequence[_Laid], style: str = "") -> Iterator[Line]:
     line: Line = []
     used = start = 0
-    for cell, column, width in zip(cells, columns, widths, strict=True):
-        length = cell_len(cell)
-        begin = start + (max(width - length, 0) if column.kind == "number" else 0)
-        pieces = wrap(cell, room - start) if column.kind == "prose" and start + length > room else [cell]
-        if cell and line and used + 1 > begin:
-            if sum(widths) + _GAP * len(widths) + used - start <= room - _GAP:
-                begin = used + _GAP
-            else:
+    for cell, column in zip(cells, columns, strict=True):
+        length, pieces = cell_len(cell), [cell] if cell else []
+        if length > column.width and column.kind == "prose":
+            pieces = [part for piece in wrap(cell, column.width) for part in chop_cells(piece, column.width)]
+        elif length > column.width and column.kind == "text":
+            pieces = [set_cell_size(cell, column.width - 1) + "…"]
+        begin = start + (column.width - length if column.kind == "number" else 0)
+        for number, piece in enumerate(pieces):
+            if number or (line and used >= begin):
                 yield line
                 line, used = [], 0
-        for number, piece in enumerate(pieces if cell else ()):
-            if number:
-                yield line
-                line, used = [], 0
-            alarm = _ALARMS.get(cell, "") if column.style == "alarm" else column.style
-            line += [(" " * (begin - used), ""), (piece, style or alarm)]
+            own = _ALARMS.get(cell, "") if column.style == "alarm" else column.style
+            line += [(" " * (begin - used), ""), (piece, style or own)]
             used = begin + cell_len(piece)
-        start += width + _GAP
+        start += column.width + _GAP
     yield line

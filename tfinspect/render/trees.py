@@ -30,7 +30,7 @@ def scope_listing(scopes: Sequence[tuple[Scope, int]]) -> Listing[int]:
         return (scope.name.rpartition("/")[2] if level else scope.name) + "/"
 
     columns: list[Column[int]] = [
-        Column("scope", lambda row: scopes[row][0].name, shown=label),
+        Column("scope", lambda row: scopes[row][0].name, kind="name", shown=label),
         Column("depth", lambda row: scopes[row][1], only="tsv"),
         Column("ops", lambda row: scopes[row][0].ops, kind="number", shown=lambda row: f"{scopes[row][0].ops:,}"),
         Column(

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import MISSING
@@ -98,7 +99,9 @@ def help_text(command: Command, in_repl: bool) -> str:
     click, context = _click(command, in_repl)
     lead = "" if in_repl else "tfinspect "
     examples = [lead + (text.replace(" MODEL", "") if in_repl else text) for text in command.examples]
-    return f"{click.get_help(context)}\n\nExamples:\n" + "".join(f"  {text}\n" for text in examples)
+    text = re.sub(r"\{(\S+)\}", r"\1", click.get_help(context))
+    text = re.sub(r" <(list\[)?str\]?>", lambda match: " " * len(match[0]), text)  # every word is text to typer
+    return f"{text}\n\nExamples:\n" + "".join(f"  {text}\n" for text in examples)
 
 
 def _value(bound: Bound, raw: object, advice: str) -> Any:

@@ -71,10 +71,10 @@ class NameIndex:
             preferred = everything = names.stored.graph.operations
         self.ops = {op.name: op for op in everything if op.name.isprintable()}
         self.types = sorted({op.type for op in everything})
-        self._tiers = [sorted(op.name for op in preferred if op.name in self.ops), sorted(self.ops)]
-        self._text = (
-            "\n" + "\n".join(dict.fromkeys([*(op.name for op in preferred if op.name in self.ops), *self.ops])) + "\n"
-        )
+        first = dict.fromkeys(op.name for op in preferred if op.name in self.ops)
+        self._tiers = [sorted(first), sorted(self.ops)]
+        self._text = "\n" + "\n".join(first | self.ops) + "\n"
+        self._preferred_end = sum(len(name) + 1 for name in first)
         names.ending("")  # builds its index now, not at the first key press
         lowered = self._text.lower()
         self._lowered = lowered if len(lowered) == len(self._text) else self._text
@@ -92,11 +92,13 @@ class NameIndex:
         return []
 
     def containing(self, text: str) -> Iterator[str]:
+        """The names that hold the text, in any case. Those that the signature needs, if there are any."""
         at = self._lowered.find(text.lower())
+        stop = self._preferred_end if at < self._preferred_end else len(self._text)
         while at >= 0:
             end = self._text.find("\n", at + 1)
             yield self._text[self._text.rfind("\n", 0, at + 1) + 1 : end]
-            at = self._lowered.find(text.lower(), end) if end >= 0 else -1
+            at = self._lowered.find(text.lower(), end, stop) if end >= 0 else -1
 
 
 class Completer:

@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from tfinspect import notes
 from tfinspect.commands import spec
@@ -26,7 +27,7 @@ def run(command: spec.Command, words: Sequence[str], context: Context) -> int:
         context.paths, context.loading = call.models, call.loading
     context.format = call.format
     try:
-        with notes.progress("Working"):
+        with nullcontext() if command.prompts else notes.progress("Working"):
             report = command.function(context, **call.arguments)
     except MissingFeedsError as error:
         raise UsageError(f"{error}\n{_feeding_advice(error, command.name, words, context.in_repl)}") from None

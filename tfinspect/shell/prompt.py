@@ -19,6 +19,7 @@ from prompt_toolkit.styles import Style
 from tfinspect.commands import spec
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error
+from tfinspect.evaluate.inputs import label
 from tfinspect.shell import complete, words
 from tfinspect.text import printable, some
 
@@ -96,7 +97,7 @@ def new_session(context: Context) -> "PromptSession[str]":
         return [("class:prompt", printable(model[-24:] + (f":{scope[-24:]}" if scope else "")) + "> ")]
 
     def toolbar() -> str:
-        fed = some((output.op.name.rpartition("/")[2] for output in context.feeds), 2) or "none"
+        fed = some((label(context.names, output)[-20:] for output in context.feeds), 2) or "none"
         scope = context.scope if len(context.scope) < 24 else "…" + context.scope[-23:]
         return printable(
             f" {context.model.signature or 'no signature'} │ device {context.device} │ in {scope}/ │ feeds: {fed}"

@@ -1,0 +1,202 @@
+"""Each rule of `check`: a model where it fires, and a near one where it must not."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from graphs import (
+    DIGITS,
+    KERAS,
+    MOOD,
+    checkpointed,
+    graph_def,
+    keras_mlp,
+    net,
+    node,
+    saved_v1,
+    saved_v2,
+    scaled,
+    v1,
+    write,
+)
+
+from tfinspect.gate.findings import LEVELS
+
+CONTRACT_1 = Path(__file__).with_name("contract_v1.json")
+
+
+def edited(change):
+    def make(bad):
+        graph = graph_def(net)
+        change(graph, bad)
+        return [write(graph)]
+
+    return make
+
+
+def set_input(name, slot, good, wrong):
+    return edited(lambda graph, bad: node(graph, name).input.__setitem__(slot, wrong if bad else good))
+
+
+def removed(graph, bad):
+    graph.versions.producer = 27 if bad else 6
+    top = graph.node.add(name="top", op="TopK", input=["x"])
+    top.attr["T"].type, top.attr["k"].i = 1, 1
+
+
+def keras_saved(bad):
+    tf.saved_model.save(keras_mlp(), "saved") if bad else keras_mlp().export("saved")
+    return ["saved"]
+
+
+def with_asset(bad):
+    Path("a.txt").write_text("a")
+    saved_v2(lambda module, _: tf.io.read_file(module.asset), asset=tf.saved_model.Asset("a.txt"))
+    if bad:
+        Path("saved/assets/a.txt").unlink()
+    return ["saved"]
+
+
+def unsigned(bad):
+    tf.saved_model.save(tf.Module(), "saved") if bad else saved_v2(lambda _, x: x)
+    return ["saved"]
+
+
+def normalising(bad):
+    def serve(_, x):
+        return v1.nn.fused_batch_norm(x, [1.0], [0.0], [0.0], [1.0], is_training=bad)[0]
+
+    return [saved_v2(serve, tf.TensorSpec((1, 2, 2, 1), name="x"))]
+
+
+def only(bad):
+    Path("ops.txt").write_text(
+        "# permitted\nPlaceholder, Const MatMul Relu\nSplit\nNoOp\nAddV2\n" + "ConcatV2" * (not bad)
+    )
+    return [write(net), "--only-ops", "ops.txt"]
+
+
+RULES = [
+    ("unsafe-op", lambda bad: [write(lambda: (tf.io.read_file if bad else tf.strings.length)("a"))]),
+    ("dangling-input", set_input("twice", 0, "split:0", "split:2")),
+    ("dangling-input", set_input("twice", 2, "^x", "^gone")),
+    ("duplicate-name", edited(lambda graph, bad: graph.node.add(name="guard" if bad else "other", op="NoOp"))),
+    ("type-mismatch", set_input("twice", 0, "split:0", "y/axis")),
+    ("shape-conflict", set_input("twice", 0, "split:0", "x")),
+    ("invalid-op", set_input("dense/Relu", 0, "dense/MatMul", "dense/Relu")),
+    ("invalid-op", edited(lambda graph, bad: bad and node(graph, "dense/Relu").input.append("x"))),
+    ("removed-op", edited(removed)),
+    ("missing-weights", lambda bad: [write(scaled), *(() if bad else ("--checkpoint", checkpointed(scaled)))]),
+    ("missing-asset", with_asset),
+    ("unrestored-variable", keras_saved),
+    ("non-finite-weight", lambda bad: [write(lambda: tf.constant([1.0, np.inf] if bad else [0.0, -np.inf]))]),
+    ("non-finite-weight", lambda bad: [saved_v2(lambda m, x: x * m.w, w=tf.Variable([np.nan] if bad else np.nan))]),
+    ("unknown-op", edited(lambda graph, bad: graph.node.add(name="odd", op="Vendor" if bad else "NoOp"))),
+    ("unknown-attr", edited(lambda graph, bad: setattr(node(graph, "y").attr["new" if bad else "_hint"], "b", True))),
+    (
+        "device-pin",
+        edited(lambda graph, bad: setattr(node(graph, "y"), "device", "/gpu:0" if bad else "/device:CPU:0")),
+    ),
+    (
+        "stale-shape",
+        edited(
+            lambda graph, bad: (
+                node(graph, "y")
+                .attr["_output_shapes"]
+                .list.shape.append(tf.TensorShape([2, 5 if bad else 4]).as_proto())
+            )
+        ),
+    ),
+    ("no-signature", unsigned),
+    ("training-op", normalising),
+    ("denied-op", lambda bad: [MOOD, "--deny-op", "LookupTableFindV2" if bad else "Conv2D"]),
+    ("denied-op", only),
+    ("too-large", lambda bad: [write(net), "--max-params", "11" if bad else "12"]),
+    ("io-changed", lambda bad: [MOOD if bad else KERAS, "--io", CONTRACT_1]),
+    ("unreadable", lambda bad: [DIGITS, "absent.pb" if bad else DIGITS]),
+]
+
+
+def test_every_rule_has_a_case():
+    assert {rule for rule, _ in RULES} == LEVELS.keys()
+
+
+@pytest.mark.parametrize(("rule", "make"), RULES, ids=[rule for rule, _ in RULES])
+def test_rule_fires(run, rule, make):
+    result = run("check", *make(True), "--json")
+    assert {(each["rule"], each["level"]) for each in json.loads(result.out)} == {(rule, LEVELS[rule])}
+    assert result.status == (3 if rule == "unreadable" else int(LEVELS[rule] == "error"))
+
+
+@pytest.mark.parametrize(("rule", "make"), RULES, ids=[rule for rule, _ in RULES])
+def test_rule_stays_quiet(run, rule, make):
+    result = run("check", *make(False), "--strict", "--json")
+    assert (result.json, result.status) == ([], 0)
+
+
+def test_strict_and_ignore(run):
+    path = edited(lambda g, _: setattr(g.node[0], "device", "/gpu:1"))(True)[0]
+    assert [
+        run("check", path, *flags).status for flags in ([], ["--strict"], ["--strict", "--ignore", "device-pin"])
+    ] == [0, 1, 0]
+    assert run("check", path, "--ignore", "device-pins").fails(2, "did you mean device-pin")
+
+
+def test_every_meta_graph_and_uncalled_function_is_covered(run):
+    path = saved_v1(scaled, tag_sets=[["a"], ["b"]])
+    assert [f["tags"] for f in run("check", path, "--deny-op", "Mul", "--json").json] == [["a"], ["b"]]
+    assert [f["tags"] for f in run("check", path, "--deny-op", "Mul", "--tags", "b", "--json").json] == [["b"]]
+    module = tf.Module()
+    module.hidden = tf.function(lambda: tf.io.write_file("a", "b"), input_signature=[])
+    tf.saved_model.save(module, "hiding", tf.function(lambda: tf.constant(1)).get_concrete_function())
+    assert [f["op"].split("/")[-1] for f in run("check", "hiding", "--json").json] == ["WriteFile"]
+
+
+def test_a_table_initialiser_that_nothing_can_call_is_no_finding(run):
+    def initialise(path):
+        table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64)
+        tf.raw_ops.InitializeTableFromTextFileV2(table_handle=table, filename=path, key_index=-2, value_index=-1)
+
+    function = tf.function(initialise).get_concrete_function(tf.TensorSpec((), tf.string))
+    assert run("check", write(lambda: (net(), function.add_to_graph())), "--json").json == []
+
+
+@pytest.mark.parametrize(
+    ("serve", "specs", "broken"),
+    [
+        (lambda _, x: {"y": x, "extra": -x}, [([None, 3], "x")], None),
+        (lambda _, x: {"y": tf.reshape(x, (-1, 3))}, [([None, None], "x")], None),
+        (lambda _, x: {"y": x}, [([1, 3], "x")], "input 'x' had the shape"),
+        (lambda _, x: {"y": x[:, :2]}, [([None, 3], "x")], "output 'y' had the shape"),
+        (lambda _, x: {"y": tf.cast(x, tf.int32)}, [([None, 3], "x")], "was float32"),
+        (lambda _, x: {"z": x}, [([None, 3], "x")], "'y' is gone"),
+        (lambda _, x, k: {"y": x * k}, [([None, 3], "x"), ([], "k")], "'k' is new"),
+    ],
+)
+def test_a_contract_accepts_only_what_breaks_no_caller(run, serve, specs, broken):
+    first = saved_v2(lambda _, x: {"y": x}, tf.TensorSpec([None, 3], name="x"), path="first")
+    Path("io.json").write_text(run("io", first, "--json").out, encoding="utf-16")
+    second = saved_v2(serve, *(tf.TensorSpec(shape, name=name) for shape, name in specs))
+    assert [broken in finding["message"] for finding in run("check", second, "--io", "io.json", "--json").json] == [
+        True
+    ] * bool(broken)
+
+
+def test_a_contract_without_a_signature_goes_by_tensor_names(run):
+    Path("io.json").write_text(run("io", write(net), "--json").out)
+    longer = write(lambda: (net(), tf.negative(v1.get_default_graph().get_tensor_by_name("y:0"))))
+    assert run("check", longer, "--io", "io.json").status == 0
+    assert run("check", DIGITS, "--io", "io.json").status == 1
+    Path("io.json").write_text('{"version": 1, "inputs": [3]}')
+    assert run("check", DIGITS, "--io", "io.json").fails(2, "not the output of io")
+
+
+def test_github_and_junit(run):
+    bad = write(lambda: tf.io.read_file("a\n::error 100%"), "a,b.pb")
+    [line] = run("check", bad, "--format", "github").out.splitlines()
+    assert line.startswith(r"::error file=a%2Cb.pb,title=unsafe-op::ReadFile: ReadFile reads files (a\n::error 100%25)")
+    suites = ElementTree.fromstring(run("check", bad, DIGITS, "--format", "junit").out)
+    assert [(suite.get("failures"), len(suite.findall("*/failure"))) for suite in suites] == [("1", 1), ("0", 0)]
