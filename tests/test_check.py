@@ -150,7 +150,7 @@ def test_every_meta_graph_and_uncalled_function_is_covered(run):
     assert [f["tags"] for f in run("check", path, "--deny-op", "Mul", "--json").json] == [["a"], ["b"]]
     assert [f["tags"] for f in run("check", path, "--deny-op", "Mul", "--tags", "b", "--json").json] == [["b"]]
     module = tf.Module()
-    module.hidden = tf.function(lambda: tf.io.write_file("a", "b"), input_signature=[])
+    module.hidden = tf.function(lambda: tf.io.write_file("a", "b") and None, input_signature=[])
     tf.saved_model.save(module, "hiding", tf.function(lambda: tf.constant(1)).get_concrete_function())
     assert [f["op"].split("/")[-1] for f in run("check", "hiding", "--json").json] == ["WriteFile"]
 

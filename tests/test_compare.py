@@ -195,7 +195,7 @@ def test_profile_by_op_type_and_scope(run):
     [relu] = [op for op in ops if op["name"].endswith("conv1/Relu")]
     assert (relu["bytes"], relu["calls"], relu["microseconds"] > 0) == (16 * 16 * 8 * 4, 1, True)
     assert relu["name"] in [event["name"] for event in json.loads(Path("t.json").read_text())["traceEvents"]]
-    assert {row["name"]: row["calls"] for row in run(*words, "--by", "type").json}["Conv2D"] == 2
+    assert sum(row["calls"] for row in run(*words, "--by", "type").json if "Conv2D" in row["name"]) == 2
     assert any(row["name"].endswith("/conv1") for row in run(*words, "--by", "scope").json)
 
 

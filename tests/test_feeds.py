@@ -119,6 +119,7 @@ def test_npz_keys_and_pickles():
         json.dumps({"inputs": {"x": TABLE, "other": 1}}),
         json.dumps([{"name": "x:0", "dtype": "float32", "value": TABLE}]),
         "\n".join(map(json.dumps, TABLE)),
+        "// exported today\n" + json.dumps(TABLE),
         "[[1, 2.5, 3,], [-4, 5e3, .25],]",
     ],
 )
@@ -137,6 +138,7 @@ def test_json_files(content):
         "a\tb\tc\r1\t2.5\t3\r-4\t5000\t0.25\r".encode("utf-16"),
         "# written by savetxt\n  1.0   2.5 3\n -4 5e3 0.25\n",
         ",0,1,2\n0,1,2.5,3\n1,-4,5000,0.25\n",
+        "# Source: a; b\n```\n\uff11,2.5,3\n(4),5000,0.25\n```\n",
         ",1, 2.5 ,3,\n,-4,5000,0.25,\n",
         '"1","2,5","3"\n"-4","5000","0,25"\n',
     ],

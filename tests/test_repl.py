@@ -133,6 +133,7 @@ class Terminal:
 def test_a_session_with_tab_an_error_history_and_ctrl_d(tmp_path):
     terminal = Terminal(*PROGRAM, "repl", DIGITS, XDG_STATE_HOME=str(tmp_path))
     assert terminal.shows("3,818 parameters", "Try these", "digits.pb>", "device auto")
+    assert terminal.type("shapes flatten\r", "[?,256]")
     assert terminal.type("show conv2/Re", "Relu [?,8,8,16]")
     assert terminal.type("\t\r", "activations  float32 [?,8,8,16]")
     assert terminal.type("nonsense\r", "no command 'nonsense'")

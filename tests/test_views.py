@@ -66,7 +66,7 @@ def test_statistics_equal_numpys_in_float64():
 def test_json_values_are_strict_and_whole(run):
     def build():
         tf.constant([np.nan, -np.inf, 1], name="odd")
-        tf.constant([b"\xff", "é\t"], name="text")
+        tf.constant([b"\xff", "é\t".encode()], name="text")
         tf.constant(1 + 2j, name="complex")
         tf.quantization.quantize([1.0], 0, 1, tf.quint8, name="quantized")
 

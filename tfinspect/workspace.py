@@ -293,7 +293,7 @@ class Model:
         output = what.output(0) if isinstance(what, Operation) else getattr(what, "output", what)
         if not isinstance(output, Output):
             raise UsageError(f"{brief(repr(what))} is not a name, an Output or a Tensor. Give one of these.")
-        if output.op.graph.root.shape_of != self.opened.stored.graph.shape_of:
+        if not self.opened.stored.owns(output):
             raise UsageError(f"{output.name} belongs to another model. Look it up in this one by its name.")
         return output
 

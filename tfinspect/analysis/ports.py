@@ -82,6 +82,7 @@ def computing(stored: StoredModel) -> list[Operation]:
     ops = dependency_order(stored.graph.operations)
     skipped = upkeep(ops) | {
         *stored.init_ops,
+        *stored.saver_ops,
         *(value.op for value in (*stored.assets, stored.saver_filename) if value),
     }
     for op in ops:
@@ -113,7 +114,7 @@ def guessed(stored: StoredModel) -> Ports:
 
 def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, str]]:
     ops = stored.graph.operations
-    skipped = upkeep(ops)
+    skipped = upkeep(ops) | set(stored.saver_ops)
     bound = {value.op for value in (*stored.assets, stored.saver_filename) if value}
     inputs: dict[Output, str] = {}
     for op in ops:

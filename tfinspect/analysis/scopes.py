@@ -87,7 +87,7 @@ def find_scope(text: str, here: str, names: Names) -> str:
     held = _inside(exact, preferred) if exact and not text.startswith("/") else []
     if exact is not None and not (held and all(op.type in VARIABLES for op in held)):
         return exact
-    for ops in (preferred, everything):
+    for ops in ([op for op in preferred if op.type not in VARIABLES], everything):
         places = ((op.name, op.name.find(f"/{ending}/")) for op in ops)
         found = {name[: at + 1 + len(ending)] for name, at in places if at >= 0}
         found = found or {op.graph.prefix[:-1] for op in ops if op.graph.body.function == text}

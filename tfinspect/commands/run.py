@@ -178,7 +178,7 @@ def profile(
     ],
     feeding: Feeding,
     as_stored: Annotated[
-        bool, Param("--as-stored", help="Turn TensorFlow's graph optimiser off, so that no ops are fused or folded.")
+        bool, Param("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded.")
     ],
     by: Annotated[str, Param("--by", choices=("op", "type", "scope"), help="What a row is.")] = "op",
     depth: Annotated[
@@ -199,7 +199,7 @@ def profile(
 ) -> Report:
     """Time and output bytes per op, type or scope, over warmed-up runs.
 
-    TensorFlow's optimiser is on, as in serving, so fused ops show under the name of the last among them.
+    TensorFlow's optimiser is on, as in serving, so ops that it fuses are one row, with a type such as FusedConv2D.
     """
     feeds, how = context.request(feeding)
     from tfinspect.render.measures import cost_listing

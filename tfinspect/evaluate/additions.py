@@ -47,6 +47,8 @@ class Step:
         return StepError(f"{self.name}: {problem}")
 
     def read(self, output: Output) -> str:
+        if not self._additions.stored.owns(output):
+            raise self.error(f"{output.name} belongs to another model. Evaluate it there, and use the array.")
         self._outside[output.op.name] = output.op
         return output.name
 

@@ -1,5 +1,6 @@
 """Time and output bytes per op, from TensorFlow's own step statistics."""
 
+import re
 import statistics
 import time
 from collections.abc import Mapping, Sequence
@@ -98,13 +99,19 @@ def _costs(metadata: Any, owners: Mapping[str, Operation]) -> dict[Operation, Co
         if device.endswith("/stream:all"):
             kernels[op] = kernels.get(op, 0) + _duration(node)
         elif "/stream:" not in device and "/memcpy" not in device and not device.startswith("/host:"):
-            cost = found.setdefault(op, Cost(op.name, op.type, 0, 0, 0, device))
+            cost = found.setdefault(op, Cost(op.name, _kernel_type(node, op), 0, 0, 0, device))
             cost.microseconds += _duration(node)
             cost.bytes += sum(_bytes(output.tensor_description) for output in node.output)
             cost.calls += 1
     for op in kernels.keys() & found.keys():  # on a GPU, the op's own time is only that of launching its kernels
         found[op].microseconds = kernels[op]
     return found
+
+
+def _kernel_type(node: Any, op: Operation) -> str:
+    """The op's type, unless TensorFlow ran a fusion of several ops under its name."""
+    match = re.search(r" = _(?:MklNative|Mkl)?(\w*(?:Fused|With)\w+)\(", node.timeline_label)
+    return match[1] if match else op.type
 
 
 def _bytes(description: Any) -> int:

@@ -190,8 +190,6 @@ class Tensor:
 
     def _read(self, step: Step, dtype: DType | None = None) -> str:
         """This tensor as an input of a step, cast to `dtype`."""
-        if self.output.op.graph.root.shape_of != self._additions.stored.graph.shape_of:
-            raise step.error(f"{self.name} belongs to another model. Evaluate it there, and use the array.")
         if self.dtype.is_handle:
             raise step.error(f"{self.name} is a {self.dtype} handle, which has no value. Use an op that reads it.")
         edge = step.read(self.output)

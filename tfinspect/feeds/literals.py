@@ -14,7 +14,8 @@ _LONGEST_PYTHON = 1 << 22  # Python's parser takes a hundred bytes of memory for
 
 
 def parse(text: str) -> Any:
-    text = text.strip()
+    if not text.strip():
+        raise UnfitError("the value is empty. Give a literal such as 3 or [1,2], zeros, or @FILE")
     try:
         return json.loads(text, parse_float=Decimal, object_pairs_hook=_unique)
     except json.JSONDecodeError as error:
@@ -24,7 +25,7 @@ def parse(text: str) -> Any:
         raise UnfitError("it nests too deeply or holds a huge number. Simplify it") from None
     try:
         if len(text) <= _LONGEST_PYTHON:
-            return value_of(python_tree(text), text)
+            return value_of(python_tree(text.strip()), text.strip())
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         pass
     raise UnfitError(f'{complaint}. Write a value such as 3, [[1,2],[3,4]], "text", zeros or @FILE')

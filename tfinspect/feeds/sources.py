@@ -70,6 +70,7 @@ def _chosen(found: Mapping[str, Any], key: str | None, slot: Slot) -> Any:
 
 
 def _json(text: str, key: str | None, slot: Slot) -> Any:
+    text = re.sub(r"(?m)^[ \t]*(//|```).*", "", text)  # comment lines, and the fence of a pasted block
     try:
         value = literals.parse(text)
     except UnfitError as error:

@@ -16,7 +16,10 @@ _FIGURES = re.compile(
 )
 _PLAIN = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d{1,3})?", re.ASCII)
 _WORDS = re.compile(r"[-+]?(nan|inf|infinity)|true|false", re.IGNORECASE)
-_MISSING = re.compile(r"n/?a|null|none|nil|#.*[!?A]|[-–—?.]+|[^A-Za-z]*\d[^A-Za-z]*", re.IGNORECASE)
+_MISSING = re.compile(r"n/?a|null|none|nil|#[A-Z/0]+[!?]|#N/A|#+|[-–—?.]+|[^A-Za-z]*\d[^A-Za-z]*", re.IGNORECASE)
+
+_COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A|#+\W*$|#+[,;\t])|```')
+_PLAIN_FORMS = {0x2212: "-"} | {0xFF10 + digit: str(digit) for digit in range(10)}  # the minus sign, and wide digits
 
 
 class Row(NamedTuple):
@@ -24,9 +27,10 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def rows_of(text: str, columns: int | None = None) -> tuple[list[Row], str]:
+def rows_of(text: str, columns: int | None = None, comments: bool = False) -> tuple[list[Row], str]:
     """The rows that hold anything, and the delimiter. `columns` is how many the model takes, if that is known."""
     lines = io.StringIO(text.rstrip("\x1a\0"), newline=None).readlines()
+    lines = ["\n" if comments and _COMMENT.match(line) else line for line in lines]
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         delimiter, lines[0] = hint[1], "\n"
     else:
@@ -45,8 +49,8 @@ def rows_of(text: str, columns: int | None = None) -> tuple[list[Row], str]:
 
 def numbers(text: str, source: str, columns: int | None, decimal: str | None) -> list[list[Any]]:
     """The numeric block of a table, without its titles, header, empty margins and row numbers."""
-    rows, delimiter = rows_of(text, columns)
-    rows = [Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows if not _is_comment(row)]
+    rows, delimiter = rows_of(text.translate(_PLAIN_FORMS), columns, comments=True)
+    rows = [Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows]
     heading, data = _split_heading(rows)
     used = [column for column in range(max(len(row.cells) for row in data)) if any(_cell(r, column) for r in data)]
     named = [column for column, cell in enumerate(heading[-1].cells) if cell] if heading else []
@@ -88,16 +92,14 @@ def _delimiter(lines: list[str], columns: int | None) -> str:
     return " " if numeric and columns != 1 and " " in sample else ","
 
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and not _MISSING.fullmatch(row.cells[0]) and row.cells[0].strip("#") != ""
-
-
 def _tidy(cell: str) -> str:
-    cell = cell.strip(f" \t\n\ufeff\u200b{_SPACES}").replace("\u2212", "-")
-    if not cell or cell[0] not in "='":
-        return cell
-    wrapped = re.fullmatch(r"""="(.*)"|'(.*?)'?""", cell)
-    return (wrapped[1] or wrapped[2] or "") if wrapped else cell
+    """Without the marks that keep a spreadsheet from reformatting it, and with an accountant's minus put first."""
+    cell = cell.strip(f" \t\n\ufeff\u200b{_SPACES}")
+    if cell[:1] in ("=", "'") and (wrapped := re.fullmatch(r"""="(.*)"|'(.*?)'?""", cell)):
+        return wrapped[1] or wrapped[2] or ""
+    if cell[-1:] in (")", "-") and (owed := re.fullmatch(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-", cell)):
+        return f"-{owed[1] or owed[2]}"
+    return cell
 
 
 def _cell(row: Row, column: int) -> str:

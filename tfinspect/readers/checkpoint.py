@@ -1,5 +1,7 @@
 """What a checkpoint holds, from its index alone."""
 
+import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,11 +39,20 @@ class Checkpoint:
     def exists(self) -> bool:
         return locate.suffixed(self._absolute, ".index").exists() or bool(locate.v1_shards(self._absolute))
 
-    @property
+    @cached_property
     def pattern(self) -> str:
         """What a restore op takes to find it."""
-        entries_are_indexed = locate.suffixed(self._absolute, ".index").exists()
-        return str(self._absolute) + ("" if entries_are_indexed or self._absolute.is_file() else "-?????-of-?????")
+        prefix = self._absolute
+        is_whole = locate.suffixed(prefix, ".index").exists() or prefix.is_file()
+        if os.name == "posix" and re.search(r"[][*?\\]", str(prefix)) and self.exists:
+            # TensorFlow reads the prefix both as a glob and as a path, so no escaping helps. Links with plain names do.
+            import tempfile
+
+            self._links = tempfile.TemporaryDirectory(prefix="tfinspect-")
+            prefix = Path(self._links.name, "checkpoint")
+            for file in self.files:
+                locate.suffixed(prefix, file.name.removeprefix(self._absolute.name)).symlink_to(file)
+        return str(prefix) + ("" if is_whole else "-?????-of-?????")
 
     @property
     def files(self) -> list[Path]:

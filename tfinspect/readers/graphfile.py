@@ -108,9 +108,9 @@ def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
         return None
     if len(data) > limits.TEXT_BYTES:
         raise LimitError(f"{path} is text of {size(len(data))}, over the limit of 1 GiB. Save the graph as binary.")
-    if encoding == "utf-8-sig":
-        return data[3:]
-    return data[:].decode(encoding, "replace").encode() if encoding else data
+    if encoding:
+        data = data[:].decode(encoding, "replace").encode()
+    return data if b"\n" in head else data[:].replace(b"\r", b"\n")
 
 
 def _from_text(text: wire.Data, path: Path) -> tuple[list[str], bytes]:

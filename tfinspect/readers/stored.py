@@ -59,6 +59,10 @@ class StoredModel:
         op = self.graph.find(op_name)
         return Output(op, index or 0) if op else None
 
+    def owns(self, output: Output) -> bool:
+        """Whether an output is this model's, or that of an expression over it."""
+        return output.op.graph.root.shape_of == self.graph.shape_of
+
     def operations(self, names: Iterable[str]) -> list[Operation]:
         return [output.op for output in map(self.output, names) if output]
 
@@ -92,6 +96,10 @@ class StoredModel:
         defs = list(self.meta.asset_file_def) or self.messages("saved_model_assets", protos.AssetFileDef)
         pairs = [(self.output(asset.tensor_info.name), asset.filename) for asset in defs]
         return {output: self.folder / "assets" / filename for output, filename in pairs if output}
+
+    @property
+    def saver_ops(self) -> list[Operation]:
+        return self.operations([self.meta.saver_def.save_tensor_name, self.meta.saver_def.restore_op_name])
 
     @cached_property
     def saver_filename(self) -> Output | None:

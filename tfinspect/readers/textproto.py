@@ -13,9 +13,9 @@ from tfinspect import limits, notes
 from tfinspect.readers.wire import Data, encode_varint, too_many_ops
 from tfinspect.text import brief
 
-# Colons, commas and semicolons carry no meaning that the descriptors do not, so they pass as white space.
+# Colons carry no meaning that the descriptors do not, so they pass as white space.
 _TOKEN = re.compile(
-    rb"""[\s:,;]*([\w.+/-]+|[{}]|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|#[^\n]*|[^\s:,;]|\Z)"""
+    rb"""[\s:]*([\w.+/-]+|[{}]|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|#[^\n]*|[^\s:]|\Z)"""
 )
 _RARE_ESCAPE = re.compile(rb"""\\(?:[^0-3nrt"'\\])""")
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|.)")
@@ -170,7 +170,7 @@ class Parser:
         if token == b"[" and depth <= limits.MESSAGE_DEPTH:
             token = self._next()
             while token != b"]":
-                token = self._value(name, field, token, parts, depth + 1)
+                token = self._next() if token == b"," else self._value(name, field, token, parts, depth + 1)
             return self._next()
         try:
             if token in _CLOSERS and (field is None or field.message):
@@ -194,6 +194,8 @@ class Parser:
         return self._next()
 
     def _unknown(self, descriptor: Any, name: bytes, parts: list[bytes], depth: int) -> bytes:
+        if name in (b",", b";"):
+            return self._next()
         if name == b"[":
             return self._extension(descriptor, parts, depth)
         if not _NAME.fullmatch(name):

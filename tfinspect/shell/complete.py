@@ -200,8 +200,8 @@ class Completer:
     def _described(self, text: str, op: Operation | None) -> Candidate:
         if op is None:
             return Candidate(text, "scope")
-        shape = f" {shape_text(self._context.model.opened.known_shape(op.output(0)))}" if op.num_outputs else ""
-        return Candidate(text, printable(op.type) + shape)
+        shape = self._context.model.opened.known_shape(op.output(0)) if op.num_outputs else None
+        return Candidate(text, printable(op.type) + ("" if shape is None else f" {shape_text(shape)}"))
 
 
 def files(typed: str) -> list[Candidate]:
