@@ -73,7 +73,8 @@ class DType(str):
 
         if not hasattr(ml_dtypes, name):
             raise UsageError(f"This version of ml_dtypes cannot hold {name}. Upgrade it: pip install -U ml_dtypes")
-        return np.dtype(getattr(ml_dtypes, name))
+        extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return extended
 
 
 def _build() -> dict[int, DType]:

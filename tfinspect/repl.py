@@ -79,13 +79,12 @@ def _overview() -> str:
 def _interact(context: Context) -> None:
     from tfinspect.shell.prompt import new_session
 
-    with notes.progress("Opening"):
-        session = new_session(context)
-    greeted = None
+    session, greeted = None, None
     while True:
-        if greeted is not context.model:
-            greeted = context.model
-            output.write(output.styled(_greeting(greeted), sys.stdout.isatty()))
+        if session is None or greeted is not context.model:
+            with notes.progress("Opening"):
+                session, greeted, greeting = new_session(context), context.model, _greeting(context.model)
+            output.write(output.styled(greeting, sys.stdout.isatty()))
             threading.Thread(target=_warm_up, args=(greeted,), daemon=True).start()
         try:
             for line in session.prompt().splitlines():

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
-from tfinspect.analysis import selection, weights
+from tfinspect.analysis import selection
+from tfinspect.analysis.weights import Weight, weights_among
 from tfinspect.definitions import protos
 from tfinspect.errors import UsageError
 from tfinspect.evaluate.opened import Opened
@@ -166,12 +167,12 @@ class Model:
         found = self.opened.shapes(given={self._fed(name): tuple(shape) for name, shape in shapes.items()})
         return {output: found.of(output) for op in self.operations for output in op.outputs}
 
-    def weights(self, everything: bool = False) -> list[weights.Weight]:
+    def weights(self, everything: bool = False) -> list[Weight]:
         """The variables and constants that the signature needs, described from the graph and the checkpoint's index."""
         ops = selection.covered(self.opened.names, everything=everything, quiet=True)
-        return self.opened.indexed(weights.weights_among(ops))
+        return self.opened.indexed(weights_among(ops))
 
-    def weight_value(self, weight: weights.Weight) -> Array:
+    def weight_value(self, weight: Weight) -> Array:
         return self.opened.value_of(weight)
 
     def tensor(self, what: Fetch, scope: str = "", variables: Mapping[str, Tensor] | None = None) -> Tensor:

@@ -184,5 +184,5 @@ class Names:
         similar = [endings[ending] for ending in near] or [
             op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()
         ]
-        similar = [self.handy(op) if (op := self._exact(each)) else each for each in similar[:3]]
+        similar = [self.handy(found) if (found := self._exact(each)) else each for each in similar[:3]]
         return f"Did you mean {some(similar)}?" if similar else "The ls command lists the names."

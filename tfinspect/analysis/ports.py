@@ -1,7 +1,7 @@
 """What to feed and what to fetch: from a signature, or guessed from the graph."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tfinspect.analysis import frames
@@ -59,22 +59,17 @@ def of_signature(stored: StoredModel, signature: Signature) -> Ports:
         output, (name, index) = stored.output(spec.name), split_name(spec.name)
         dtype = spec.dtype or (output.dtype if output else None)
         shape = merged(spec.shape, stored_shape(output, stored.producer) if output else None)
-        return Port(key, f"{name}:{index or 0}", dtype and dtype.base, shape, output)  # type: ignore[arg-type]
+        return Port(key, f"{name}:{index or 0}", dtype and dtype.base, shape, output)
 
     sides = [[port(*item) for item in specs.items()] for specs in (signature.inputs, signature.outputs)]
     return Ports(signature.key, *sides)
 
 
-def upkeep(ops: Iterable[Operation]) -> set[Operation]:
+def upkeep(ops: list[Operation]) -> set[Operation]:
     """The ops that train, save, initialise or log, and those downstream of gradients."""
-    found = {op for op in ops if _UPKEEP_TYPES.match(op.type) or _UPKEEP_SCOPES.search(op.name)}
-    stack = [op for op in found if "gradient" in op.name]
-    while stack:
-        for reader in _readers(stack.pop()):
-            if reader not in found:
-                found.add(reader)
-                stack.append(reader)
-    return found
+    types = set(filter(_UPKEEP_TYPES.match, {op.type for op in ops}))
+    found = {op for op in ops if op.type in types or _UPKEEP_SCOPES.search(op.name)}
+    return found | _downstream([op for op in found if "gradient" in op.name], _readers)
 
 
 def computing(stored: StoredModel) -> list[Operation]:
@@ -106,7 +101,7 @@ def guessed(stored: StoredModel) -> Ports:
         [
             Port(None, o.name, o.dtype and o.dtype.base, stored_shape(o, stored.producer), o, why)
             for o, why in side.items()
-        ]  # type: ignore[arg-type]
+        ]
         for side in (inputs, outputs)
     ]
     return Ports(None, *sides)
@@ -116,31 +111,42 @@ def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, st
     ops = stored.graph.operations
     skipped = upkeep(ops) | set(stored.saver_ops)
     bound = {value.op for value in (*stored.assets, stored.saver_filename) if value}
+    readers: dict[Operation, list[Operation]] = {op: [] for op in ops}
+    for op, edges in zip(ops, stored.graph.wiring.inputs, strict=True):
+        for position, _ in edges:
+            readers.setdefault(stored.graph.at(position), []).append(op)
+    candidates = [op for op in ops if op not in skipped and op not in bound]
     inputs: dict[Output, str] = {}
-    for op in ops:
-        readers = _readers(op)
-        if op in skipped or op in bound or not op.num_outputs or (readers and skipped.issuperset(readers)):
+    for op in candidates:
+        if not op.type.startswith(("Placeholder", *PIPELINES)) or (readers[op] and skipped.issuperset(readers[op])):
             continue
-        if op.type in PLACEHOLDERS and op.output_type(0) != "resource":
-            inputs[op.output(0)] = "a placeholder" if readers else "a placeholder that nothing reads"
-        elif op.type == "PlaceholderWithDefault":
-            inputs[op.output(0)] = "a placeholder with a default, so optional"
-        elif op.type.startswith(PIPELINES):
+        if op.type.startswith(PIPELINES):
             inputs |= {value: "comes from an input pipeline" for value in op.outputs if value.consumers}
-    live = {value.op for value in inputs}
-    for op in dependency_order(ops):
-        if any(value.op in live for value in op.inputs):
-            live.add(op)
-    ends = [op for op in ops if op not in skipped and op not in bound and _is_end(op, skipped)]
+        elif op.type == "PlaceholderWithDefault":
+            inputs[Output(op, 0)] = "a placeholder with a default, so optional"
+        elif Output(op, 0).dtype != "resource":
+            inputs[Output(op, 0)] = "a placeholder" if readers[op] else "a placeholder that nothing reads"
+    live = _downstream([value.op for value in inputs], readers.__getitem__)
+    ends = [op for op in candidates if skipped.issuperset(readers[op]) and _is_end(op, skipped)]
     computed = [op for op in ends if op in live and op.num_inputs]
     likely = [op for op in computed if not _is_plumbing(op)]
     outputs = {
-        value: "only training or logging reads it" if _readers(op) else "nothing reads it"
+        value: "only training or logging reads it" if readers[op] else "nothing reads it"
         for op in likely or computed or [op for op in ends if op.num_inputs] or ends
         for value in op.outputs or [Output(op, 0)]
         if not (value.dtype and value.dtype.is_handle) and not (value.index and op.type in frames.MERGES)
     }
     return inputs, outputs
+
+
+def _downstream(starts: list[Operation], readers: Callable[[Operation], list[Operation]]) -> set[Operation]:
+    found, stack = set(starts), list(starts)
+    while stack:
+        for reader in readers(stack.pop()):
+            if reader not in found:
+                found.add(reader)
+                stack.append(reader)
+    return found
 
 
 def _readers(op: Operation) -> list[Operation]:
@@ -152,7 +158,7 @@ def _is_end(op: Operation, skipped: set[Operation]) -> bool:
         return False
     if any(follower.num_outputs and follower not in skipped for follower in op.control_outputs):
         return False
-    return all(reader in skipped and ("gradient" in reader.name or "Summary" in reader.type) for reader in _readers(op))
+    return all("gradient" in reader.name or "Summary" in reader.type for reader in _readers(op))
 
 
 def _is_plumbing(op: Operation) -> bool:

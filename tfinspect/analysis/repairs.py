@@ -38,9 +38,9 @@ class Repairer:
         inputs, expected = op.inputs, op.layout.input_types
         if inputs and expected and expected[0] and inputs[0].dtype:
             lost_ref = expected[0].is_ref and not self._is_ref(inputs[0])
-            if lost_ref or (expected[0] == "resource" and not inputs[0].dtype.is_handle):
-                if replacement := _for_frozen(op, inputs, lost_ref):
-                    return replacement
+            lost_handle = expected[0] == "resource" and not inputs[0].dtype.is_handle
+            if (lost_ref or lost_handle) and (replacement := _for_frozen(op, inputs, lost_ref)):
+                return replacement
         node, dropped = protos.NodeDef(op=op.type), self.unknown_attrs(op)
         for name, value in op.node.attr.items():
             if name[:1] != "_" and name not in dropped:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-_BLOCK = 1 << 20  # elements that are widened to float64 at a time
+_BLOCK = 1 << 16  # elements that are widened to float64 at a time
 
 
 class Stats(NamedTuple):
@@ -42,27 +42,32 @@ def as_real(array: NDArray[Any]) -> NDArray[Any]:
 
 def stats_of(array: NDArray[Any]) -> Stats:
     """Strings have no statistics but their count."""
-    import numpy as np
-
     flat = array.reshape(-1)
     if array.dtype == object:
         return Stats(size=flat.size)
-    parts = []
-    for start in range(0, flat.size, _BLOCK):
-        block = as_real(flat[start : start + _BLOCK])
-        finite = block if (ok := np.isfinite(block)).all() else block[ok]
-        nan = int(np.isnan(block).sum()) if finite.size < block.size else 0
-        counts = Stats(zeros=int((finite == 0).sum()), nan=nan, inf=block.size - finite.size - nan, size=block.size)
-        if finite.size:
-            low, high = float(finite.min()), float(finite.max())
-            scale = max(-low, high) if max(-low, high) > 1e150 else 1.0  # squares of such values would overflow
-            scaled = finite / scale if scale > 1 else finite
-            counts = counts._replace(
-                min=low, max=high, mean=float(scaled.mean()) * scale, std=float(scaled.std()) * scale
-            )
-        parts.append(counts)
-    whole = combined(parts)
-    return whole._replace(min=int(flat.min()), max=int(flat.max())) if flat.size and flat.dtype.kind in "iub" else whole
+    whole = combined([_block_stats(as_real(flat[start : start + _BLOCK])) for start in range(0, flat.size, _BLOCK)])
+    if flat.size and flat.dtype.kind in "iub":  # float64 would round a large integer
+        return whole._replace(min=int(flat.min()), max=int(flat.max()))
+    return whole
+
+
+def _block_stats(block: NDArray[Any]) -> Stats:
+    import numpy as np
+
+    finite, nan = block, 0
+    low, high = float(block.min()), float(block.max())
+    if not (math.isfinite(low) and math.isfinite(high)):
+        finite, nan = block[np.isfinite(block)], int(np.isnan(block).sum())
+        if not finite.size:
+            return Stats(nan=nan, inf=block.size - nan, size=block.size)
+        low, high = float(finite.min()), float(finite.max())
+    scale = max(-low, high) if max(-low, high) > 1e150 else 1.0  # squares of such values would overflow
+    scaled = finite / scale if scale > 1 else finite
+    mean = float(scaled.mean())
+    centred = scaled - mean
+    std = math.sqrt(np.einsum("i,i", centred, centred) / finite.size)
+    zeros = int(np.count_nonzero(finite == 0))
+    return Stats(low, high, mean * scale, std * scale, zeros, nan, block.size - finite.size - nan, block.size)
 
 
 def combined(parts: Sequence[Stats]) -> Stats:

@@ -58,7 +58,7 @@ class Plan:
         hints = self._hints(op)
         types = tuple([_number(dtype) for dtype in op.layout.output_types])
         if self._given and any(output in self._given for output in op.outputs):
-            hints = tuple(self._given[o] if o in self._given else o.shape for o in op.outputs)
+            hints = tuple(self._given.get(o) or (() if o in self._given else o.shape) for o in op.outputs)
             self.first_slots[op] = self._push(Step(b"", (), (), types, hints))
         elif (values := self._forwarded(op)) is not None:
             plain = [number % 100 for number in types]
@@ -81,7 +81,8 @@ class Plan:
             if (elements(shape) or 0) > _LARGE_CONSTANT or self._stored.file.blobs.span(value.tensor):
                 return Step(b"", (), (), types, (shape,))
         node, inputs, frozen, _ = self._repair(op)
-        slots, grouped = [self._slot(value) for value in inputs], []
+        slots = [self._slot(value) for value in inputs]
+        grouped: list[int | tuple[int, ...]] = []
         for arg in registry.runnable[node.op].input_arg:
             is_list = bool(arg.number_attr or arg.type_list_attr)
             length = len(arg_types(arg, node.attr)) if is_list else 1
@@ -144,7 +145,7 @@ class Plan:
             return self._slot(entry)
         if (loop, index) not in self._carried:
             first = self._slot(entry)
-            self._carried[loop, index] = self._source(entry.dtype and entry.dtype.base, None)  # type: ignore[arg-type]
+            self._carried[loop, index] = self._source(entry.dtype and entry.dtype.base, None)
             self._pending.append((self._carried[loop, index], first, following))
         return self._carried[loop, index]
 

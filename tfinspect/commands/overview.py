@@ -70,9 +70,8 @@ def io(context: Context) -> Report:
     model = context.model
     if others := [key for key in model.signatures if key != model.signature]:
         how = "signature KEY" if context.in_repl else "-s KEY"
-        notes.note(
-            f"{'Other signatures' if model.signature else 'No signature is the default'}: {some(others, 12)}. Choose with {how}."
-        )
+        lead = "Other signatures" if model.signature else "No signature is the default"
+        notes.note(f"{lead}: {some(others, 12)}. Choose with {how}.")
     return Io(contract.document(model.io()))
 
 
@@ -114,7 +113,7 @@ def functions(context: Context, patterns: Patterns = (), regex: Regex = False) -
     A caller inside another function is named FUNCTION/OP.
     """
     stored = context.model.opened.stored
-    bodies = [body for name in stored.library.functions if (body := stored.library.body(name))]
+    bodies = [found for name in stored.library.functions if (found := stored.library.body(name))]
     callers: dict[str, list[str]] = {}
     for body in (stored.graph.body, *bodies):
         for position, calls in body.calls.items():

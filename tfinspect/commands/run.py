@@ -64,7 +64,8 @@ def eval_(
     for value in values if labels else ():
         if value.array is not None and value.array.shape[-1:] != (len(look.labels),):
             notes.note(
-                f"{labels} has {count(len(look.labels), 'label')}, which is not the last dimension of {printable(value.name)}."
+                f"{labels} has {count(len(look.labels), 'label')}, which is not the last dimension of "
+                f"{printable(value.name)}."
             )
     report = Values(values, look)
     if expect:

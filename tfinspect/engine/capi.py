@@ -125,7 +125,7 @@ class Api:
 
 def borrowed(data: bytes) -> Any:
     """A TF_Buffer over `data`, which the caller keeps alive."""
-    return ctypes.byref(Buffer(ctypes.cast(data, c_void_p), len(data), None))
+    return ctypes.byref(Buffer(ctypes.cast(c_char_p(data), c_void_p), len(data), None))
 
 
 def array(kind: Any, items: Sequence[Any]) -> Any:

@@ -72,7 +72,7 @@ class Session:
                 report = api.take(metadata)
                 for tensor in filter(None, outputs):
                     cleanup.callback(api.DeleteTensor, tensor)
-            return [self._read(tensor) for tensor in outputs], report
+            return [self._read(tensor or 0) for tensor in outputs], report
 
     def _make(self, value: RawTensor, cleanup: ExitStack) -> int:
         api, data = self._api, value.data

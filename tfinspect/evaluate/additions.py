@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from tfinspect import dtypes
 from tfinspect.analysis.inference import Shapes
 from tfinspect.definitions import protos
 from tfinspect.dtypes import DType
 from tfinspect.errors import UsageError
 from tfinspect.evaluate.nodes import Namer, Writer
+from tfinspect.feeds.convert import convert
+from tfinspect.feeds.spec import UnfitError
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.readers.bodies import GraphBody
 from tfinspect.readers.stored import StoredModel
-from tfinspect.text import some
+from tfinspect.text import brief, some
 
 
 class StepError(UsageError):
@@ -61,6 +64,27 @@ class Step:
             if allowed and isinstance(dtype, DType) and dtype.number not in allowed:
                 raise self.error(f"{type} does not take {dtype}. Cast it first, as in .cast(float32)")
         return self._writer.add(type, inputs, name=self._writer.namer(type), **attrs)
+
+    def cast(self, edge: str, source: DType, target: DType) -> str:
+        if source == target:
+            return edge
+        if source.kind == "q":
+            plain = dtypes.named(source.removeprefix("q"))
+            return self.cast(self.op("Bitcast", [edge], T=source, type=plain), plain, target)
+        if source.kind in "Sh" or target.kind in "Shq":
+            raise self.error(f"{source} cannot be cast to {target}. Cast between numbers and bool only.")
+        return self.op("Cast", [edge], SrcT=source, DstT=target)
+
+    def integers(self, value: object, rank: int | None = None) -> str:
+        """A constant of axes, sizes or indices."""
+        try:
+            array = convert(value, dtypes.INT64)
+        except UnfitError as error:
+            raise self.error(f"{error}.") from None
+        if array.ndim > 1 or rank not in (None, array.ndim) or (array.size and abs(array).max() >= 2**31):
+            wanted = "one integer" if rank == 0 else "a list of integers"
+            raise self.error(f"{brief(str(array.tolist()))} does not fit here. Give {wanted}.")
+        return self.constant(array, dtypes.INT64)
 
     def finish(self) -> Output:
         """The output of the last op, once TensorFlow has accepted the step."""

@@ -163,10 +163,11 @@ class Emitter:
             self._emit_own(op, writer, after)
 
     def _emit_large(self, op: Operation, writer: Writer, after: list[str]) -> bool:
-        tensor, dtype = op.node.attr["value"].tensor if "value" in op.node.attr else None, op.output_type(0)
-        span = tensor and self._program.stored.file.blobs.span(tensor)
-        if tensor and not span:
-            refuse_unstored(tensor, op.name)
+        if "value" not in op.node.attr:
+            return False
+        tensor, dtype = op.node.attr["value"].tensor, op.output_type(0)
+        refuse_unstored(tensor, op.name)
+        span = self._program.stored.file.blobs.span(tensor)
         if not span or not dtype or not dtype.size or self._program.optimize or not writer.device:
             return False
         if span[1] != (elements(shape_from(tensor.tensor_shape)) or 0) * dtype.size or tensor.dtype != dtype.number:

@@ -11,6 +11,7 @@ from tfinspect import notes
 from tfinspect.analysis import ports, weights
 from tfinspect.analysis.lookup import Names, choose_signature
 from tfinspect.analysis.needs import Needs
+from tfinspect.analysis.ports import Ports
 from tfinspect.analysis.state import State
 from tfinspect.errors import UsageError
 from tfinspect.model import Graph, Operation, Output
@@ -61,17 +62,17 @@ class Opened:
         shapes = self._shapes.get(output.op.graph.root)
         return shapes.of(output) if shapes else ports.stored_shape(output, self.stored.producer)
 
-    def ports(self) -> ports.Ports:
+    def ports(self) -> Ports:
         """The inputs and outputs, with the shapes that the file states."""
         return ports.of_signature(self.stored, self.names.signature) if self.names.signature else self._guessed
 
-    def io(self) -> ports.Ports:
+    def io(self) -> Ports:
         """As `ports`, with the shapes of guesses inferred."""
         found = self.ports()
         if found.signature or self.stored.signatures:
             return found
         inputs, outputs = ([p._replace(shape=p.output.shape) if p.output else p for p in side] for side in found[1:])
-        return ports.Ports(None, inputs, outputs)
+        return Ports(None, inputs, outputs)
 
     def every_output(self) -> list[Output]:
         """The outputs of all signatures, or else the guessed ones."""
@@ -105,11 +106,12 @@ class Opened:
         if weight.kind == "constant":
             array: Array = weight.op.attrs["value"].numpy()
             return array
+        options = RunOptions(device="cpu")
         demand = self.runner.demand([weight.op.output(0)], (), ())
         if not weight.saved or not weight.dtype:
-            return self.runner.run(demand, {}, RunOptions()).readouts[0].values[0]
+            return self.runner.run(demand, {}, options).readouts[0].values[0]
         refusals.refuse_without_weights(demand)
-        return self.runner.session(RunOptions()).read_saved(weight.saved, weight.dtype)
+        return self.runner.session(options).read_saved(weight.saved, weight.dtype)
 
     @cached_property
     def runner(self) -> Runner:
@@ -133,7 +135,7 @@ class Opened:
             self.runner.close()
 
     @cached_property
-    def _guessed(self) -> ports.Ports:
+    def _guessed(self) -> Ports:
         return ports.guessed(self.stored)
 
     def _shape_of(self, output: Output) -> Shape:

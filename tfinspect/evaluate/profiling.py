@@ -45,7 +45,8 @@ class Profile:
             return self.ops
         if grouping not in ("type", "scope"):
             raise UsageError(f"Costs cannot be grouped by '{grouping}'. Use op, type or scope.")
-        shared, groups = _busy_prefix(self.ops), {}
+        shared = _busy_prefix(self.ops)
+        groups: dict[str, Cost] = {}
         for cost in self.ops:
             scopes = cost.name.split("/")[:-1]
             start = len(shared) if scopes[: len(shared)] == shared else 0

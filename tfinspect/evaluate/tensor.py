@@ -107,14 +107,14 @@ class Tensor:
 
     def argmax(self, axis: int = -1) -> Tensor:
         step = Step(self._additions, "argmax")
-        step.op("ArgMax", [self._read(step), _integers(step, axis, 0)], T=self.dtype, Tidx=INT64, output_type=INT64)
+        step.op("ArgMax", [self._read(step), step.integers(axis, 0)], T=self.dtype, Tidx=INT64, output_type=INT64)
         return self._done(step)
 
     def softmax(self, axis: int = -1) -> Tensor:
         if axis == -1:
             return self._unary("softmax", "Softmax")
         step = Step(self._additions, "softmax")
-        value, axes, dtype = self._read(step), _integers(step, axis, 0), self.dtype
+        value, axes, dtype = self._read(step), step.integers(axis, 0), self.dtype
         peak = step.op("Max", [value, axes], T=dtype, Tidx=INT64, keep_dims=True)
         powers = step.op("Exp", [step.op("Sub", [value, peak], T=dtype)], T=dtype)
         step.op("RealDiv", [powers, step.op("Sum", [powers, axes], T=dtype, Tidx=INT64, keep_dims=True)], T=dtype)
@@ -122,14 +122,14 @@ class Tensor:
 
     def reshape(self, *shape: int | Sequence[int]) -> Tensor:
         step = Step(self._additions, "reshape")
-        step.op("Reshape", [self._read(step), _integers(step, _unpacked(shape), 1)], T=self.dtype, Tshape=INT64)
+        step.op("Reshape", [self._read(step), step.integers(_unpacked(shape), 1)], T=self.dtype, Tshape=INT64)
         return self._done(step)
 
     def transpose(self, *order: int | Sequence[int]) -> Tensor:
         """With no order given, the dimensions are reversed."""
         step = Step(self._additions, "transpose")
         value = self._read(step)
-        axes = _integers(step, _unpacked(order), 1) if order else self._all_axes(step, value, self.dtype, reverse=True)
+        axes = step.integers(_unpacked(order), 1) if order else self._all_axes(step, value, self.dtype, reverse=True)
         step.op("Transpose", [value, axes], T=self.dtype, Tperm=INT64)
         return self._done(step)
 
@@ -152,7 +152,7 @@ class Tensor:
                 raise step.error(f"{brief(repr(part))} is no index. Use integers, slices, None and ...")
             for flag in flags:
                 masks[flag] |= 1 << position
-        columns = [_integers(step, [row[column] for row in bounds], 1) for column in range(3)]
+        columns = [step.integers([row[column] for row in bounds], 1) for column in range(3)]
         step.op("StridedSlice", [self._read(step), *columns], T=self.dtype, Index=INT64, **masks)
         return self._done(step)
 
@@ -195,7 +195,7 @@ class Tensor:
         edge = step.read(self.output)
         if self.output.dtype == "resource":
             edge = step.op("ReadVariableOp", [edge], dtype=self.dtype)
-        return _cast(step, edge, self.dtype, dtype or self.dtype)
+        return step.cast(edge, self.dtype, dtype or self.dtype)
 
     def _unary(self, name: str, type: str, **attrs: object) -> Tensor:
         step = Step(self._additions, name)
@@ -223,7 +223,7 @@ class Tensor:
         step = Step(self._additions, name)
         edges, dtype = self._operands(step, (left, right))
         if type == "RealDiv" and dtype.kind in "iu":
-            edges, dtype = [_cast(step, edge, dtype, FLOAT64) for edge in edges], FLOAT64
+            edges, dtype = [step.cast(edge, dtype, FLOAT64) for edge in edges], FLOAT64
         step.op(type, edges, T=dtype)
         return self._done(step)
 
@@ -234,7 +234,7 @@ class Tensor:
         ranks = [None if shape is None else len(shape) for shape in shapes]
         vectors = [axis for axis, rank in zip((-2, -1), ranks, strict=True) if rank == 1]
         for axis in vectors:
-            edges[axis] = step.op("ExpandDims", [edges[axis], _integers(step, axis, 0)], T=dtype, Tdim=INT64)
+            edges[axis] = step.op("ExpandDims", [edges[axis], step.integers(axis, 0)], T=dtype, Tdim=INT64)
         edge = step.op("MatMul" if set(ranks) <= {1, 2} else "BatchMatMulV2", edges, T=dtype)
         if vectors:
             step.op("Squeeze", [edge], T=dtype, squeeze_dims=tuple(vectors))
@@ -243,23 +243,24 @@ class Tensor:
     def _reduce(self, type: str, axis: Axes, keepdims: bool, dtype: DType) -> Tensor:
         step = Step(self._additions, type.lower())
         value = self._read(step, dtype)
-        axes = self._all_axes(step, value, dtype) if axis is None else _integers(step, axis)
+        axes = self._all_axes(step, value, dtype) if axis is None else step.integers(axis)
         step.op(type, [value, axes], T=dtype, Tidx=INT64, keep_dims=bool(keepdims))
         return self._done(step)
 
     def _all_axes(self, step: Step, value: str, dtype: DType, reverse: bool = False) -> str:
         if (shape := self.shape) is not None:
-            return _integers(step, sorted(range(len(shape)), reverse=reverse))
-        rank = _cast(step, step.op("Rank", [value], T=dtype), dtypes.INT32, INT64)
-        axes = step.op("Range", [_integers(step, 0), rank, _integers(step, 1)], Tidx=INT64)
-        return step.op("ReverseV2", [axes, _integers(step, [0])], T=INT64, Tidx=INT64) if reverse else axes
+            return step.integers(sorted(range(len(shape)), reverse=reverse))
+        rank = step.cast(step.op("Rank", [value], T=dtype), dtypes.INT32, INT64)
+        axes = step.op("Range", [step.integers(0), rank, step.integers(1)], Tidx=INT64)
+        return step.op("ReverseV2", [axes, step.integers([0])], T=INT64, Tidx=INT64) if reverse else axes
 
 
 def constant(additions: Additions, value: object, shape: Sequence[int] | None = None, dtype: object = None) -> Tensor:
     """Without a dtype it is int32, float32, bool or string, and as an operand it takes the other tensor's dtype."""
     step = Step(additions, "constant")
-    exact = np.asarray(value, object if not isinstance(value, np.ndarray) else None)
-    own = dtypes.named(dtype or (value.dtype if getattr(value, "dtype", object) != object else _natural(exact)))  # type: ignore[attr-defined]
+    exact = np.asarray(value, object)
+    is_typed = isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU"
+    own = dtypes.named(dtype or (np.asarray(value).dtype if is_typed else _natural(exact)))
     array = array_for(value, Slot("the constant", own, None, None if shape is None else tuple(shape)), Reading())
     step.constant(array, own)
     literal = None if dtype else np.broadcast_to(exact, array.shape) if not exact.ndim else exact.reshape(array.shape)
@@ -273,7 +274,7 @@ def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     if len(edges) == 1:
         step.op("Identity", edges, T=dtype)
     else:
-        step.op("ConcatV2", [*edges, _integers(step, axis, 0)], T=dtype, N=len(edges), Tidx=INT64)
+        step.op("ConcatV2", [*edges, step.integers(axis, 0)], T=dtype, N=len(edges), Tidx=INT64)
     return first._done(step)
 
 
@@ -304,29 +305,6 @@ def _natural(values: Any) -> str:
     if kinds - {int, bool} or kinds & {float, Decimal} or not kinds:
         return "float32"
     return "bool" if kinds == {bool} else "int32" if all(abs(item) < 2**31 for item in values.flat) else "int64"
-
-
-def _cast(step: Step, edge: str, source: DType, target: DType) -> str:
-    if source == target:
-        return edge
-    if source.kind == "q":
-        plain = dtypes.named(source.removeprefix("q"))
-        return _cast(step, step.op("Bitcast", [edge], T=source, type=plain), plain, target)
-    if source.kind in "Sh" or target.kind in "Shq":
-        raise step.error(f"{source} cannot be cast to {target}. Cast between numbers and bool only.")
-    return step.op("Cast", [edge], SrcT=source, DstT=target)
-
-
-def _integers(step: Step, value: object, rank: int | None = None) -> str:
-    try:
-        array = convert(value, INT64)
-    except UnfitError as error:
-        raise step.error(f"{error}.") from None
-    if array.ndim > 1 or rank not in (None, array.ndim) or (array.size and abs(array).max() >= 2**31):
-        raise step.error(
-            f"{brief(str(array.tolist()))} does not fit here. Give {'one integer' if rank == 0 else 'a list of integers'}."
-        )
-    return step.constant(array, INT64)
 
 
 def _unpacked(arguments: Sequence[object]) -> object:

@@ -49,7 +49,7 @@ def evaluate(
     values = [_value(output, found[output], feeds.get(output)) for output in outputs]
     if capped := [value.name for value in values if value.capped]:
         notes.note(
-            f"{some(capped, 3)} ran more than {options.max_iterations:,} times. Kept the first {options.max_iterations:,} "
+            f"{some(capped, 3)} ran more than {options.max_iterations:,} times. Kept that many "
             "iterations, and the last as the value; --max-iterations changes the cap."
         )
     return values

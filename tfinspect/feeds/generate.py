@@ -13,7 +13,6 @@ from tfinspect.feeds import records
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.spec import Slot, UnfitError
 from tfinspect.shapes import elements, merged, shape_text
-from tfinspect.text import size
 
 KINDS = ("zeros", "ones", "random")
 _STRUCTURE = {"indices": "zeros", "dense_shape": "ones"}
@@ -47,18 +46,18 @@ def settled(slot: Slot) -> tuple[int, ...]:
     shape = merged(slot.asked, slot.shape)
     dims = tuple(1 if d is None else d for d in shape or ())
     if dims != shape:
-        unknown = "its rank is unknown" if shape is None else f"{shape_text(shape)} has unknown dimensions, taken as 1"
-        notes.note(f"{slot.name} gets the shape {shape_text(dims)}: {unknown}. --shape {slot.name}=… sets it.")
+        why = (
+            "its rank is unknown" if shape is None else f"the unknown dimensions of {shape_text(shape)} are taken as 1"
+        )
+        notes.note(f"{slot.name} gets the shape {shape_text(dims)}: {why}. --shape {slot.name}=… sets it.")
     needed = math.prod(d or 1 for d in dims) * (slot.dtype.size or 32)
     if needed > limits.GENERATED_FEED_BYTES or len(dims) > 32:
-        raise UnfitError(
-            f"{shape_text(dims)} would take {size(min(needed, 10**30))}, past the limits of 8 GiB and rank 32. Give a smaller shape"
-        )
+        raise UnfitError(f"{shape_text(dims)} is past the limits of 8 GiB and rank 32. Give a smaller shape")
     return dims
 
 
 def _values(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: Any) -> NDArray[Any]:
-    """Random floats lie in [0, 1). Random integers are 0 or 1, so that they are valid indices, or any byte for uint8."""
+    """Random floats lie in [0, 1). Random integers are 0 or 1, which are valid indices, or any byte for uint8."""
     if dtype.kind == "S":
         if random:
             words = [bytes(random.integers(97, 123, 4, np.uint8)) for _ in range(math.prod(dims))]

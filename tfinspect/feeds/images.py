@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tfinspect import notes
 from tfinspect.feeds.spec import Reading, Slot, UnfitError
@@ -69,7 +69,7 @@ def _open(data: bytes) -> Image.Image:
             image = Image.open(io.BytesIO(data), formats=_FORMATS)
             image.load()
             return ImageOps.exif_transpose(image)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UnfitError("it is not a PNG, JPEG, GIF, BMP, WebP or TIFF picture. Convert it to one") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UnfitError(f"the picture cannot be decoded ({error}). Save it again") from None

@@ -58,9 +58,8 @@ def numbers(text: str, source: str, columns: int | None, decimal: str | None) ->
     if len(named) > 1 and len(span) != columns:  # a named column that is empty throughout is a gap, not a margin
         span = list(range(min(used[0], named[0]), max(used[-1], named[-1]) + 1))
     if heading:
-        notes.note(
-            f"{source}: took {count(len(heading), 'line')} as a heading, up to '{brief(delimiter.join(heading[-1].cells))}'."
-        )
+        last = brief(delimiter.join(heading[-1].cells))
+        notes.note(f"{source}: took {count(len(heading), 'line')} as a heading, up to '{last}'.")
         if len(span) > 1 and len(span) != columns and not _cell(heading[-1], span[0]) and _counts_up(data, span[0]):
             notes.note(f"{source}: took the unnamed first column as row numbers.")
             span = span[1:]

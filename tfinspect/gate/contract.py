@@ -112,7 +112,7 @@ def _named(opened: Opened, saved: Record) -> ports.Ports:
     inputs += [output for output in needed if output not in stored.assets]
     sides = (
         [ports.Port(None, o.name, o.dtype and o.dtype.base, o.shape, o) for o in side] for side in (inputs, outputs)
-    )  # type: ignore[arg-type]
+    )
     return ports.Ports(None, *sides)
 
 

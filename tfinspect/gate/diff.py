@@ -1,7 +1,7 @@
 """What changed between two models: signatures, ops, weights and values."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -137,7 +137,7 @@ def _op_differences(a: Operation, b: Operation, comparison: Comparison) -> Itera
                 yield f"{name} was {_shown(a, old.get(name))}, and is {_shown(b, new.get(name))}"
 
 
-def _attrs(op: Operation, opened: Opened) -> Mapping[str, Any]:
+def _attrs(op: Operation, opened: Opened) -> dict[str, Any]:
     """The attributes that decide what an op computes, with defaults filled in."""
     definition = opened.stored.registry.get(op.type)
     found = {a.name: a.default_value for a in definition.attr if a.HasField("default_value")} if definition else {}

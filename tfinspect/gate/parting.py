@@ -1,6 +1,5 @@
 """Running two models on the same input, to find where their values part."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from tfinspect import notes
@@ -54,7 +53,7 @@ def value_changes(
     return changes
 
 
-def _paired(ours: list[Port], theirs: list[Port]) -> Mapping[Output, Output]:
+def _paired(ours: list[Port], theirs: list[Port]) -> dict[Output, Output]:
     """Ports pair by key or by name. If that leaves one on each side, those two pair."""
     others = {label: port for port in theirs for label in (port.name.removesuffix(":0"), port.key) if label}
     pairs = [(port, others.get(port.key or "") or others.get(port.name.removesuffix(":0"))) for port in ours]

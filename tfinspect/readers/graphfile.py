@@ -110,7 +110,7 @@ def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
         raise LimitError(f"{path} is text of {size(len(data))}, over the limit of 1 GiB. Save the graph as binary.")
     if encoding:
         data = data[:].decode(encoding, "replace").encode()
-    return data if b"\n" in head else data[:].replace(b"\r", b"\n")
+    return data[:].replace(b"\r", b"\n") if b"\r" in head and b"\n" not in head else data
 
 
 def _from_text(text: wire.Data, path: Path) -> tuple[list[str], bytes]:

@@ -45,7 +45,7 @@ def arg_types(arg: Any, attrs: Mapping[str, Any]) -> list[DType | None]:
         number = attrs[arg.type_attr].type if arg.type_attr in attrs else arg.type
         numbers = [number] * min(attrs[arg.number_attr].i if arg.number_attr in attrs else 1, _LONGEST_LIST)
     types = [dtypes.from_number(number) for number in numbers]
-    return [dtype and dtype.ref for dtype in types] if arg.is_ref else types  # type: ignore[misc]
+    return [dtype and dtype.ref for dtype in types] if arg.is_ref else types
 
 
 def _expand(args: Any, attrs: Mapping[str, Any]) -> tuple[tuple[DType | None, ...], dict[str, int]]:

@@ -29,7 +29,8 @@ def open_stored(
 ) -> list[StoredModel]:
     """The chosen MetaGraph, followed by the others if no tags were given.
 
-    With `any_tags`, having no default among several is no error. With `weights_only`, a checkpoint that has no graph opens as a graph of its variables.
+    With `any_tags`, having no default among several is no error.
+    With `weights_only`, a checkpoint that has no graph opens as a graph of its variables.
     """
     path, prefix = locate.locate(given)
     if path is None:

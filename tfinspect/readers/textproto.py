@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 import struct
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -129,7 +130,9 @@ class Parser:
     def _chunks(self) -> Iterator[Iterator[bytes]]:
         text, start = self._text, 0
         while start < len(text):
-            end = text.find(b"\n", start + _CHUNK) + 1 or len(text)
+            end = text.find(b"\n", start + _CHUNK, start + 2 * _CHUNK) + 1
+            if not end:  # a very long line: cut it between tokens
+                end = deque(itertools.islice(_TOKEN.finditer(text, start), _CHUNK // 4), 1)[0].end()
             tokens = _TOKEN.findall(text, start, end)
             while tokens and not tokens[-1]:
                 tokens.pop()

@@ -1,8 +1,8 @@
 """A sketch as DOT or Mermaid, and through Graphviz as a picture."""
 
-import os
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from tfinspect import files, notes
@@ -24,7 +24,8 @@ class Drawing(Report):
         self._sketch = sketch
         self._ids = {box: f"n{number}" for number, box in enumerate(sketch.boxes)}
         nested = [box.name for box in sketch.boxes if box.name.count("/") > 1]
-        shared = os.path.commonprefix(nested).rpartition("/")[0] if len(nested) > 1 else ""
+        columns = zip(*(name.split("/")[:-1] for name in nested), strict=False) if len(nested) > 1 else ()
+        shared = "/".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
         self._prefix = f"{shared}/" if len(shared) > 15 else ""
 
     def document(self) -> object:

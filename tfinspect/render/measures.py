@@ -75,7 +75,7 @@ def _trace_record(trace: Trace) -> dict[str, object]:
         "shape": trace.shape,
         "stats": stats_record(trace.stats),
     }
-    return made | ({"runs": len(trace.runs)} if trace.gated else {})  # type: ignore[return-value]
+    return made | ({"runs": len(trace.runs)} if trace.gated else {})
 
 
 class Traces(Listing["Trace"]):

@@ -31,9 +31,7 @@ def looks_like_image(array: NDArray[Any]) -> bool:
 def picture(array: NDArray[Any], view: str, most_channels: int = 256, aspect: float = 1) -> tuple[Image.Image, str]:
     """The picture, and a caption that says how to read it. Of a batch, it shows the first."""
     if array.dtype == object or not array.size:
-        raise UsageError(
-            f"A picture needs numbers, and this tensor has {'strings' if array.size else 'no values'}. Use another view."
-        )
+        raise UsageError("A picture needs numbers, and this tensor has none. Save it as .npy.")
     remarks = []
     while array.ndim > 3 or (array.ndim == 3 and len(array) == 1):
         remarks += [f"the first of {len(array):,}"] if len(array) > 1 else []

@@ -47,8 +47,8 @@ class Io(Report):
             facts = (port[field] for field in ("side", "key", "name", "op", "index", "dtype"))
             yield *map(cell_text, facts), shape_text(port["shape"]), port.get("reason", "")
             for feature in port.get("features", ()):
-                facts = ("feature", feature["name"], port["name"], port["op"], port["index"], feature["dtype"])
-                yield *map(cell_text, facts), shape_text(feature["shape"]), _feature_kind(feature)
+                cells = ("feature", feature["name"], port["name"], port["op"], port["index"], feature["dtype"])
+                yield *map(cell_text, cells), shape_text(feature["shape"]), _feature_kind(feature)
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         from tfinspect.render.table import table

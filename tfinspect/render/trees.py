@@ -45,7 +45,7 @@ def scope_listing(scopes: Sequence[tuple[Scope, int]]) -> Listing[int]:
 
 
 def visit_listing(visits: Sequence[Visit], upstream: bool) -> Listing[int]:
-    """Upstream, the index is the input through which each op is read. Downstream, it is the input at which each reads."""
+    """The index is always that of the reader's input."""
     lines = branches([visit.depth for visit in visits])
 
     def record(row: int) -> dict[str, object]:

@@ -157,11 +157,14 @@ def _build(command: Command, in_repl: bool) -> Any:
     return typer.main.get_command(app)
 
 
+def described(bound: Bound) -> str:
+    text = bound.param.help + (" Repeatable." if bound.many and bound.param.flags else "")
+    has_default = bound.type is not bool and not bound.many and bound.default not in (None, MISSING)
+    return text + (f" Default: {bound.default}." if has_default and bound.param.flags else "")
+
+
 def _declared(bound: Bound) -> inspect.Parameter:
-    param = bound.param
-    text = param.help + (" Repeatable." if bound.many and param.flags else "")
-    if bound.type is not bool and not bound.many and bound.default not in (None, MISSING) and param.flags:
-        text += f" Default: {bound.default}."
+    param, text = bound.param, described(bound)
     if param.flags:
         info = typer.Option(*param.flags, help=text, metavar=param.metavar or None, show_default=False)
     else:

@@ -80,9 +80,10 @@ class NameIndex:
         self._lowered = lowered if len(lowered) == len(self._text) else self._text
 
     def segments(self, prefix: str) -> list[str]:
-        """The names that start so, each cut after its next segment. Those that the signature needs, if there are any."""
+        """The names that start so, each cut after its next segment. The signature's, if it has any."""
         for names in self._tiers:
-            found, at = [], bisect_left(names, prefix)
+            found: list[str] = []
+            at = bisect_left(names, prefix)
             while at < len(names) and names[at].startswith(prefix) and len(found) < MOST:
                 cut = names[at].find("/", len(prefix)) + 1
                 found.append(names[at][:cut] if cut else names[at])
@@ -154,9 +155,9 @@ class Completer:
             start = typed.rindex("`") + 1
             found = self._names(typed[start:])
             return [Candidate(each.text + "`" * (each.text[-1] != "/"), each.about, start) for each in found]
-        if method := re.search(r"(?:[`)\]]|^\w+|[^\w/.]\w+)\.(\w*)$", typed):
-            if found := starting([Candidate(f"{name}(", "method", method.start(1)) for name in METHODS], method[1]):
-                return found
+        method = re.search(r"(?:[`)\]]|^\w+|[^\w/.]\w+)\.(\w*)$", typed)
+        if method and (fitting := [name for name in METHODS if name.startswith(method[1])]):
+            return [Candidate(f"{name}(", "method", method.start(1)) for name in fitting]
         start = max(map(typed.rfind, "([, +*@=")) + 1
         return [each._replace(start=start) for each in self._names(typed[start:])]
 

@@ -57,9 +57,8 @@ def guarded(action: Callable[[], int]) -> int:
     except OSError as error:
         if error.filename is None and not sys.stdout.isatty():
             _drop_stdout()
-        console.error(
-            f"{error.filename or 'Cannot write the output'}: {error.strerror or error}. Check the disk and its permissions."
-        )
+        place = error.filename or "Cannot write the output"
+        console.error(f"{place}: {error.strerror or error}. Check the disk and its permissions.")
         return RunError.status
     except Exception as error:
         if os.environ.get("TFINSPECT_DEBUG"):

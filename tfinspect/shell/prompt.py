@@ -38,7 +38,7 @@ _STYLE = Style.from_dict(
         "number": "ansiyellow",
         "method": "ansimagenta",
         "prompt": "ansicyan bold",
-        "bottom-toolbar": "noreverse bg:ansibrightblack ansiwhite",
+        "bottom-toolbar": "noreverse bg:#444444 #eeeeee",
     }
 )
 

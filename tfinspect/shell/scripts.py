@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tfinspect import notes
 from tfinspect.commands import spec
@@ -41,7 +42,7 @@ _tfinspect() {
 compdef _tfinspect tfinspect
 """,
     "fish": r"""
-complete --command tfinspect --no-files --arguments '(tfinspect __complete (commandline --current-process --cut-at-cursor) 2>/dev/null)'
+complete -c tfinspect -f -a '(tfinspect __complete (commandline --current-process --cut-at-cursor) 2>/dev/null)'
 """,
 }
 
@@ -72,7 +73,7 @@ def answer(line: str, own: Sequence[spec.Command]) -> str:
 
 def _after(command: spec.Command, before: list[str], current: str) -> list[complete.Candidate]:
     wanted = complete.expected(command, before, current, in_repl=False)
-    given = dict(zip(before, before[1:], strict=False))
+    given = dict(pairwise(before))
     loading = Loading(tags=given.get("--tags"), signature=given.get("-s", given.get("--signature")))
     paths = (
         word for at, word in enumerate(before) if complete.expected(command, before[:at], word, False).kind == "file"
