@@ -200,3 +200,11 @@ def test_github_and_junit(run):
     assert line.startswith(r"::error file=a%2Cb.pb,title=unsafe-op::ReadFile: ReadFile reads files (a\n::error 100%25)")
     suites = ElementTree.fromstring(run("check", bad, DIGITS, "--format", "junit").out)
     assert [(suite.get("failures"), len(suite.findall("*/failure"))) for suite in suites] == [("1", 1), ("0", 0)]
+
+
+def test_an_infinite_bound_is_no_bad_weight(run):
+    def serve(_, x):
+        clipped = tf.clip_by_value(x, [0, -np.inf], [np.inf, 1])
+        return tf.searchsorted([-np.inf, 0, 1, np.inf], clipped)
+
+    assert run("check", saved_v2(serve), "--strict", "--json").json == []

@@ -201,3 +201,14 @@ def test_a_bug_exits_70_without_a_traceback(run, monkeypatch):
 
 def test_version(run):
     assert run("--version").out == f"tfinspect {tfinspect.__version__}\n"
+
+
+def test_io_guesses_a_training_graphs_prediction_and_skips_leftover_placeholders(run):
+    def build():
+        scores = tf.nn.softmax(tf.matmul(placeholder((None, 3)), tf.compat.v1.Variable(tf.ones((3, 2)))), name="y")
+        loss = tf.reduce_sum(tf.math.log(scores) * placeholder((None, 2), "label"), name="loss")
+        tf.compat.v1.train.GradientDescentOptimizer(0.1).minimize(loss)
+        for _ in range(5):
+            placeholder((), "unused_control_flow_input")
+
+    assert run("io", write(build), "-1").out.split() == ["x:0", "label:0", "y:0", "loss:0"]

@@ -203,3 +203,63 @@ def test_profile_counts_the_calls_in_a_loop():
     with tfinspect.load(MOOD) as model:
         costs = model.profile(None, {"words": ["a", "b", "c"]}, runs=1).ops
     assert [cost.calls for cost in costs if cost.name.endswith("/running")] == [3]
+
+
+def frozen_copy(path, **options):
+    loaded = tf.saved_model.load(path)
+    return write(
+        convert_variables_to_constants_v2(loaded.signatures["serving_default"], **options).graph.as_graph_def()
+    )
+
+
+def looping(activation):
+    def serve(module, x):
+        def body(index, value, rows):
+            value = tf.identity(activation(value * module.w - 1, name="act"))
+            return index + 1, value, rows.write(index, value)
+
+        rows = tf.while_loop(lambda index, *_: index < 3, body, (0, x, tf.TensorArray(tf.float32, 3)))[2].stack()
+        return tf.cond(x[0] > 0, lambda: rows * 2, lambda: -rows)
+
+    return serve
+
+
+@pytest.mark.parametrize("lowered", [True, False])
+def test_a_model_with_a_loop_equals_its_frozen_graph(run, lowered):
+    path = saved_v2(looping(tf.nn.relu), w=tf.Variable([1.0, 1.0]))
+    frozen = frozen_copy(path, lower_control_flow=lowered)
+    assert run("diff", path, frozen, "--values", "-f", "x=[1,5]", "--json").json == []
+    assert [port["name"] for port in run("io", frozen, "--json").json["outputs"]] == ["Identity:0"]
+    other = saved_v2(looping(tf.nn.elu), path="other", w=tf.Variable([1.0, 1.0]))
+    assert [each["detail"] for each in run("diff", other, frozen, "--json").json] == ["Elu became Relu"]
+
+
+def test_in_a_loop_the_earliest_iteration_is_where_models_part(run):
+    paths = [saved_v2(looping(f), path=f.__name__, w=tf.Variable([1.0, 1.0])) for f in (tf.nn.relu, tf.nn.elu)]
+    first = run("diff", *paths, "--values", "-f", "x=[1,5]", "--json").json[1]
+    assert (first["name"].endswith("/act:0"), first["detail"].startswith("in iteration 1")) == (True, True)
+
+
+@pytest.mark.parametrize("mutable", [False, True])
+def test_tables_are_compared_by_their_contents(run, mutable):
+    def export(path, values):
+        keys, values = tf.constant(["a", "b"]), tf.constant(values, tf.int64)
+        if mutable:
+            table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)
+            table.insert(keys, values)
+        else:
+            table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), 0)
+        return saved_v2(lambda m, x: m.table.lookup(x), tf.TensorSpec([None], tf.string, "x"), path=path, table=table)
+
+    first = export("a", [1, 2])
+    assert run("diff", first, export("b", [1, 2]), "--json").json == []
+    [change] = run("diff", first, export("c", [1, 5]), "--json").json
+    assert (change["kind"], "2 became 5" in change["detail"]) == ("weight", True)
+
+
+def test_random_ops_draw_alike_in_both_models():
+    path = write(lambda: tf.add(placeholder((4,)), tf.random.uniform((4,)), "y"))
+    with tfinspect.load(path) as model:
+        for _ in range(2):
+            assert model.diff(tfinspect.load(path), values=True, fill="ones") == []
+        assert model.eval("y", fill="ones").tolist() != model.eval("y", fill="ones").tolist()

@@ -76,6 +76,7 @@ def test_value_dtype_and_shape(model, text):
         ("x[0.5]", "no index"),
         ("x.sum(5)", "^sum: "),
         ("n.reshape(2, 2)", "^reshape: "),
+        ("x.transpose(0, 0)", "repeats an axis"),
         ("text.cast(float32)", "cannot be cast"),
         ("x.cast(flaot32)", "Did you mean float32"),
         ("x.sqr()", "Did you mean sqrt"),

@@ -234,3 +234,13 @@ def test_notes_about_feeds(run):
     result = run("eval", path, "x", "--fill", "zeros", "-f", "idle=1", "--json")
     assert (result.values, result.fails(0, "taken as 1", "does not read idle")) == ([[[0, 0]]], True)
     assert run("eval", path, "x", "-f", "x=1", "-f", "x:0=2").fails(2, "twice")
+
+
+def test_a_parser_that_takes_one_example_at_a_time(run):
+    def parse(one):
+        return tf.io.parse_single_example(one, {"a": tf.io.FixedLenFeature([2], tf.float32)})["a"]
+
+    path = saved_v2(
+        lambda _, x: tf.map_fn(parse, x, fn_output_signature=tf.float32), tf.TensorSpec([None], tf.string, "x")
+    )
+    assert run("eval", path, "-f", 'x=[{"a": [1, 2]}]', "--json").values == [[[1, 2]]]

@@ -192,3 +192,24 @@ def test_large_constants_stay_in_the_file_until_needed():
         write(net)
         with pytest.raises(tfinspect.RunError, match="changed after it was opened"):
             model.op("MatMul/b").attrs["value"].numpy()
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda model: model.op(3),
+        lambda model: model.eval(3),
+        lambda model: model.eval("y", [[1, 2, 3]]),
+        lambda model: model.eval("y", {"x": 1}, shapes={"x": 3}),
+        lambda model: model.eval("y", {"x": 1}, shapes={"x": (-2, 3)}),
+        lambda model: model.eval("y", fil="ones"),
+        lambda model: model.constant([1, 2, 3], shape=(2, 2)),
+    ],
+)
+def test_a_wrong_argument_raises_our_own_error(attempt):
+    with tfinspect.load(write(net)) as model, pytest.raises(tfinspect.UsageError):
+        attempt(model)
+
+
+def test_no_fetches_give_no_values():
+    assert tfinspect.load(write(net)).eval([]) == []

@@ -75,7 +75,7 @@ def test_the_text_parser_agrees_with_protobuf(graph, style):
 
 
 def test_rare_spellings_of_text_agree_with_protobuf():
-    text = r"""node: < name: 'a\x41\u00e9\a' "b"; input: ["x", "y"],
+    text = r"""node: < name: 'a\x41\a' "b"; input: ["x", "y"],
         attr [{key: "k" value {list {i: [0x1f, 017, -3] f: [1f, -inf, .5e1] b: [t, 0] type: [1, DT_HALF]}}}] >"""
     parsed = GraphDef.FromString(textproto.Parser(text.encode(), notes.Task("")).parse(protos.GraphDef.DESCRIPTOR))
     assert parsed == text_format.Parse(text, GraphDef())

@@ -195,3 +195,7 @@ def test_shell_completion_of_op_names(shell):
     assert terminal.type(" -f im\t", "-f image")
     assert terminal.type("ze\t", "=zeros")
     terminal.child.close(force=True)
+
+
+def test_a_minus_sign_that_is_no_flag_belongs_to_the_expression(run):
+    assert script(run, write(net), "eval -x x -2 -f x=[[1,2,3]] --json").values == [[[-1, -2, -3]], [[-1, 0, 1]]]

@@ -66,6 +66,10 @@ def _run(context: Context, line: str) -> int:
         return 0
     if name not in spec.HOMES and (any(mark in line for mark in "/`(") or context.names.stored.graph.find(name)):
         raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
+    if name == "eval":
+        split = words.with_signs(
+            split, [flag for each in binder.parameters(spec.find(name), True) for flag in each.param.flags]
+        )
     operators = {"eval": "+-*/@", "profile": "+-*/@", "feed": "="}.get(name)
     rest = words.joined(split[1:], operators) if operators else [word.text for word in split[1:]]
     return dispatch.run(spec.find(name, ("help", "quit")), rest, context)

@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+from collections.abc import Iterable
 
 from tfinspect.errors import UsageError
 from tfinspect.text import brief
@@ -28,6 +29,13 @@ def parse_shape(text: str) -> Dims:
         else:
             raise UsageError(f"'{brief(text)}' is not a shape. Write sizes with commas and ? for unknown: ?,224,224,3")
     return tuple(dims)
+
+
+def checked_shape(given: object) -> Dims:
+    """A shape from Python code: sizes, with None or -1 for unknown."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return parse_shape(",".join(map(str, given)))
+    raise UsageError(f"{brief(repr(given))} is not a shape. Give a tuple of sizes, with None for unknown.")
 
 
 def compatible(a: Shape, b: Shape) -> bool:

@@ -15,6 +15,7 @@ from tfinspect.evaluate.opened import Opened
 from tfinspect.evaluate.options import RunOptions
 from tfinspect.model import Operation, Output
 from tfinspect.readers.opening import PathLike, Tags, open_stored
+from tfinspect.shapes import Shape, checked_shape
 from tfinspect.text import brief, did_you_mean
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from tfinspect.gate.diff import Change
     from tfinspect.gate.findings import Finding
     from tfinspect.gate.saved import Mismatch
-    from tfinspect.shapes import Shape
 
     Fetch = str | Output | Operation | Tensor
     Feeds = Mapping[Any, object] | None
@@ -164,7 +164,7 @@ class Model:
 
     def infer(self, shapes: Mapping[Any, Sequence[int | None]]) -> dict[Output, Shape]:
         """Every output's shape, inferred again from the shapes given."""
-        found = self.opened.shapes(given={self._fed(name): tuple(shape) for name, shape in shapes.items()})
+        found = self.opened.shapes(given={self._fed(name): checked_shape(shape) for name, shape in shapes.items()})
         return {output: found.of(output) for op in self.operations for output in op.outputs}
 
     def weights(self, everything: bool = False) -> list[Weight]:
@@ -209,7 +209,8 @@ class Model:
         from tfinspect.evaluate.values import evaluate
 
         outputs = self._fetched(fetches)
-        values = evaluate(self.opened.names, self.opened.runner, outputs, *self._request(feeds, how))
+        request = self._request(feeds, how)
+        values = evaluate(self.opened.names, self.opened.runner, outputs, *request) if outputs else []
         keys = {port.name: port.key for port in reversed(self.opened.ports().outputs)} if self.signature else {}
         for value, asked in zip(values, _listed(fetches) or [None] * len(values), strict=True):
             value.key = keys.get(value.name)
@@ -314,10 +315,12 @@ class Model:
             raise UsageError(f"There is no option '{keyword}'.{did_you_mean(keyword, Running.__optional_keys__)}")
         options = RunOptions(**{name: how[name] for name in RunOptions._fields if name in how})  # type: ignore[literal-required]
         reading = Reading(**{name: how[name] for name in Reading._fields if name in how})  # type: ignore[literal-required]
+        if not isinstance(feeds, Mapping | None):
+            raise UsageError('Feeds are a mapping from names to values, as in {"x": [1, 2]}.')
         given = {self._fed(name): value for name, value in (feeds or {}).items()}
         if len(given) < len(feeds or {}):
             raise UsageError("Two feeds name the same output. Give each output one value.")
-        shapes = {self._fed(name): tuple(shape) for name, shape in how.get("shapes", {}).items()}
+        shapes = {self._fed(name): checked_shape(shape) for name, shape in how.get("shapes", {}).items()}
         return Inputs(given, shapes, how.get("fill"), reading), options.validated()
 
 

@@ -1,5 +1,6 @@
 """The features that a model's parser expects in a serialized tf.Example."""
 
+import re
 from typing import Any, NamedTuple
 
 from tfinspect.analysis import walks
@@ -9,15 +10,10 @@ from tfinspect.model import Operation, Output
 from tfinspect.shapes import Shape, elements
 
 _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
-_SAME_STRINGS = (
-    "Identity",
-    "_Arg",
-    "Reshape",
-    "Squeeze",
-    "ExpandDims",
-    "EnsureShape",
-    "PlaceholderWithDefault",
-    "Pack",
+# The ops that hand strings on unchanged, also one at a time as a loop over a batch does.
+_SAME_STRINGS = re.compile(
+    r"Identity|_Arg|Reshape|Squeeze|ExpandDims|EnsureShape|PlaceholderWithDefault|Pack|Unpack|StridedSlice|GatherV2"
+    r"|Enter|Switch|Merge|TensorList(FromTensor|GetItem)|TensorArray(Scatter|Read)V3"
 )
 
 
@@ -38,7 +34,7 @@ def features_of(value: Output) -> list[Feature]:
         for link in walks.readers(stack.pop(), cross=True):
             if link.op.type in _PARSERS and link.index == 0:
                 found |= {feature.name: feature for feature in _features(link.op)}
-            elif (link.op.type in _SAME_STRINGS or isinstance(link.onward, Output)) and link.onward not in seen:
+            elif (_SAME_STRINGS.fullmatch(link.op.type) or isinstance(link.onward, Output)) and link.onward not in seen:
                 seen.add(link.onward)
                 stack.append(link.onward)
     return sorted(found.values(), key=lambda feature: feature.name)

@@ -14,7 +14,7 @@ _GROUPS = {
         TextLineDataset TFRecordDataset TFRecordDatasetV2 FixedLengthRecordDataset FixedLengthRecordDatasetV2
         CSVDataset CSVDatasetV2 ExperimentalCSVDataset LMDBDataset ExperimentalLMDBDataset
         LoadDataset SnapshotDatasetReader SnapshotChunkDataset ListSnapshotChunksDataset
-        DecodeProtoV2 EncodeProto
+        DecodeProtoV2 EncodeProto InitializeTRTResource
     """,
     "writes files": """
         WriteFile Save SaveSlices SaveV2 MergeV2Checkpoints PrintV2 DumpTensor CalibrationStatisticsSaver
@@ -22,7 +22,7 @@ _GROUPS = {
         DatasetToTFRecord ExperimentalDatasetToTFRecord SqlDataset ExperimentalSqlDataset
         CreateSummaryFileWriter CreateSummaryDbWriter FlushSummaryWriter CloseSummaryWriter ImportEvent
         WriteSummary WriteScalarSummary WriteHistogramSummary WriteImageSummary WriteAudioSummary
-        WriteGraphSummary WriteRawProtoSummary StoreMinibatchStatisticsInFdo
+        WriteGraphSummary WriteRawProtoSummary StoreMinibatchStatisticsInFdo SerializeTRTResource
     """,
     "sends tensors to files or the network": """
         DebugIdentity DebugIdentityV2 DebugIdentityV3 DebugNanCount DebugNumericSummary Copy CopyHost

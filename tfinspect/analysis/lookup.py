@@ -75,6 +75,8 @@ class Names:
 
     def find(self, text: str, scope: str = "", feed: bool = False) -> tuple[Operation, int | None]:
         """An op, and the output index if the name gives one."""
+        if not isinstance(text, str):
+            raise UsageError(f"{brief(repr(text))} is not a name. Give an op's name as a string.")
         if len(text) > 2 and text[0] == text[-1] == "`":
             text = text[1:-1]
         name, index = (text, None) if self._exact(text) else split_name(text)

@@ -1,14 +1,9 @@
-"""What to feed and what to fetch: from a signature, or guessed from the graph."""
+"""What to feed and what to fetch: as the file states it."""
 
-import re
-from collections.abc import Callable
 from typing import NamedTuple
 
-from tfinspect.analysis import frames
-from tfinspect.analysis.crossing import dependency_order
-from tfinspect.analysis.state import is_resource
 from tfinspect.dtypes import DType
-from tfinspect.model import Operation, Output
+from tfinspect.model import Output
 from tfinspect.readers.bodies import split_name
 from tfinspect.readers.signatures import Signature, TensorSpec
 from tfinspect.readers.stored import StoredModel
@@ -17,12 +12,6 @@ from tfinspect.shapes import Shape, merged
 PLACEHOLDERS = frozenset(("Placeholder", "PlaceholderV2"))
 PIPELINES = ("IteratorGetNext", "QueueDequeue")
 _LAST_LEGACY_PRODUCER = 21  # until then, a placeholder's empty shape meant unknown
-_UPKEEP_TYPES = re.compile(
-    r"(Resource)?(Sparse)?(Apply|Scatter(Nd)?(Update|Add|Sub)$)|Assign|Save|Restore|MergeV2Checkpoints|ShardedFile"
-    r"|\w*Summary(V2)?$|InitializeTable|LookupTable(Import|Export|Insert)|IsVariableInitialized|VarIsInitializedOp"
-    r"|Queue(Enqueue|Close|Size)|MakeIterator|IteratorToStringHandle|Assert$|CountUpTo"
-)
-_UPKEEP_SCOPES = re.compile(r"(^|/)(gradients|gradient_tape|save|Initializer|report_uninitialized_\w+)(_\d+)?/")
 
 
 class Port(NamedTuple):
@@ -63,106 +52,3 @@ def of_signature(stored: StoredModel, signature: Signature) -> Ports:
 
     sides = [[port(*item) for item in specs.items()] for specs in (signature.inputs, signature.outputs)]
     return Ports(signature.key, *sides)
-
-
-def upkeep(ops: list[Operation]) -> set[Operation]:
-    """The ops that train, save, initialise or log, and those downstream of gradients."""
-    types = set(filter(_UPKEEP_TYPES.match, {op.type for op in ops}))
-    found = {op for op in ops if op.type in types or _UPKEEP_SCOPES.search(op.name)}
-    return found | _downstream([op for op in found if "gradient" in op.name], _readers)
-
-
-def computing(stored: StoredModel) -> list[Operation]:
-    """The top-level ops that neither train, save, initialise nor log, nor depend on an op that does."""
-    ops = dependency_order(stored.graph.operations)
-    skipped = upkeep(ops) | {
-        *stored.init_ops,
-        *stored.saver_ops,
-        *(value.op for value in (*stored.assets, stored.saver_filename) if value),
-    }
-    for op in ops:
-        if not op.num_outputs or not skipped.isdisjoint(value.op for value in op.inputs):
-            skipped.add(op)
-    return [op for op in ops if op not in skipped and op.num_inputs and (op.output_type(0) or "") != "resource"]
-
-
-def guessed(stored: StoredModel) -> Ports:
-    inputs: dict[Output, str] = {}
-    outputs: dict[Output, str] = {}
-    for signature in stored.signatures.values():
-        ports = of_signature(stored, signature)
-        for side, found, word in ((ports.inputs, inputs, "input"), (ports.outputs, outputs, "output")):
-            for port in side:
-                if port.output:
-                    found.setdefault(port.output, f"{word} '{port.key}' of signature '{signature.key}'")
-    if not outputs:
-        inputs, outputs = _from_graph(stored)
-    sides = [
-        [
-            Port(None, o.name, o.dtype and o.dtype.base, stored_shape(o, stored.producer), o, why)
-            for o, why in side.items()
-        ]
-        for side in (inputs, outputs)
-    ]
-    return Ports(None, *sides)
-
-
-def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, str]]:
-    ops = stored.graph.operations
-    skipped = upkeep(ops) | set(stored.saver_ops)
-    bound = {value.op for value in (*stored.assets, stored.saver_filename) if value}
-    readers: dict[Operation, list[Operation]] = {op: [] for op in ops}
-    for op, edges in zip(ops, stored.graph.wiring.inputs, strict=True):
-        for position, _ in edges:
-            readers.setdefault(stored.graph.at(position), []).append(op)
-    candidates = [op for op in ops if op not in skipped and op not in bound]
-    inputs: dict[Output, str] = {}
-    for op in candidates:
-        if not op.type.startswith(("Placeholder", *PIPELINES)) or (readers[op] and skipped.issuperset(readers[op])):
-            continue
-        if op.type.startswith(PIPELINES):
-            inputs |= {value: "comes from an input pipeline" for value in op.outputs if value.consumers}
-        elif op.type == "PlaceholderWithDefault":
-            inputs[Output(op, 0)] = "a placeholder with a default, so optional"
-        elif Output(op, 0).dtype != "resource":
-            inputs[Output(op, 0)] = "a placeholder" if readers[op] else "a placeholder that nothing reads"
-    live = _downstream([value.op for value in inputs], readers.__getitem__)
-    ends = [op for op in candidates if skipped.issuperset(readers[op]) and _is_end(op, skipped)]
-    computed = [op for op in ends if op in live and op.num_inputs]
-    likely = [op for op in computed if not _is_plumbing(op)]
-    outputs = {
-        value: "only training or logging reads it" if readers[op] else "nothing reads it"
-        for op in likely or computed or [op for op in ends if op.num_inputs] or ends
-        for value in op.outputs or [Output(op, 0)]
-        if not (value.dtype and value.dtype.is_handle) and not (value.index and op.type in frames.MERGES)
-    }
-    return inputs, outputs
-
-
-def _downstream(starts: list[Operation], readers: Callable[[Operation], list[Operation]]) -> set[Operation]:
-    found, stack = set(starts), list(starts)
-    while stack:
-        for reader in readers(stack.pop()):
-            if reader not in found:
-                found.add(reader)
-                stack.append(reader)
-    return found
-
-
-def _readers(op: Operation) -> list[Operation]:
-    return [consumer.op for value in op.outputs for consumer in value.consumers]
-
-
-def _is_end(op: Operation, skipped: set[Operation]) -> bool:
-    if (op.registered and not op.num_outputs) or is_resource(op):
-        return False
-    if any(follower.num_outputs and follower not in skipped for follower in op.control_outputs):
-        return False
-    return all("gradient" in reader.name or "Summary" in reader.type for reader in _readers(op))
-
-
-def _is_plumbing(op: Operation) -> bool:
-    """Whether an op is a leftover of a loop, a branch or a shape computation, which nobody means as a result."""
-    if op.type in frames.PLUMBING or op.type in ("Shape", "Rank", "Size") or frames.context_of(op) != frames.OUTSIDE:
-        return op.type not in frames.EXITS or op.output_type(0) == "int32"
-    return op.type == "Identity" and bool(op.control_outputs) and op.output_type(0) == "bool"

@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any
 
 from tfinspect import files, notes, workspace
-from tfinspect.analysis import ports, selection
+from tfinspect.analysis import guesses, selection
 from tfinspect.analysis.devices import short_name
 from tfinspect.commands.context import Context
 from tfinspect.commands.options import Covering, Feeding, Patterns, Regex, Target, Tolerances
@@ -144,7 +144,7 @@ def trace(
         _check_destination(context.writable(save), 1 if save.lower().endswith(".npy") else 0)
     targets = [context.tensor(name).output for name in covering.wanted] or model.opened.default_outputs()
     if covering.everything:
-        targets += [value for op in ports.computing(model.opened.stored) for value in op.outputs]
+        targets += [value for op in guesses.computing(model.opened.stored) for value in op.outputs]
     traces = model.trace(targets, feeds, **how)
     ops = [op for op in dict.fromkeys(each.output.op for each in traces) if not (covering.raw and op.graph.caller)]
     if covering.function:

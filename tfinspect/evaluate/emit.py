@@ -1,5 +1,6 @@
 """The needed ops as nodes for TensorFlow: calls inlined, feeds cut in, damage repaired."""
 
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -200,6 +201,8 @@ class Emitter:
             set_attrs(node, frame_name=self._frame_name(op), **({"parallel_iterations": 1} if self._serial else {}))
         elif is_resource(op):
             program.share(op, node)
+        if program.seeded and _is_unseeded(op, program):
+            set_attrs(node, seed=1, seed2=zlib.crc32("/".join(op.name.split("/")[-3:]).encode()))
         writer.nodes.append(node)
 
     def _note_placement(self, op: Operation) -> None:
@@ -263,6 +266,12 @@ class Emitter:
                     predicate = Output(graph.at(position), index)
                     edge = f"{writer.add('Switch', [edge, self.edge(predicate)], T=dtype)}:{taken}"
         return writer.add("Identity", [edge], T=dtype) if ":" in edge else edge
+
+
+def _is_unseeded(op: Operation, program: Program) -> bool:
+    definition = program.stored.registry.runnable.get(op.type)
+    has_seeds = definition is not None and any(attr.name == "seed2" for attr in definition.attr)
+    return has_seeds and not (op.attrs.get("seed") or op.attrs.get("seed2"))
 
 
 def _base(dtype: DType | None) -> DType:

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING
 
 from tfinspect import notes
 from tfinspect.analysis import ports, weights
+from tfinspect.analysis.crossing import origin
+from tfinspect.analysis.guesses import guessed
 from tfinspect.analysis.lookup import Names, choose_signature
 from tfinspect.analysis.needs import Needs
 from tfinspect.analysis.ports import Ports
-from tfinspect.analysis.state import State
+from tfinspect.analysis.state import State, resource_key, saved_as
 from tfinspect.errors import UsageError
+from tfinspect.evaluate.options import RunOptions
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.readers.checkpoint import CheckpointError
 from tfinspect.readers.stored import StoredModel
@@ -101,7 +104,6 @@ class Opened:
     def value_of(self, weight: weights.Weight) -> Array:
         """Read one variable or constant."""
         from tfinspect.evaluate import refusals
-        from tfinspect.evaluate.options import RunOptions
 
         if weight.kind == "constant":
             array: Array = weight.op.attrs["value"].numpy()
@@ -112,6 +114,16 @@ class Opened:
             return self.runner.run(demand, {}, options).readouts[0].values[0]
         refusals.refuse_without_weights(demand)
         return self.runner.session(options).read_saved(weight.saved, weight.dtype)
+
+    def saved_contents(self, op: Operation) -> list[Array]:
+        """What the checkpoint keeps for a resource that is no variable. Nothing, if there is no checkpoint."""
+
+        sinks = self.state.restorers.get(resource_key(op), [])
+        if not (sinks and self.stored.checkpoint and self.stored.checkpoint.exists):
+            return []
+        entries = [(saved_as(origin(value)), value.dtype) for sink in sinks for value in sink.inputs[1:]]
+        session = self.runner.session(RunOptions(device="cpu"))
+        return [session.read_saved(saved, dtype) for saved, dtype in entries if saved and dtype]
 
     @cached_property
     def runner(self) -> Runner:
@@ -136,7 +148,7 @@ class Opened:
 
     @cached_property
     def _guessed(self) -> Ports:
-        return ports.guessed(self.stored)
+        return guessed(self.stored)
 
     def _shape_of(self, output: Output) -> Shape:
         if shapes := self._shapes.get(output.op.graph.root):

@@ -15,6 +15,7 @@ class RunOptions(NamedTuple):
     allow: Collection[str] = ()
     max_iterations: int = DEFAULT_ITERATIONS
     optimize: bool = False  # let TensorFlow's graph optimiser work, as it does when a model is served
+    seeded: bool = False  # random ops without a seed get one from their names, and start afresh
 
     def validated(self) -> "RunOptions":
         if self.timeout is not None and not self.timeout > 0:

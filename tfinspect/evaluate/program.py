@@ -26,8 +26,10 @@ class Lasting:
 
 
 class Program:
-    def __init__(self, stored: StoredModel, lasting: Lasting, prefix: str, device: str, optimize: bool) -> None:
-        self.stored, self.lasting, self.optimize = stored, lasting, optimize
+    def __init__(
+        self, stored: StoredModel, lasting: Lasting, prefix: str, device: str, optimize: bool, seeded: bool
+    ) -> None:
+        self.stored, self.lasting, self.optimize, self.seeded = stored, lasting, optimize, seeded
         self.graph = new_graph(stored.producer)
         self.top = Writer(self.graph.node, Namer(prefix), device)
         self.owners: dict[str, Operation] = {}  # the op behind each node

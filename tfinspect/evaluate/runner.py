@@ -81,12 +81,12 @@ class Runner:
     ) -> Run:
         """With `summary`, the readouts hold statistics. With `trace`, the metadata holds step statistics."""
         types = {output: fed.dtype for output, fed in feeds.items()}
-        key = (demand, summary, options.max_iterations, *types.items())
+        key = (demand, summary, options.max_iterations, options.seeded, *types.items())
         if not any(key in session.plans for session in self._sessions.values()):
             refusals.refuse(demand)
         with self._limited(options), notes.progress("Running"):
             session = self.session(options)
-            if key not in session.plans:
+            if key not in session.plans or options.seeded:
                 session, plan = self._prepare(session, demand, types, summary, options)
                 session.plans[key] = plan
             plan = session.plans[key]
@@ -111,12 +111,12 @@ class Runner:
         if session.size > _MOST_NODES:
             session = self.session(options, fresh=True)
         try:
-            return session, session.prepare(demand, types, summary, options.max_iterations)
+            return session, session.prepare(demand, types, summary, options)
         except RunError:
             if not session.is_alive or not session.plans or "GPU" not in session.device:
                 raise
         session = self.session(options, fresh=True)  # its variables may sit on a GPU that a new op cannot use
-        return session, session.prepare(demand, types, summary, options.max_iterations)
+        return session, session.prepare(demand, types, summary, options)
 
     @contextmanager
     def _limited(self, options: RunOptions) -> Iterator[None]:

@@ -70,8 +70,8 @@ class Session:
             with suppress(RunError), self._engine.time_limit(2, "closing"):
                 self._engine.call("close_session", self._number)
 
-    def prepare(self, demand: Demand, types: dict[Output, DType], summary: bool, cap: int) -> Plan:
-        plan = Plan(self._new_program(), types, cap)
+    def prepare(self, demand: Demand, types: dict[Output, DType], summary: bool, options: RunOptions) -> Plan:
+        plan = Plan(self._new_program(options.seeded), types, options.max_iterations)
         program = plan.program
         self._add_restore(plan, demand)
         pending = {fill: how for fill, how in demand.fills.items() if fill not in self._filled}
@@ -87,7 +87,7 @@ class Session:
         emitter = Emitter(program, demand, demand.main, types, serial)
         for output in demand.targets:
             dtype = types.get(output) or probes.readable_type(output)
-            plan.probes.append(probes.attach(emitter, output, dtype, summary, cap, demand.detached))
+            plan.probes.append(probes.attach(emitter, output, dtype, summary, plan.cap, demand.detached))
         plan.targets = emitter.finish()
         plan.stages.insert(0, Stage([store for _, store in program.inner_feeds.values()], []))
         self._extend(program)
@@ -137,9 +137,11 @@ class Session:
         }
         return self._run(program, given, [restore], [])[0][0]
 
-    def _new_program(self) -> Program:
+    def _new_program(self, seeded: bool = False) -> Program:
         self._programs += 1
-        return Program(self._stored, self._lasting.copy(), f"run{self._programs}/", self.device, self._options.optimize)
+        return Program(
+            self._stored, self._lasting.copy(), f"run{self._programs}/", self.device, self._options.optimize, seeded
+        )
 
     def _add_restore(self, plan: Plan, demand: Demand) -> None:
         wanted = {key: pair for key, pair in demand.restored.items() if (key, "restore") not in self._filled}

@@ -17,7 +17,7 @@ from tfinspect.feeds.convert import convert
 from tfinspect.feeds.spec import Reading, Slot, UnfitError
 from tfinspect.feeds.values import array_for
 from tfinspect.model import Output
-from tfinspect.shapes import Shape, shape_text
+from tfinspect.shapes import Shape, checked_shape, shape_text
 from tfinspect.text import brief
 
 Operand = Any  # a Tensor, an Output, a scalar, nested lists or an array
@@ -130,6 +130,9 @@ class Tensor:
         step = Step(self._additions, "transpose")
         value = self._read(step)
         axes = step.integers(_unpacked(order), 1) if order else self._all_axes(step, value, self.dtype, reverse=True)
+        listed = np.array(_unpacked(order), int)
+        if len(set(listed % max(len(listed), 1))) < len(listed):
+            raise step.error(f"{listed.tolist()} repeats an axis. Name each one once.")
         step.op("Transpose", [value, axes], T=self.dtype, Tperm=INT64)
         return self._done(step)
 
@@ -261,7 +264,9 @@ def constant(additions: Additions, value: object, shape: Sequence[int] | None = 
     exact = np.asarray(value, object)
     is_typed = isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU"
     own = dtypes.named(dtype or (np.asarray(value).dtype if is_typed else _natural(exact)))
-    array = array_for(value, Slot("the constant", own, None, None if shape is None else tuple(shape)), Reading())
+    array = array_for(
+        value, Slot("the constant", own, None, None if shape is None else checked_shape(shape)), Reading()
+    )
     step.constant(array, own)
     literal = None if dtype else np.broadcast_to(exact, array.shape) if not exact.ndim else exact.reshape(array.shape)
     return Tensor(additions, step.finish(), step.scope, literal)

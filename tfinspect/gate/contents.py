@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from tfinspect.analysis import frames, weights
+from tfinspect.analysis import frames, walks, weights
 from tfinspect.analysis.needs import Needs
 from tfinspect.analysis.state import ASSIGNS, VARIABLES, resource_key, writers_among
 from tfinspect.errors import ReadError
@@ -16,6 +16,8 @@ from tfinspect.readers.checkpoint import CheckpointError
 from tfinspect.text import count, some
 
 _OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
+_COMPARING = re.compile(r"M(in|ax)imum|ClipByValue|(Less|Greater|Not)?(Equal)?|(Lower|Upper)Bound|Shape")
+_HANDING_ON = frozenset(("Identity", "_Arg", "Reshape", "ExpandDims", "Tile", "BroadcastTo", "Cast", "Enter"))
 
 
 def file_findings(opened: Opened) -> Iterator[Finding]:
@@ -99,11 +101,27 @@ def value_findings(opened: Opened, coverage: Coverage, with_variables: bool) -> 
             yield Finding("missing-weights" if weight.saved else "invalid-op", weight.name, str(error))
             with_variables &= not weight.saved
             continue
-        if is_real and not np.isfinite(array).all() and not ((array == 0) | (array == -np.inf)).all():
+        if is_real and not np.isfinite(array).all():
             stats = stats_of(array)
+            if ((array == 0) | (array == -np.inf)).all() or (not stats.nan and _is_bound(weight.op)):
+                continue
             what = some([f"{n:,} {word}" for n, word in ((stats.nan, "NaN"), (stats.inf, "Inf")) if n])
             message = f"The {weight.kind} holds {what}. Training may have diverged: export an earlier checkpoint."
             yield Finding("non-finite-weight", weight.name, message)
+
+
+def _is_bound(op: Operation) -> bool:
+    """Whether a constant is only clipped to or compared with, so that an Inf in it means "no limit"."""
+    uses: set[str] = set()
+    stack, seen = [op], {op}
+    while stack:
+        for link in walks.readers(stack.pop(), cross=True):
+            if link.op.type not in _HANDING_ON:
+                uses.add(link.op.type)
+            elif link.op not in seen:
+                seen.add(link.op)
+                stack.append(link.op)
+    return op.type == "Const" and bool(uses or op.graph.caller) and all(map(_COMPARING.fullmatch, uses))
 
 
 def _read_by_signatures(opened: Opened, variables: list[Operation]) -> bool:

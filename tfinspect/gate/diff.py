@@ -1,26 +1,23 @@
 """What changed between two models: signatures, ops, weights and values."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tfinspect import notes
 from tfinspect.analysis import ports, weights
-from tfinspect.analysis.crossing import is_arg
+from tfinspect.analysis.guesses import guessed
 from tfinspect.analysis.needs import Needs
 from tfinspect.analysis.state import VARIABLES, is_resource
 from tfinspect.evaluate.opened import Opened
 from tfinspect.evaluate.probes import Array
-from tfinspect.gate.drift import Tolerance, drift
+from tfinspect.gate.drift import Tolerance
 from tfinspect.gate.matching import WEIGHTS, Side, pair_up
+from tfinspect.gate.weights import WeightComparer
 from tfinspect.model import Operation, Output
-from tfinspect.readers.attrs import Attrs, Constant
-from tfinspect.readers.checkpoint import CheckpointError
+from tfinspect.readers.attrs import Attrs
 from tfinspect.shapes import shape_text
-from tfinspect.text import brief, count
+from tfinspect.text import count
 
 _KINDS = ("signature", "op", "weight", "value")
 _INCIDENTAL_ATTRS = frozenset(("shared_name", "debug_name", "config_proto", "config", "executor_type", "token"))
@@ -50,7 +47,7 @@ def _ops(opened: Opened, key: str | None, loose: bool) -> list[Operation]:
     stored = opened.stored
     if key is None and not loose:
         return stored.graph.expanded()
-    found = ports.guessed(stored) if key is None else ports.of_signature(stored, stored.signatures[key])
+    found = guessed(stored) if key is None else ports.of_signature(stored, stored.signatures[key])
     targets: list[Output | Operation] = [port.output for port in found.outputs if port.output]
     tables = [op for op in Needs(targets).ops if is_resource(op) and op.type not in VARIABLES]
     targets += [sink for op in tables for sink in opened.state.initialisers(op)]
@@ -70,7 +67,7 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
         changes += [Change("signature", "removed", key, "") for key in a if key not in b]
         changes += [Change("signature", "added", key, "") for key in b if key not in a]
         keys = [(key, key) for key in a if key in b] or keys
-    values = _Values(ours, theirs, tolerance)
+    values = WeightComparer(ours, theirs, tolerance)
     with notes.progress("Comparing"):
         for pair in keys:
             if pair[0] and pair[1]:
@@ -93,14 +90,13 @@ def _signature_changes(ours: Opened, theirs: Opened, our_key: str, their_key: st
                 yield Change("signature", change, f"{our_key}/{key}", f"{noun} {detail}")
 
 
-def _graph_changes(comparison: Comparison, values: "_Values") -> Iterator[Change]:
+def _graph_changes(comparison: Comparison, values: WeightComparer) -> Iterator[Change]:
     (ours, theirs), pairs = comparison.sides, comparison.pairs
     for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
-        if {a.type, b.type} <= WEIGHTS:
-            if detail := values.difference(a, b):
-                yield Change("weight", "changed", a.name, detail)
-        elif detail := "; ".join(_op_differences(a, b, comparison)):
+        if not {a.type, b.type} <= WEIGHTS and (detail := "; ".join(_op_differences(a, b, comparison))):
             yield Change("op", "changed", a.name, detail)
+        if content := values.difference(a, b):
+            yield Change("weight", "changed", a.name, content)
     for side, matched, change in ((ours, pairs.keys(), "removed"), (theirs, set(pairs.values()), "added")):
         read = {value.op for op in side.ops.values() for value in side.inputs(op)} if side.loose else None
         for op in (op for op in side.ops.values() if op not in matched):
@@ -130,7 +126,7 @@ def _op_differences(a: Operation, b: Operation, comparison: Comparison) -> Itera
             yield f"control inputs changed: {', '.join(sorted(waits[0] ^ waits[1]))}"
         if a.device != b.device:
             yield f"the device '{a.device}' became '{b.device}'"
-    if a.type == b.type and not (ours.loose and is_arg(a)):
+    if a.type == b.type:
         old, new = _attrs(a, comparison.models[0]), _attrs(b, comparison.models[1])
         for name in sorted(old | new):
             if old.get(name) != new.get(name):
@@ -148,55 +144,7 @@ def _attrs(op: Operation, opened: Opened) -> dict[str, Any]:
 def _shown(op: Operation, value: Any) -> str:
     attrs = op.attrs
     decoded = attrs.decode(value) if value is not None and isinstance(attrs, Attrs) else "absent"
-    return shape_text(decoded) if value is not None and value.HasField("shape") else brief(str(decoded))
-
-
-class _Values:
-    """Compares weights, reading one pair at a time."""
-
-    def __init__(self, ours: Opened, theirs: Opened, tolerance: Tolerance) -> None:
-        self.unread = 0
-        self._models, self._tolerance = (ours, theirs), tolerance
-        self._known: dict[tuple[Operation, Operation], str | None] = {}
-
-    def difference(self, a: Operation, b: Operation) -> str | None:
-        if (a, b) not in self._known:
-            self._known[a, b] = self._compare(a, b)
-        return self._known[a, b]
-
-    def _compare(self, a: Operation, b: Operation) -> str | None:
-        if any(Output(op, 0) in model.stored.assets for op, model in zip((a, b), self._models, strict=True)):
-            return None
-        x, y = a.attrs.get("value"), b.attrs.get("value")
-        if isinstance(x, Constant) and isinstance(y, Constant) and x.proto == y.proto:
-            return None
-        described = weights.weights_among([a]) + weights.weights_among([b])
-        if len(described) < 2:
-            return "one of the two has no value" if described else None
-        old, new = (f"{weight.dtype} {shape_text(weight.shape)}" for weight in described)
-        if described[0].dtype != described[1].dtype or (old != new and "?" not in old + new):
-            return f"{old} became {new}"
-        arrays = [self._read(weight, model) for weight, model in zip(described, self._models, strict=True)]
-        if isinstance(arrays[0], np.ndarray) and isinstance(arrays[1], np.ndarray):
-            return drift(arrays[0], arrays[1], self._tolerance)
-        errors = [each for each in arrays if isinstance(each, CheckpointError)]
-        if len(errors) == 1:
-            raise errors[0]
-        self.unread += bool(errors)
-        return None
-
-    def _read(self, weight: weights.Weight, model: Opened) -> Array | CheckpointError | None:
-        """None for a variable that an initialiser fills, and so has no stored value."""
-        try:
-            weight = weights.with_index(weight, model.state, model.stored.checkpoint)
-            if weight.kind == "variable" and not weight.saved and model.state.initialisers(weight.op):
-                return None
-            array = model.value_of(weight)
-        except CheckpointError as error:
-            return error
-        if array.dtype == object and array.size == 1:  # a saver's scratch folder has a new name in each export
-            return np.array(re.sub(rb"_temp_[0-9a-f]{32}", b"_temp", array.item()), object).reshape(array.shape)
-        return array
+    return shape_text(decoded) if value is not None and value.HasField("shape") else str(decoded)
 
 
 def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:

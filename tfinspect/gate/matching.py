@@ -4,22 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from tfinspect.analysis import crossing
+from tfinspect.analysis import crossing, frames
 from tfinspect.analysis.ports import PLACEHOLDERS
 from tfinspect.analysis.state import VARIABLES
 from tfinspect.model import Operation, Output
 
 WEIGHTS = VARIABLES | {"Const"}
-_CALL_SEGMENTS = re.compile(r"(?<![^/])(Stateful)?PartitionedCall(_\d+)?/")
+# The names of calls, the serial number of a table's initialiser, and that of a body which freezing has opened.
+_INCIDENTAL = re.compile(r"(?<![^/])((Stateful)?PartitionedCall(_\d+)?|_\d+)/|(?<=_init)\d+(?=/)")
 _NUMBERED = re.compile(r"(Const|Variable|unknown|hash_table)(_\d+)?")
-_HANDS_ON = frozenset(("Identity", "IdentityN", "ReadVariableOp"))
+_HANDS_ON = frozenset(("Identity", "IdentityN", "ReadVariableOp", "NoOp", "_SwitchN")) | frames.PLUMBING
 
 
 class Side:
     """One model's ops under names without their calls.
 
-    Calls and their arguments are seen through. If `loose`, so are identities and reads of variables, which is
-    where a model and its frozen graph differ.
+    Calls and their arguments are seen through. If `loose`, so are identities, reads of variables and the
+    ops that steer loops and branches, which is where a model and its frozen graph differ.
     """
 
     def __init__(self, ops: Iterable[Operation], loose: bool) -> None:
@@ -29,20 +30,29 @@ class Side:
         for op in ops:
             if not self._is_transparent(op):
                 name = f"{op.graph.prefix}#{op.position}" if crossing.is_arg(op) else op.name
-                name = _CALL_SEGMENTS.sub("", name)
+                name = _INCIDENTAL.sub("", name)
                 self.ops[f"{name}#{seen[name]}" if seen[name] else name] = op
                 seen[name] += 1
 
     def source(self, value: Output) -> Output:
-        seen = set()
-        while value not in seen and self._is_transparent(op := value.op):
-            seen.add(value)
+        """The value behind one that is only handed on: inside a loop its first, and after a loop its last."""
+        seen, leaving = set(), False
+        while (value, leaving) not in seen and self._is_transparent(op := value.op):
+            seen.add((value, leaving))
+            options = (
+                [op.input(min(value.index, op.num_inputs - 1) if op.type == "IdentityN" else 0)]
+                if op.num_inputs
+                else []
+            )
             if crossing.is_arg(op):
-                value = crossing.passed_to(op) or value
+                options = list(filter(None, [crossing.passed_to(op)]))
             elif op.bodies:
-                value = next(iter(crossing.returned_as(value)), value)
-            elif value.index < op.num_inputs:
-                value = op.input(value.index)
+                options = crossing.returned_as(value)
+            elif op.type in frames.MERGES:
+                options = [v for v in op.inputs if (v.op.type in crossing.BACK_EDGES) == leaving] or options
+                leaving = False
+            leaving |= op.type in frames.EXITS
+            value = min(options, key=lambda each: not re.search(r"/(then|branch0)/", each.op.name), default=value)
         return value
 
     def inputs(self, op: Operation) -> list[Output]:
@@ -52,12 +62,13 @@ class Side:
     def type(self, op: Operation) -> str:
         if self.loose and op.type in ("ResourceGather", "GatherV2"):
             return "Gather"
-        return op.type.removeprefix("Stateless") if op.calls and self.loose else op.type
+        return op.type
 
     def _is_transparent(self, op: Operation) -> bool:
-        if self.loose and (op.type in _HANDS_ON or op.type == "NoOp"):
-            return True
-        return op.graph.kind == "call" if crossing.is_arg(op) else crossing.inlined(op) is not None
+        opened = ("call", "loop", "branch") if self.loose else ("call",)
+        if crossing.is_arg(op):
+            return op.graph.kind in opened
+        return (self.loose and op.type in _HANDS_ON) or (bool(op.bodies) and op.bodies[0].kind in opened)
 
 
 def pair_up(ours: Side, theirs: Side) -> dict[Operation, Operation]:

@@ -1,6 +1,7 @@
 """Running two models on the same input, to find where their values part."""
 
 from dataclasses import replace
+from itertools import groupby
 
 from tfinspect import notes
 from tfinspect.analysis.ports import Port
@@ -19,7 +20,8 @@ from tfinspect.text import count, printable
 def value_changes(
     ours: Opened, theirs: Opened, inputs: Inputs, options: RunOptions, tolerance: Tolerance
 ) -> list[Change]:
-    """The outputs that differ, in dependency order."""
+    """The outputs that differ, in dependency order. Random ops draw the same numbers in both models."""
+    options = options._replace(seeded=True)
     comparison = Comparison(ours, theirs, chosen_keys(ours, theirs))
     our_ports, their_ports = ours.ports(), theirs.ports()
     ends = _paired(our_ports.inputs, their_ports.inputs) | _paired(our_ports.outputs, their_ports.outputs)
@@ -43,10 +45,11 @@ def value_changes(
     }
     before = evaluate(ours.names, ours.runner, list(shared), Inputs(feeds), options)
     after = evaluate(theirs.names, theirs.runner, list(shared.values()), Inputs(their_feeds), options)
+    differing = [(a, b, *found) for a, b in zip(before, after, strict=True) if (found := _difference(a, b, tolerance))]
     changes = [
         Change("value", "changed", a.name, detail, () if a.array is None or b.array is None else (a.array, b.array))
-        for a, b in zip(before, after, strict=True)
-        if (detail := _difference(a, b, tolerance))
+        for _, run in groupby(differing, lambda each: each[0].iterations is None)
+        for a, b, _, detail in sorted(run, key=lambda each: each[2])  # in a loop, the earliest iteration comes first
     ]
     parting = f"The models part at {printable(changes[0].name)}." if changes else "All agree."
     notes.note(f"Compared the values of {count(len(shared), 'output')}. {parting}")
@@ -66,9 +69,12 @@ def _paired(ours: list[Port], theirs: list[Port]) -> dict[Output, Output]:
     return {a.output: b.output for a, b in pairs if b and a.output and b.output}
 
 
-def _difference(a: Value, b: Value, tolerance: Tolerance) -> str | None:
+def _difference(a: Value, b: Value, tolerance: Tolerance) -> tuple[int, str] | None:
+    """The first iteration in which two outputs differ, and how."""
     old, new = ([v.array] if v.iterations is None else [*v.iterations, *[v.array] * v.capped] for v in (a, b))
     for turn, (x, y) in enumerate(zip(old, new, strict=False)):
         if x is not None and y is not None and (detail := drift(x, y, tolerance)):
-            return f"in iteration {turn}, {detail}" if len(old) > 1 else detail
-    return None if len(old) == len(new) else f"it ran {count(len(old), 'time')}, and now runs {count(len(new), 'time')}"
+            return turn, f"in iteration {turn}, {detail}" if len(old) > 1 else detail
+    if len(old) == len(new):
+        return None
+    return min(len(old), len(new)), f"it ran {count(len(old), 'time')}, and now runs {count(len(new), 'time')}"

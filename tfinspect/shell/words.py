@@ -1,6 +1,7 @@
 """Splitting a REPL line. Unlike a shell it keeps backslashes, and keeps brackets and backticks whole."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfinspect.errors import UsageError
@@ -52,6 +53,21 @@ def _word(line: str, start: int, partial: bool) -> Word:
             text += letter
         at += len(piece)
     return Word(text, start, at, quoted)
+
+
+def with_signs(words: list[Word], flags: Sequence[str]) -> list[Word]:
+    """Make `-x` and `-2`, which are no flags, parts of an expression: a subtraction, or else a negation."""
+    found = words[:1]
+    for word in words[1:]:
+        is_flag = word.text in (*flags, "-h") or re.match(r"-(-|$|[fk].*[=\d]$)", word.text)
+        if word.text.startswith("-") and not is_flag and not word.quoted and found[-1].text not in flags:
+            if len(found) == 1 or found[-1].text[-1] in "+-*/@" or found[-2].text in flags:
+                word = word._replace(text=f"(-{word.text[1:]})")
+            else:
+                found.append(word._replace(text="-"))
+                word = word._replace(text=word.text[1:])
+        found.append(word)
+    return found
 
 
 def joined(words: list[Word], operators: str) -> list[str]:
