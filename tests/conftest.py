@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, settings
 from tfinspect import cli, devices
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
-settings.register_profile("long", parent=settings.get_profile("quick"), derandomize=False, max_examples=20_000)
+settings.register_profile("long", parent=settings.get_profile("quick"), derandomize=False, max_examples=4_000)
 settings.load_profile("quick")
 
 

@@ -68,8 +68,8 @@ def test_a_saved_model_equals_its_frozen_graph(run, loaded):
         each for each in frozen.node if each.op == "Const" and len(each.attr["value"].tensor.tensor_content) == 48
     )
     kernel.attr["value"].tensor.tensor_content = bytes(48)
-    [(kind, _, name)] = changes(run("diff", "saved", write(frozen), "--json"))
-    assert (kind, name.endswith("hidden/kernel")) == ("weight", True)
+    [change] = run("diff", "saved", write(frozen), "--json").json
+    assert (change["kind"], change["detail"].split(",")[0]) == ("weight", "12 of 12 values differ")
 
 
 def test_weights_and_tolerances(run):

@@ -139,7 +139,8 @@ def test_a_session_with_tab_an_error_history_and_ctrl_d(tmp_path):
     assert terminal.type("nonsense\r", "no command 'nonsense'")
     assert terminal.type("feed image=ones\r", "feeds: image")
     assert terminal.type("eval scale.max() * 510\r", "  2\x20")
-    terminal.child.sendeof()
+    assert terminal.type("xyzzy", "digits.pb> xyzzy", "feeds: image")  # Ctrl-D counts only once the prompt is back
+    terminal.child.send("\x15\x04")
     assert terminal.status() == 0
     later = Terminal(*PROGRAM, "repl", DIGITS, XDG_STATE_HOME=str(tmp_path))
     assert later.shows("digits.pb>")

@@ -47,10 +47,6 @@ class DType(str):
         return _BY_NUMBER[self.base.number + _REF]
 
     @property
-    def is_number(self) -> bool:
-        return self.kind in "fiuqc"
-
-    @property
     def is_handle(self) -> bool:
         return self.kind == "h"
 
@@ -106,4 +102,4 @@ def named(what: object) -> DType:
 
 
 FLOAT32, FLOAT64, INT32, INT64 = named("float32"), named("float64"), named("int32"), named("int64")
-BOOL, STRING, RESOURCE = named("bool"), named("string"), named("resource")
+STRING = named("string")

@@ -14,7 +14,6 @@ _LAYOUTS = (
     ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2"),
     ("libtensorflow_framework.2.dylib", "libtensorflow_cc.2.dylib"),
     ("python/_pywrap_tensorflow_common.dll",),
-    ("python/_pywrap_tensorflow_internal.pyd",),
 )
 
 

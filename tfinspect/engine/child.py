@@ -13,7 +13,7 @@ from tfinspect.engine import inference
 from tfinspect.engine.capi import Api, StatusError
 from tfinspect.engine.session import Session
 
-LOAD_FAILED = -1
+_LOAD_FAILED = -1
 _OUT_OF_MEMORY = 8
 _NOT_FOUND = 5
 
@@ -76,7 +76,7 @@ def main(*libraries: str) -> None:
     while True:
         method, args = requests.get()
         try:
-            reply = (0, getattr(service, method)(*args)) if service else (LOAD_FAILED, failure)
+            reply = (0, getattr(service, method)(*args)) if service else (_LOAD_FAILED, failure)
         except StatusError as error:
             reply = error.args
         except MemoryError:

@@ -35,7 +35,6 @@ class Run(NamedTuple):
 
 class Runner:
     def __init__(self, stored: StoredModel, state: State, engine: Engine) -> None:
-        self.placement: dict[str, list[Operation]] = {}  # where the ops of the last new request ran
         self._stored, self._state, self._engine = stored, state, engine
         self._sessions: dict[tuple[object, ...], Session] = {}
         self._demands: dict[tuple[object, ...], Demand] = {}
@@ -101,8 +100,8 @@ class Runner:
                 raise
         plan.has_run = True
         if report:
-            self.placement = placement.placement(metadata, plan.program.owners)
-            notes.note(placement.placement_note(self.placement, session.device))
+            where = placement.placement(metadata, plan.program.owners)
+            notes.note(placement.placement_note(where, session.device))
         return Run(readouts, metadata, plan.program.owners)
 
     def _prepare(

@@ -10,7 +10,7 @@ from tfinspect.text import printable
 Span = tuple[str, str]  # text that is already printable, and a rich style
 Line = list[Span]
 
-NAME, TYPE, DTYPE, SHAPE, GOOD, BAD, WARN = "", "cyan", "green", "yellow", "bold green", "bold red", "bold yellow"
+TYPE, DTYPE, SHAPE, GOOD, BAD, WARN = "cyan", "green", "yellow", "bold green", "bold red", "bold yellow"
 _WORTH_SHORTENING = 16  # characters
 
 
