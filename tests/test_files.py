@@ -147,6 +147,13 @@ def test_decompression_stops_at_its_limit(run, monkeypatch):
     assert run("ls", "bomb.pb").fails(3, "decompresses to more than")
 
 
+@pytest.mark.parametrize("content", [BINARY, TEXT.encode(), SPELLINGS["one line"]])
+def test_too_many_stored_ops_are_refused(run, monkeypatch, content):
+    monkeypatch.setattr(limits, "STORED_OPS", 5)
+    Path("many.pb").write_bytes(content)
+    assert run("ls", "many.pb").fails(3, "stores more than 5 ops")
+
+
 @pytest.mark.parametrize(
     ("functions", "says"),
     [

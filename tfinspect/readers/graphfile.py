@@ -2,6 +2,8 @@
 
 import mmap
 import re
+from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,6 +19,8 @@ from tfinspect.text import size, some
 KINDS = {"GraphDef": "graphdef", "SavedModel": "savedmodel", "MetaGraphDef": "metagraph"}
 
 _HEAD = 1 << 16
+_DENSE = 30  # a compression ratio that weights never reach
+_READ_AHEAD = 1 << 17  # the most that gzip buffers
 _TEXT_KINDS = {
     "GraphDef": b"node library versions",
     "SavedModel": b"saved_model_schema_version meta_graphs",
@@ -75,29 +79,40 @@ def _refuse_foreign(head: bytes, path: Path) -> None:
 
 def _gunzip(data: wire.Data, path: Path) -> wire.Data:
     """Decompress to a temporary file, so that memory stays small whatever the size."""
-    import gzip
-    import io
     import tempfile
     import zlib
 
-    stream: Any = io.BytesIO(data) if isinstance(data, bytes) else data
     try:
-        with notes.progress("Decompressing"), gzip.open(stream) as source, tempfile.TemporaryFile() as target:
-            while block := source.read(1 << 22):
-                if not target.tell():
-                    _refuse_foreign(block[:_HEAD], path)
-                if target.tell() + len(block) > limits.DECOMPRESSED_BYTES:
-                    raise LimitError(
-                        f"{path} decompresses to more than {limits.DECOMPRESSED_BYTES >> 30} GiB, the limit "
-                        "and the most that a graph file can hold. Check that it is the right file."
-                    )
-                target.write(block)
+        with notes.progress("Decompressing"), tempfile.TemporaryFile() as target:
+            for _, ratio in _inflated(data, path):  # measure a suspiciously dense file before filling a disk with it
+                if ratio < _DENSE:
+                    break
+            target.writelines(block for block, _ in _inflated(data, path))
             target.flush()
             return _mapped(target)
     except EOFError:
         raise ReadError(f"{path} is truncated: its gzip stream stops at byte {len(data):,}. Fetch it again.") from None
     except (OSError, zlib.error) as error:
         raise ReadError(f"Cannot decompress {path}: {files.reason(error)}. Fetch it again.") from None
+
+
+def _inflated(data: wire.Data, path: Path) -> Iterator[tuple[bytes, float]]:
+    """The decompressed blocks, each with the compression ratio so far."""
+    import gzip
+    import io
+
+    stream: Any = io.BytesIO(data) if isinstance(data, bytes) else data
+    stream.seek(0)
+    with gzip.open(stream) as source:
+        while block := source.read(1 << 20):
+            if source.tell() == len(block):
+                _refuse_foreign(block[:_HEAD], path)
+            if source.tell() > limits.DECOMPRESSED_BYTES:
+                raise LimitError(
+                    f"{path} decompresses to more than {limits.DECOMPRESSED_BYTES >> 30} GiB, the limit "
+                    "and the most that a graph file can hold. Check that it is the right file."
+                )
+            yield block, source.tell() / max(stream.tell() - _READ_AHEAD, 1)
 
 
 def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
@@ -120,6 +135,9 @@ def _from_text(text: wire.Data, path: Path) -> tuple[list[str], bytes]:
     first = re.search(rb"(?m)^(?:[^#\n]{0,200}?[\s,;}>])??(%s)\s*[:{<]" % b"|".join(words), text[: 1 << 20])
     if not first:
         raise ReadError(f"{path} is text, but not a TensorFlow graph: it has no nodes. {_NEXT_STEP}")
+    counts = accumulate(text[at : at + _HEAD].count(b"node {") for at in range(0, len(text), _HEAD))
+    if any(total > limits.STORED_OPS for total in counts):
+        raise wire.too_many_ops()  # the parser would find that too, but much later
     name = words[first[1]]
     with notes.progress(f"Parsing {path.name}") as task:
         parser = textproto.Parser(text, task)
