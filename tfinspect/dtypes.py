@@ -10,6 +10,7 @@ from tfinspect.text import brief, did_you_mean
 
 if TYPE_CHECKING:
     import numpy as np
+    from numpy.typing import NDArray
 
 # In the order of the DataType enum, from 1: name, kind and bytes per element. The kinds are numpy's,
 # with q for quantized, S for strings and h for handles.
@@ -99,6 +100,18 @@ def named(what: object) -> DType:
     if found := _BY_NAME.get(_ALIASES.get(name, name)):
         return found
     raise UsageError(f"'{brief(name)}' is not a dtype.{did_you_mean(name, NAMES) or ' Try float32, int64 or bool.'}")
+
+
+def base_or_float(dtype: DType | None) -> DType:
+    """The dtype to give TensorFlow for a value: without its ref, and float32 where the file does not say."""
+    return (dtype or FLOAT32).base
+
+
+def in_numpy_type(array: NDArray[Any]) -> NDArray[Any]:
+    """The array itself, or for a type of ml_dtypes a copy in a type of numpy's own that holds it exactly."""
+    if array.dtype.type.__module__ == "numpy":
+        return array
+    return array.astype("int8" if "int" in array.dtype.name else "float32")
 
 
 FLOAT32, FLOAT64, INT32, INT64 = named("float32"), named("float64"), named("int32"), named("int64")

@@ -22,6 +22,11 @@ class UnknownNameError(UsageError):
     pass
 
 
+def without_ellipsis(name: str) -> str:
+    """A name as pasted from a terminal, or typed with three dots, less the mark that stands for its start."""
+    return re.sub(r"^(…|\.\.\.)/", "", name)
+
+
 def choose_signature(stored: StoredModel, key: str | None) -> Signature | None:
     known = stored.signatures
     if key is None:
@@ -98,7 +103,8 @@ class Names:
             return exact, index
         if index is None and text in second:
             return self._keyed(text, second)
-        matches = self.ending(re.sub(r"^(…|\.\.\.)/", "", name), shortest=name.startswith(("…/", ".../")))
+        ending = without_ellipsis(name)
+        matches = self.ending(ending, shortest=ending != name)
         matches = [op for op in matches if op.name.startswith(f"{scope}/")] or matches
         if len(matches) > 1:
             listed = "".join(f"\n  {printable(self.handy(op))}  ({printable(op.type)})" for op in matches[:12])

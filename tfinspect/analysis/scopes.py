@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tfinspect.analysis.crossing import origin
-from tfinspect.analysis.lookup import Names
+from tfinspect.analysis.lookup import Names, without_ellipsis
 from tfinspect.analysis.state import VARIABLES
 from tfinspect.analysis.weights import weights_among
 from tfinspect.errors import UsageError
@@ -74,7 +74,7 @@ def scope_tree(ops: Iterable[Operation], root: str = "") -> Scope:
 
 def find_scope(text: str, here: str, names: Names) -> str:
     """A scope from a path that is absolute, relative to `here`, a unique ending, or the name of a called function."""
-    ending = re.sub(r"^(…|\.\.\.)/", "", text).strip("/")
+    ending = without_ellipsis(text).strip("/")
     if text in ("", "/"):
         return ""
     preferred, everything = names.covered, names.stored.graph.expanded()

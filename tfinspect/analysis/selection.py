@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from tfinspect import notes
-from tfinspect.analysis.lookup import Names
+from tfinspect.analysis.lookup import Names, without_ellipsis
 from tfinspect.analysis.needs import Needs
 from tfinspect.errors import UsageError
 from tfinspect.model import Operation, Output
@@ -39,7 +39,7 @@ def matcher(patterns: Sequence[str], regex: bool = False) -> Callable[[str], boo
     """A test for names. A glob matches a whole name or an ending of whole segments; plain text matches anywhere."""
     tests = []
     for pattern in patterns:
-        pattern = pattern if regex else re.sub(r"^(…|\.\.\.)/", "", pattern)
+        pattern = pattern if regex else without_ellipsis(pattern)
         if regex:
             source = pattern
         elif any(mark in pattern for mark in "*?["):

@@ -12,7 +12,7 @@ from tfinspect.analysis.hazards import PATH_INPUTS, RESTORES
 from tfinspect.analysis.needs import Needs
 from tfinspect.analysis.repairs import Repairer
 from tfinspect.analysis.state import is_resource, saved_as
-from tfinspect.dtypes import DType
+from tfinspect.dtypes import DType, base_or_float
 from tfinspect.errors import ReadError
 from tfinspect.evaluate.demand import Demand
 from tfinspect.evaluate.nodes import Writer, finish_function, set_attrs
@@ -96,7 +96,7 @@ class Emitter:
             results = [(self.edge(value), value.dtype) for value in unit.graph.results]
             if unit.kept:  # TensorFlow may drop a function's effects where nothing waits for them, but not its results
                 after = [f"^{unit.writer.add('NoOp', [f'^{name}' for name in unit.kept])}"]
-                results = [(unit.writer.add("Identity", [edge, *after], T=_base(t)), t) for edge, t in results]
+                results = [(unit.writer.add("Identity", [edge, *after], T=base_or_float(t)), t) for edge, t in results]
             effects = [self.name(op) for op in unit.graph.control_results if self._is_emitted(op) and not is_arg(op)]
             args = [(self.name(arg), arg.output_type(0)) for arg in unit.graph.args]
             finish_function(unit.function, args, results, effects + unit.kept, self._program.stored.library)
@@ -143,7 +143,7 @@ class Emitter:
             caller, writer = graph.caller, self.unit(graph).writer
             after = self._after(caller.control_inputs) + self._start(caller.graph)
             if frames.context_of(caller) != frames.OUTSIDE:
-                after += [f"^{writer.add('Identity', [self.edge(v)], T=_base(v.dtype))}" for v in caller.inputs]
+                after += [f"^{writer.add('Identity', [self.edge(v)], T=base_or_float(v.dtype))}" for v in caller.inputs]
             self._starts[graph] = [f"^{writer.add('NoOp', after)}"] if len(after) > 1 else after
         return self._starts[graph]
 
@@ -155,7 +155,7 @@ class Emitter:
         if body := inlined(op):
             writer.add("NoOp", self._after(body.control_results) + self._start(body), name=name)
         elif is_arg(op) and (passed := passed_to(op)):
-            writer.add("Identity", [self.edge(passed), *after], name=name, T=_base(op.output_type(0)))
+            writer.add("Identity", [self.edge(passed), *after], name=name, T=base_or_float(op.output_type(0)))
         elif self._is_split(op):
             writer.add("NoOp", after, name=name)
         elif not op.num_inputs and (asset := self._program.stored.assets.get(Output(op, 0))):
@@ -236,11 +236,11 @@ class Emitter:
 
     def _returned(self, output: Output, writer: Writer) -> str:
         inputs = [self.edge(returned_as(output)[0]), f"^{self.name(output.op)}"]
-        return writer.add("Identity", inputs, T=_base(output.dtype))
+        return writer.add("Identity", inputs, T=base_or_float(output.dtype))
 
     def _restored(self, output: Output, writer: Writer) -> str:
         saved = saved_as(output)
-        return writer.restore(self._demand.paths[output.op], [saved] if saved else [], [_base(output.dtype)])
+        return writer.restore(self._demand.paths[output.op], [saved] if saved else [], [base_or_float(output.dtype)])
 
     def _fed(self, output: Output, writer: Writer) -> str:
         """A feed, led into the TF1 frames and behind the conditions in which the output stands."""
@@ -272,7 +272,3 @@ def _is_unseeded(op: Operation, program: Program) -> bool:
     definition = program.stored.registry.runnable.get(op.type)
     has_seeds = definition is not None and any(attr.name == "seed2" for attr in definition.attr)
     return has_seeds and not (op.attrs.get("seed") or op.attrs.get("seed2"))
-
-
-def _base(dtype: DType | None) -> DType:
-    return (dtype or dtypes.FLOAT32).base

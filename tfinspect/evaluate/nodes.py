@@ -120,9 +120,9 @@ def finish_function(
         node.input[:] = [respelled(edge) for edge in node.input]
     signature = function.signature
     for name, dtype in args:
-        signature.input_arg.add(name=arg_names[name], type=(dtype or dtypes.FLOAT32).base.number)
+        signature.input_arg.add(name=arg_names[name], type=dtypes.base_or_float(dtype).number)
     for number, (edge, dtype) in enumerate(results):
-        signature.output_arg.add(name=f"out{number}", type=(dtype or dtypes.FLOAT32).base.number)
+        signature.output_arg.add(name=f"out{number}", type=dtypes.base_or_float(dtype).number)
         function.ret[f"out{number}"] = respelled(edge)
     for number, name in enumerate(dict.fromkeys(effects)):
         signature.control_output.append(f"effect{number}")

@@ -40,7 +40,7 @@ class Readout(NamedTuple):
 
 def readable_type(output: Output) -> DType | None:
     """The dtype of the value that an output shows: for a variable's handle, the variable's. None for other handles."""
-    dtype = (output.dtype or dtypes.FLOAT32).base
+    dtype = dtypes.base_or_float(output.dtype)
     if dtype == "resource" and (source := origin(output).op).type in VARIABLES:
         dtype = variable_type(source)[0] or dtype
     return None if dtype.is_handle else dtype

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfinspect import files, notes
+from tfinspect.dtypes import in_numpy_type
 from tfinspect.errors import UsageError
 from tfinspect.evaluate.values import Value
 from tfinspect.feeds import arrays
@@ -58,11 +59,10 @@ def _storable(name: str, array: NDArray[Any]) -> NDArray[Any]:
                 f"{printable(name)} has strings that end in zero bytes, which NumPy's files drop. --json keeps them."
             )
         return array.astype(bytes)
-    if array.dtype.type.__module__ == "numpy":
-        return array
-    wider = np.dtype(np.int8 if "int" in array.dtype.name else np.float32)
-    notes.note(f"{printable(name)} is saved as {wider}, as NumPy's files cannot name {array.dtype}.")
-    return array.astype(wider)
+    wider = in_numpy_type(array)
+    if wider is not array:
+        notes.note(f"{printable(name)} is saved as {wider.dtype}, as NumPy's files cannot name {array.dtype}.")
+    return wider
 
 
 def load(path: str | Path) -> dict[str, NDArray[Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tfinspect.dtypes import in_numpy_type
 from tfinspect.render.numbers import number
 from tfinspect.render.screen import BAD, Line, Screen
 from tfinspect.text import brief, printable
@@ -22,8 +23,7 @@ def grid(array: NDArray[Any], screen: Screen, full: bool = False, indent: str = 
     if not array.size:
         yield [(f"{indent}(empty)", "dim")]
         return
-    if array.dtype.type.__module__ != "numpy":
-        array = array.astype(np.int8 if "int" in array.dtype.name else np.float32)
+    array = in_numpy_type(array)
     matrices = array.reshape((1, 1)[array.ndim :] + array.shape)
     *outer, height, length = matrices.shape
     whole = full or array.size <= BUDGET

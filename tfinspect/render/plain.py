@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfinspect.analysis.stats import Stats
+from tfinspect.dtypes import in_numpy_type
 from tfinspect.errors import ReadError
 from tfinspect.readers.attrs import Constant, FunctionRef
 from tfinspect.shapes import elements
@@ -46,8 +47,7 @@ def stats_record(stats: Stats | None) -> dict[str, Any] | None:
 def _array(array: Any) -> Any:
     import numpy as np
 
-    if array.dtype.type.__module__ != "numpy":
-        array = array.astype(np.int8 if "int" in array.dtype.name else np.float32)
+    array = in_numpy_type(array)
     is_plain = array.dtype.kind in "iub" or (array.dtype.kind == "f" and np.isfinite(array).all())
     return array.tolist() if is_plain else plain(array.tolist())
 
