@@ -72,3 +72,12 @@ def run(capsys):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not any(device.type == "GPU" for device in devices()):
         pytest.skip("TensorFlow finds no GPU")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--programs", type=int, default=12, help="how many random programs to hold against TensorFlow")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.parent.name == "programs" and "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(metafunc.config.getoption("programs")))
