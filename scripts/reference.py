@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tfinspect import program
-from tfinspect.commands import options, spec
+from tfinspect.commands import declare, options
 from tfinspect.shell import binder
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
@@ -16,7 +16,7 @@ GROUPS = {
 }
 
 
-def table(params: Iterable[spec.Bound]) -> list[str]:
+def table(params: Iterable[declare.Bound]) -> list[str]:
     rows = []
     for each in params:
         spelled = " ".join(filter(None, [", ".join(each.param.flags), each.param.metavar]))
@@ -26,13 +26,13 @@ def table(params: Iterable[spec.Bound]) -> list[str]:
     return ["| Argument | Meaning |", "|---|---|", *rows, ""] if rows else []
 
 
-def section(command: spec.Command, in_repl: bool) -> list[str]:
+def section(command: declare.Command, in_repl: bool) -> list[str]:
     model = {"one": " MODEL", "many": " MODEL…", "none": ""}[command.models] * (not in_repl)
     lines = [f"### `{command.name}{model}`", "", command.help, ""]
     lines += table(each for each in command.params() if each.group is None)
     shared = [f"[{GROUPS[kind].lower()}](#{GROUPS[kind].lower()})" for kind in command.groups.values()]
     facts = [f"It also takes the {' and '.join(shared)} options."] if shared else []
-    facts += [f"Formats: {', '.join(command.formats)}."] if set(command.formats) - set(spec.FORMATS) else []
+    facts += [f"Formats: {', '.join(command.formats)}."] if set(command.formats) - set(declare.FORMATS) else []
     facts += [f"TSV columns: {command.columns}."] if command.columns else []
     examples = [f"    {'' if in_repl else 'tfinspect '}{text}" for text in command.examples]
     return [*lines, *([*facts, ""] if facts else []), *examples, ""]
@@ -53,11 +53,11 @@ def page() -> str:
     for command in program.commands():
         lines += section(command, in_repl=False)
     lines += ["## Commands of the REPL alone", "", "`help [COMMAND]` explains, and `quit` ends it.", ""]
-    for name in spec.REPL_ONLY:
-        lines += section(spec.find(name), in_repl=True)
+    for name in declare.REPL_ONLY:
+        lines += section(declare.find(name), in_repl=True)
     lines += ["## Shared options", ""]
     for kind, title in GROUPS.items():
-        lines += [f"### {title}", "", *table(spec.group_params(kind, title))]
+        lines += [f"### {title}", "", *table(declare.group_params(kind, title))]
     return "\n".join(lines)
 
 

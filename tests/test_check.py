@@ -23,7 +23,7 @@ from graphs import (
     write,
 )
 
-from tfinspect.gate.findings import LEVELS
+from tfinspect.check.findings import LEVELS
 
 CONTRACT_1 = Path(__file__).with_name("contract_v1.json")
 

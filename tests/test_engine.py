@@ -14,7 +14,7 @@ import tensorflow as tf
 from graphs import DIGITS, KERAS, MOOD, PROGRAM, placeholder, saved_v1, scaled, write
 
 import tfinspect
-from tfinspect.definitions import installation
+from tfinspect.formats.definitions import installation
 
 WORDS = 'words=["good","bad","great"]'
 

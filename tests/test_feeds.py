@@ -10,9 +10,10 @@ import tensorflow as tf
 from graphs import net, placeholder, saved_v2, write
 from PIL import Image
 
-from tfinspect import UsageError, dtypes
-from tfinspect.feeds.spec import Reading, Slot, Text
-from tfinspect.feeds.values import array_for
+from tfinspect import UsageError
+from tfinspect.feeds.parse import array_for
+from tfinspect.feeds.slot import Reading, Slot, Text
+from tfinspect.tensors import dtypes
 
 TABLE = [[1, 2.5, 3], [-4, 5000, 0.25]]
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from graphs import DIGITS, KERAS, calling, graph_def, net, node, placeholder, session_values, write, write_text
 
 import tfinspect
-from tfinspect import dtypes
+from tfinspect.tensors import dtypes
 
 
 def random_graph(seed):

@@ -14,12 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfinspect
-from tfinspect import cli, dtypes, notes
-from tfinspect.definitions import protos
-from tfinspect.feeds.spec import Reading, Slot, Text
-from tfinspect.feeds.values import array_for
-from tfinspect.readers import textproto, wire
-from tfinspect.readers.blobs import Blobs
+from tfinspect import cli, notes
+from tfinspect.feeds.parse import array_for
+from tfinspect.feeds.slot import Reading, Slot, Text
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.protobuf import text_format as ours
+from tfinspect.formats.protobuf import wire
+from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.tensors import dtypes
 
 GraphDef = tf.compat.v1.GraphDef
 NET = graph_def(net)
@@ -69,15 +71,13 @@ def test_the_wire_walker_agrees_with_protobuf(graph, large):
 )
 def test_the_text_parser_agrees_with_protobuf(graph, style):
     text = text_format.MessageToString(graph, **style)
-    assert (
-        GraphDef.FromString(textproto.Parser(text.encode(), notes.Task("")).parse(protos.GraphDef.DESCRIPTOR)) == graph
-    )
+    assert GraphDef.FromString(ours.Parser(text.encode(), notes.Task("")).parse(protos.GraphDef.DESCRIPTOR)) == graph
 
 
 def test_rare_spellings_of_text_agree_with_protobuf():
     text = r"""node: < name: 'a\x41\a' "b"; input: ["x", "y"],
         attr [{key: "k" value {list {i: [0x1f, 017, -3] f: [1f, -inf, .5e1] b: [t, 0] type: [1, DT_HALF]}}}] >"""
-    parsed = GraphDef.FromString(textproto.Parser(text.encode(), notes.Task("")).parse(protos.GraphDef.DESCRIPTOR))
+    parsed = GraphDef.FromString(ours.Parser(text.encode(), notes.Task("")).parse(protos.GraphDef.DESCRIPTOR))
     assert parsed == text_format.Parse(text, GraphDef())
 
 

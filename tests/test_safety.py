@@ -10,8 +10,8 @@ import tensorflow as tf
 from graphs import checkpointed, graph_def, node, placeholder, saved_v1, saved_v2, scaled, v1, write
 from tensorflow.core.protobuf import saved_model_pb2
 
-from tfinspect.analysis.hazards import EFFECTS
-from tfinspect.definitions.registry import Registry
+from tfinspect.formats.definitions.registry import Registry
+from tfinspect.safety.hazards import EFFECTS
 
 
 def rules(run, *words):

@@ -88,7 +88,8 @@ def test_damaged_weights_still_list_and_a_run_names_the_file(run, name, content,
 def test_a_compressed_index_is_read(run):
     import cramjam
 
-    from tfinspect.readers import sstable, wire
+    from tfinspect.formats.checkpoint import sstable
+    from tfinspect.formats.protobuf import wire
 
     index = Path(saved_v1(scaled), "variables/variables.index")
 

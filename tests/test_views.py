@@ -6,12 +6,12 @@ import tensorflow as tf
 from graphs import DIGITS, SAMPLES, write
 from PIL import Image
 
-from tfinspect import dtypes
-from tfinspect.analysis.stats import combined, stats_of
-from tfinspect.evaluate.values import Value
 from tfinspect.render.output import styled
 from tfinspect.render.screen import Screen
-from tfinspect.render.values import Look, Values
+from tfinspect.render.value_views import Look, Values
+from tfinspect.run.evaluation import Value
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.stats import combined, stats_of
 
 ARRAYS = {
     "scalar": np.array(1.5, np.float32),

@@ -12,9 +12,9 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` for this would slow the engine's start
 if TYPE_CHECKING:
-    from tfinspect.dtypes import DType
-    from tfinspect.evaluate.tensor import Tensor, concat, stack
+    from tfinspect.expressions.tensor import Tensor, concat, stack
     from tfinspect.model import Consumer, Operation, Output
+    from tfinspect.tensors.dtypes import DType
     from tfinspect.workspace import Model, devices, load
 
 __all__ = [
@@ -36,8 +36,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "dtypes": ("DType",),
-    "evaluate.tensor": ("Tensor", "concat", "stack"),
+    "tensors.dtypes": ("DType",),
+    "expressions.tensor": ("Tensor", "concat", "stack"),
     "model": ("Consumer", "Operation", "Output"),
     "workspace": ("Model", "devices", "load"),
 }

@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from tfinspect import limits
-from tfinspect.dtypes import DType
 from tfinspect.errors import LimitError, OutOfRangeError, UsageError
-from tfinspect.shapes import Shape
+from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.shapes import Shape
 from tfinspect.text import count, some
 
+Attributes = Mapping[str, Any]  # each op type has attributes of its own types
 Edge = tuple[int, int]  # an op's position in its body, and an output or input index
+
+
+class BodyKind(str, Enum):
+    """How an op uses a function."""
+
+    ROOT = ""  # no op does: it is the top-level graph, or a function taken by itself
+    CALL = "call"
+    LOOP = "loop"
+    BRANCH = "branch"
+    OTHER = "other"  # the op runs it in a way of its own, as tf.data does
 
 
 class Layout(NamedTuple):
@@ -28,7 +40,7 @@ class Layout(NamedTuple):
 class Call(NamedTuple):
     """One use of a library function by an op."""
 
-    kind: str  # "call", "loop", "branch" or "other"
+    kind: BodyKind
     role: str  # the name segment that it adds; empty for a plain call
     function: str
     attr: str  # the attribute that names it; empty when the op's type does
@@ -60,8 +72,16 @@ class Body(Protocol):
     @property
     def calls(self) -> Mapping[int, tuple[Call, ...]]: ...
     def expanded_size(self) -> int: ...
-    def node(self, position: int) -> Any: ...
-    def attrs(self, position: int) -> Mapping[str, Any]: ...
+    def device(self, position: int) -> str: ...
+
+    def whole_node(self, position: int) -> object: ...
+    def attrs(self, position: int) -> Attributes: ...
+
+
+class ShapeSource(Protocol):
+    """Where the outputs of one model get their shapes."""
+
+    def __call__(self, op: Operation, /) -> tuple[Shape, ...]: ...
 
 
 class Consumer(NamedTuple):
@@ -97,7 +117,8 @@ class Output:
     @property
     def shape(self) -> Shape:
         """None, () or a tuple with None for unknown dimensions. TensorFlow infers it on first use."""
-        return self.op.graph.root.shape_of(self)
+        shapes = self.op.output_shapes
+        return shapes[self.index] if self.index < len(shapes) else None
 
     @property
     def consumers(self) -> tuple[Consumer, ...]:
@@ -134,9 +155,9 @@ class Operation:
         return self.position >= 0
 
     @property
-    def node(self) -> Any:
-        """The stored NodeDef, which must not be changed."""
-        return self.graph.body.node(self.position)
+    def node(self) -> object:
+        """A copy of the op as its file stores it: for TensorFlow, a NodeDef with its tensors in full."""
+        return self.graph.body.whole_node(self.position)
 
     @property
     def layout(self) -> Layout:
@@ -148,10 +169,10 @@ class Operation:
 
     @property
     def device(self) -> str:
-        return str(self.node.device) if self.exists else ""
+        return self.graph.body.device(self.position) if self.exists else ""
 
     @property
-    def attrs(self) -> Mapping[str, Any]:
+    def attrs(self) -> Attributes:
         return self.graph.body.attrs(self.position) if self.exists else {}
 
     @property
@@ -192,6 +213,11 @@ class Operation:
 
     def output_type(self, index: int) -> DType | None:
         return self.output(index).dtype
+
+    @property
+    def output_shapes(self) -> tuple[Shape, ...]:
+        """The shape of each output. TensorFlow infers them on first use."""
+        return self.graph.shapes(self)
 
     def output_list_length(self, name: str) -> int:
         return self._length(self.layout.output_lists, name, "output")
@@ -241,6 +267,7 @@ class Graph:
     def __init__(
         self,
         body: Body,
+        shapes: ShapeSource,
         caller: Operation | None = None,
         call: Call | None = None,
         *,
@@ -250,7 +277,7 @@ class Graph:
         """`outside` holds the ops of other graphs that this one reads by name."""
         self.body, self.caller, self.call, self.prefix = body, caller, call, prefix
         self.root: Graph = caller.graph.root if caller else self
-        self.shape_of: Callable[[Output], Shape] = lambda output: None
+        self.shapes = shapes
         self._outside = outside or {}
         self._opened: dict[int, tuple[Graph, ...]] = {}
         names = [prefix + name for name in body.names] if prefix else body.names
@@ -300,9 +327,8 @@ class Graph:
         return found
 
     @property
-    def kind(self) -> str:
-        """How its caller uses it, as in `Call.kind`; empty for a root."""
-        return self.call.kind if self.call else ""
+    def kind(self) -> BodyKind:
+        return self.call.kind if self.call else BodyKind.ROOT
 
     @property
     def args(self) -> list[Operation]:
@@ -351,7 +377,7 @@ class Graph:
             if len(active) > limits.CALL_DEPTH + 1:
                 raise too_deep()
             self._opened[op.position] = tuple(
-                Graph(body, op, call, prefix=f"{op.name}/{call.role}/" if call.role else f"{op.name}/")
+                Graph(body, self.shapes, op, call, prefix=f"{op.name}/{call.role}/" if call.role else f"{op.name}/")
                 for call in op.calls
                 if call.function not in active and (body := call.body())
             )

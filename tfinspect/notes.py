@@ -1,7 +1,10 @@
-"""Remarks and progress, for whoever is listening. The library logs them; the command line shows them on stderr."""
+"""Notes and progress. The library reports them to a `Listener`, which a front end supplies with `listening`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+from tfinspect.remedies import Spelling
 
 
 class Task:
@@ -13,7 +16,9 @@ class Task:
 
 
 class Listener:
-    """Sends notes to the `tfinspect` logger, and ignores progress."""
+    """Sends notes to the `tfinspect` logger, and ignores progress. A front end overrides what it shows."""
+
+    spelling = Spelling()  # how the advice in notes and errors is written
 
     def note(self, text: str) -> None:
         import logging
@@ -27,16 +32,21 @@ class Listener:
         pass
 
 
-_listener = Listener()
+_listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds no state
 
 
 def note(text: str) -> None:
-    _listener.note(text)
+    _listener.get().note(text)
+
+
+def spelled() -> Spelling:
+    """How to write a remedy for whoever is listening, as in `spelled().option("checkpoint", "PREFIX")`."""
+    return _listener.get().spelling
 
 
 @contextmanager
 def progress(label: str) -> Iterator[Task]:
-    task, listener = Task(label), _listener
+    task, listener = Task(label), _listener.get()
     listener.begin(task)
     try:
         yield task
@@ -46,9 +56,9 @@ def progress(label: str) -> Iterator[Task]:
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    global _listener
-    previous, _listener = _listener, listener
+    """Report to `listener` inside this block. Other threads keep their own listeners."""
+    token = _listener.set(listener)
     try:
         yield
     finally:
-        _listener = previous
+        _listener.reset(token)

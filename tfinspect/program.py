@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Sequence
 from typing import Annotated
 
-from tfinspect.commands import spec
+from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.commands.spec import Command, Param
+from tfinspect.commands.declare import Command, Param
 from tfinspect.errors import UsageError
 from tfinspect.render import output
 from tfinspect.render.report import Report
@@ -66,7 +66,7 @@ OWN = {
 
 
 def commands() -> list[Command]:
-    return [*(spec.find(name) for name in spec.HOMES if name not in spec.REPL_ONLY), *OWN.values()]
+    return [*(declare.find(name) for name in declare.HOMES if name not in declare.REPL_ONLY), *OWN.values()]
 
 
 def run(words: Sequence[str]) -> int:
@@ -81,14 +81,14 @@ def run(words: Sequence[str]) -> int:
 
         output.write(answer(" ".join(rest), list(OWN.values())))
         return 0
-    if name in spec.REPL_ONLY:
+    if name in declare.REPL_ONLY:
         raise UsageError(f"{name} is a command of the REPL. Start that with: tfinspect repl MODEL")
-    if name not in spec.HOMES and name not in OWN and (os.path.exists(name) or name.startswith("-")):
+    if name not in declare.HOMES and name not in OWN and (os.path.exists(name) or name.startswith("-")):
         example = "ls MODEL --json" if name.startswith("-") else f"info {brief(name, 200)}"
         raise UsageError(f"A command comes first, as in: tfinspect {example}")
     context = Context()
     try:
-        return dispatch.run(OWN.get(name) or spec.find(name, tuple(OWN)), rest, context)
+        return dispatch.run(OWN.get(name) or declare.find(name, tuple(OWN)), rest, context)
     finally:
         context.close()
 

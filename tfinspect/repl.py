@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tfinspect import notes
-from tfinspect.commands import spec
+from tfinspect.check import contents
+from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error, UsageError
-from tfinspect.gate import contents
 from tfinspect.render import output
+from tfinspect.render.model_facts import KIND_NAMES
 from tfinspect.render.screen import DTYPE, SHAPE, Line
-from tfinspect.render.summary import KIND_NAMES
-from tfinspect.shapes import shape_text
 from tfinspect.shell import binder, dispatch, words
+from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import brief, count, printable
 from tfinspect.workspace import Model
 
@@ -54,7 +54,7 @@ def execute(context: Context, line: str) -> int:
 
 def _run(context: Context, line: str) -> int:
     if line.split(None, 1)[:1] == ["let"] and "=" in line:
-        return dispatch.run(spec.find("let"), ["--", line[3:]], context)
+        return dispatch.run(declare.find("let"), ["--", line[3:]], context)
     split = words.split(line)
     if not split:
         return 0
@@ -62,22 +62,25 @@ def _run(context: Context, line: str) -> int:
     if name in ("quit", "exit"):
         raise _QuitError
     if name in ("help", "?"):
-        output.write(binder.help_text(spec.find(split[1].text), in_repl=True) if split[1:] else _overview())
+        output.write(binder.help_text(declare.find(split[1].text), in_repl=True) if split[1:] else _overview())
         return 0
-    if name not in spec.HOMES and (any(mark in line for mark in "/`(") or context.names.stored.graph.find(name)):
+    if name not in declare.HOMES and (any(mark in line for mark in "/`(") or context.names.stored.graph.find(name)):
         raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
     if name == "eval":
         split = words.with_signs(
-            split, [flag for each in binder.parameters(spec.find(name), True) for flag in each.param.flags]
+            split, [flag for each in binder.parameters(declare.find(name), True) for flag in each.param.flags]
         )
     operators = {"eval": "+-*/@", "profile": "+-*/@", "feed": "="}.get(name)
     rest = words.joined(split[1:], operators) if operators else [word.text for word in split[1:]]
-    return dispatch.run(spec.find(name, ("help", "quit")), rest, context)
+    return dispatch.run(declare.find(name, ("help", "quit")), rest, context)
 
 
 def _overview() -> str:
     width = shutil.get_terminal_size().columns
-    return "".join(brief(f"  {name:<10} {spec.find(name).summary}", width) + "\n" for name in spec.HOMES) + _EXPRESSIONS
+    return (
+        "".join(brief(f"  {name:<10} {declare.find(name).summary}", width) + "\n" for name in declare.HOMES)
+        + _EXPRESSIONS
+    )
 
 
 def _interact(context: Context) -> None:

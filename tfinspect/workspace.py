@@ -7,32 +7,33 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
-from tfinspect.analysis import selection
-from tfinspect.analysis.weights import Weight, weights_among
-from tfinspect.definitions import protos
 from tfinspect.errors import UsageError
-from tfinspect.evaluate.opened import Opened
-from tfinspect.evaluate.options import RunOptions
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.opening import PathLike, Tags, open_stored
+from tfinspect.inference.known_shapes import KnownShapes
 from tfinspect.model import Operation, Output
-from tfinspect.readers.opening import PathLike, Tags, open_stored
-from tfinspect.shapes import Shape, checked_shape
+from tfinspect.names import selection
+from tfinspect.run.opened import Opened
+from tfinspect.run.options import RunOptions
+from tfinspect.tensors.shapes import Shape, checked_shape
 from tfinspect.text import brief, did_you_mean
+from tfinspect.variables.weights import Weight, weights_among
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from tfinspect.analysis.ports import Ports
+    from tfinspect.check.findings import Finding
+    from tfinspect.compare.changes import Change
+    from tfinspect.compare.saved import Mismatch
     from tfinspect.engine.client import Engine
     from tfinspect.engine.messages import Device
-    from tfinspect.evaluate.inputs import Inputs
-    from tfinspect.evaluate.probes import Array
-    from tfinspect.evaluate.profiling import Profile
-    from tfinspect.evaluate.tensor import Tensor
-    from tfinspect.evaluate.tracing import Trace
-    from tfinspect.evaluate.values import Value
-    from tfinspect.gate.diff import Change
-    from tfinspect.gate.findings import Finding
-    from tfinspect.gate.saved import Mismatch
+    from tfinspect.expressions.tensor import Tensor
+    from tfinspect.run.evaluation import Value
+    from tfinspect.run.inputs import Inputs
+    from tfinspect.run.profiling import Profile
+    from tfinspect.run.tracing import Trace
+    from tfinspect.signatures.ports import Ports
+    from tfinspect.tensors.arrays import Array
 
     Fetch = str | Output | Operation | Tensor
     Feeds = Mapping[Any, object] | None
@@ -69,7 +70,7 @@ def load(
 def devices(target: str | None = None, *, verbose: bool = False) -> list[Device]:
     """The devices that TensorFlow offers here, or on the server at `target`."""
     from tfinspect.engine.client import Engine
-    from tfinspect.evaluate.placement import list_devices
+    from tfinspect.run.placement import list_devices
 
     engine = Engine(verbose=verbose)
     try:
@@ -102,8 +103,11 @@ class Model:
             if self.op_libraries
             else []
         )
-        self._stored = open_stored(path, tags, checkpoint, ops, any_tags=any_tags, weights_only=weights_only)
-        self.opened = Opened(self._stored[0], lambda: self.engine, signature)
+        self._shapes = KnownShapes(lambda: self.engine)
+        self._stored = open_stored(
+            path, tags, checkpoint, ops, infer=self._shapes.of, any_tags=any_tags, weights_only=weights_only
+        )
+        self.opened = Opened(self._stored[0], lambda: self.engine, self._shapes, signature)
 
     def __enter__(self) -> Model:
         return self
@@ -177,8 +181,8 @@ class Model:
 
     def tensor(self, what: Fetch, scope: str = "", variables: Mapping[str, Tensor] | None = None) -> Tensor:
         """A name or an expression as a Tensor. Names are sought in `variables`, and then from `scope`."""
-        from tfinspect.evaluate.expressions import tensor_for
-        from tfinspect.evaluate.tensor import Tensor
+        from tfinspect.expressions.parser import tensor_for
+        from tfinspect.expressions.tensor import Tensor
 
         def named(name: str) -> Tensor:
             known = variables.get(name) if variables else None
@@ -189,7 +193,7 @@ class Model:
         return what if isinstance(what, Tensor) else Tensor(self.opened.additions, self._own(what))
 
     def constant(self, value: object, shape: Sequence[int] | None = None, dtype: object = None) -> Tensor:
-        from tfinspect.evaluate.tensor import constant
+        from tfinspect.expressions.tensor import constant
 
         return constant(self.opened.additions, value, shape, dtype)
 
@@ -206,7 +210,7 @@ class Model:
 
     def run(self, fetches: Any = None, feeds: Feeds = None, **how: Unpack[Running]) -> list[Value]:
         """As `eval`, with each value's name, statistics and iterations."""
-        from tfinspect.evaluate.values import evaluate
+        from tfinspect.run.evaluation import evaluate
 
         outputs = self._fetched(fetches)
         request = self._request(feeds, how)
@@ -222,19 +226,20 @@ class Model:
         self, path: PathLike, values: Sequence[Value], *, rtol: float | None = None, atol: float | None = None
     ) -> list[Mismatch]:
         """How the results of `run` differ from those in an .npy or .npz file."""
-        from tfinspect.gate import drift, saved
+        from tfinspect.compare import saved
+        from tfinspect.tensors import tolerance
 
-        return saved.mismatches(values, saved.load(os.fspath(path)), drift.Tolerance(rtol, atol))
+        return saved.mismatches(values, saved.load(os.fspath(path)), tolerance.Tolerance(rtol, atol))
 
     def trace(self, fetches: Any = None, feeds: Feeds = None, **how: Unpack[Running]) -> list[Trace]:
         """Statistics for every output that the fetches need, in dependency order."""
-        from tfinspect.evaluate.tracing import trace
+        from tfinspect.run.tracing import trace
 
         return trace(self.opened.names, self.opened.runner, self._fetched(fetches), *self._request(feeds, how))
 
     def first_bad(self, fetches: Any = None, feeds: Feeds = None, **how: Unpack[Running]) -> Trace | None:
         """The first output to hold NaN or Inf although its inputs are finite, with those inputs."""
-        from tfinspect.evaluate.tracing import first_bad
+        from tfinspect.run.tracing import first_bad
 
         return first_bad(self.trace(fetches, feeds, **how))
 
@@ -248,7 +253,7 @@ class Model:
         optimize: bool = True,
         **how: Unpack[Running],
     ) -> Profile:
-        from tfinspect.evaluate.profiling import profile
+        from tfinspect.run.profiling import profile
 
         inputs, options = self._request(feeds, how)
         options = options._replace(optimize=optimize)
@@ -265,12 +270,12 @@ class Model:
         max_params: int | None = None,
     ) -> list[Finding]:
         """The findings in every MetaGraph, or in the one that `tags` chose."""
-        from tfinspect.gate import check, contract
+        from tfinspect.check import checker, contract
 
         saved = None if io is None else contract.read(os.fspath(io))
-        policy = check.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._named_signature is not None)
-        others = [Opened(stored, lambda: self.engine) for stored in self._stored[1:]]
-        return check.check([self.opened, *others], self.path, policy)
+        policy = checker.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._named_signature is not None)
+        others = [Opened(stored, lambda: self.engine, self._shapes) for stored in self._stored[1:]]
+        return checker.check([self.opened, *others], self.path, policy)
 
     def diff(
         self,
@@ -283,13 +288,14 @@ class Model:
         **how: Unpack[Running],
     ) -> list[Change]:
         """What changed from this model to `other`. With `values`, both run on the same feeds."""
-        from tfinspect.gate import diff, drift, parting
+        from tfinspect.compare import changes, parting
+        from tfinspect.tensors.tolerance import Tolerance
 
-        tolerance, every = drift.Tolerance(rtol, atol), self._named_signature is None and other._named_signature is None
-        changes = diff.structural_changes(self.opened, other.opened, tolerance, every)
+        tolerance, every = Tolerance(rtol, atol), self._named_signature is None and other._named_signature is None
+        found = changes.structural_changes(self.opened, other.opened, tolerance, every)
         if values:
-            changes += parting.value_changes(self.opened, other.opened, *self._request(feeds, how), tolerance)
-        return changes
+            found += parting.value_changes(self.opened, other.opened, *self._request(feeds, how), tolerance)
+        return found
 
     def _own(self, what: object) -> Output:
         output = what.output(0) if isinstance(what, Operation) else getattr(what, "output", what)
@@ -308,8 +314,8 @@ class Model:
         return [self.tensor(each).output if isinstance(each, str) else self._own(each) for each in _listed(fetches)]
 
     def _request(self, feeds: Feeds, how: Running) -> tuple[Inputs, RunOptions]:
-        from tfinspect.evaluate.inputs import Inputs
-        from tfinspect.feeds.spec import Reading
+        from tfinspect.feeds.slot import Reading
+        from tfinspect.run.inputs import Inputs
 
         for keyword in how.keys() - Running.__optional_keys__:
             raise UsageError(f"There is no option '{keyword}'.{did_you_mean(keyword, Running.__optional_keys__)}")

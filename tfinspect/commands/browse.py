@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from tfinspect import notes
-from tfinspect.analysis import weights as weighing
 from tfinspect.commands.context import Context
+from tfinspect.commands.declare import Param, command
 from tfinspect.commands.options import Covering, Name, Patterns, Regex, Shapes
-from tfinspect.commands.spec import Param, command
 from tfinspect.model import Output
 from tfinspect.render.ops import OpDetail, op_listing
 from tfinspect.render.report import Column, Listing, Report
 from tfinspect.render.screen import DTYPE, SHAPE
-from tfinspect.shapes import shape_text
+from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import count, printable
+from tfinspect.variables import weights as weighing
 
 Long = Annotated[bool, Param("-l", "--long", help="Add shapes, consumers and list lengths.")]
 
@@ -73,7 +73,7 @@ def tree(
     ] = None,
 ) -> Report:
     """The name scopes, with their op and parameter counts."""
-    from tfinspect.analysis.scopes import find_scope, scope_tree
+    from tfinspect.layers.scopes import find_scope, scope_tree
     from tfinspect.render.trees import scope_listing
 
     root = context.scope if scope is None else find_scope(scope, context.scope, context.names)
@@ -99,8 +99,8 @@ def weights(
 
     A checkpoint without a graph works too.
     """
-    from tfinspect.analysis.stats import Stats, stats_of
     from tfinspect.render.measures import weight_listing
+    from tfinspect.tensors.stats import Stats, stats_of
 
     model = context.open(weights_only=True)
     found = weighing.weights_among(context.covered(Covering(everything=everything), patterns, regex, quiet=True))
@@ -121,7 +121,7 @@ def weights(
                 yield weight.name, array
 
     if save:
-        from tfinspect.gate import saved
+        from tfinspect.compare import saved
 
         saved.check_suffix(context.writable(save), len(kept))
         saved.save(save, values())

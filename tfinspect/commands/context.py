@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tfinspect import files
-from tfinspect.analysis import selection
-from tfinspect.analysis.lookup import Names
 from tfinspect.commands.options import Covering, Feeding, Loading
 from tfinspect.errors import UsageError
 from tfinspect.model import Operation, Output
-from tfinspect.shapes import Dims, parse_shape
+from tfinspect.names import selection
+from tfinspect.names.lookup import Names
+from tfinspect.tensors.shapes import Dims, parse_shape
 from tfinspect.text import brief
 from tfinspect.workspace import Model, Running
 
 if TYPE_CHECKING:
-    from tfinspect.evaluate.runner import Fed
-    from tfinspect.evaluate.tensor import Tensor
+    from tfinspect.expressions.tensor import Tensor
+    from tfinspect.run.runner import Fed
 
 
 class Context:
@@ -109,7 +109,7 @@ class Context:
     def request(self, feeding: Feeding) -> tuple[dict[Output, object], Running]:
         """The feeds and the keywords for a method that runs the model."""
         self.model.engine.start()
-        from tfinspect.feeds.spec import Text
+        from tfinspect.feeds.slot import Text
 
         feeds: dict[Output, object] = {output: fed for output, (_, fed) in self.feeds.items()}
         feeds |= {output: Text(text) for output, text in self.assignments(feeding.feeds, "--feed", "x=[1,2]").items()}

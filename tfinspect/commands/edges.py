@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from tfinspect import notes
-from tfinspect.analysis import walks
-from tfinspect.analysis.lookup import UnknownNameError
 from tfinspect.commands.context import Context
+from tfinspect.commands.declare import FORMATS, Param, command
 from tfinspect.commands.options import Covering, Name
-from tfinspect.commands.spec import FORMATS, Param, command
 from tfinspect.errors import UsageError
+from tfinspect.graph import walks
 from tfinspect.model import Operation
+from tfinspect.names.lookup import UnknownNameError
 from tfinspect.render.report import Column, Listing, Report
 from tfinspect.render.screen import TYPE
 from tfinspect.render.trees import path_listing, visit_listing
@@ -106,7 +106,7 @@ def draw(
     ] = None,
 ) -> Report | None:
     """The graph by scope, or an op's neighbourhood, as a drawing."""
-    from tfinspect.analysis import scopes, sketch
+    from tfinspect.layers import scopes, sketch
     from tfinspect.render.drawing import Drawing
 
     op, scope = None, context.scope

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from tfinspect.commands.spec import Param
-from tfinspect.evaluate.options import DEFAULT_ITERATIONS
+from tfinspect.commands.declare import Param
+from tfinspect.run.options import DEFAULT_ITERATIONS
 
 Name = Annotated[
     str, Param(metavar="NAME", help="An op or output: its name, a signature key, or a unique ending.", complete="name")

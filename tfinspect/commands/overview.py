@@ -4,16 +4,16 @@ from collections import Counter
 from typing import Any
 
 from tfinspect import notes
-from tfinspect.analysis.crossing import is_arg
-from tfinspect.analysis.selection import matcher
+from tfinspect.check import contract
 from tfinspect.commands.context import Context
+from tfinspect.commands.declare import command
 from tfinspect.commands.options import Covering, Patterns, Regex, Wanted
-from tfinspect.commands.spec import command
 from tfinspect.errors import LimitError
-from tfinspect.gate import contract
+from tfinspect.graph.calls import is_arg
+from tfinspect.names.selection import matcher
+from tfinspect.render.model_facts import Info, Io
 from tfinspect.render.report import Column, Listing, Report
 from tfinspect.render.screen import DTYPE, TYPE, WARN
-from tfinspect.render.summary import Info, Io
 from tfinspect.text import count, some
 
 
@@ -23,9 +23,9 @@ def info(context: Context) -> Report:
 
     It does not start TensorFlow, so it shows only the shapes and the problems that the file itself reveals.
     """
-    from tfinspect.gate.check import problems
-    from tfinspect.gate.findings import Finding
-    from tfinspect.readers.stored import meta_graphs
+    from tfinspect.check.checker import problems
+    from tfinspect.check.findings import Finding
+    from tfinspect.formats.tensorflow.stored import meta_graphs
 
     model = context.open(any_tags=True, weights_only=True)
     opened, stored = model.opened, model.opened.stored

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from tfinspect import notes
-from tfinspect.definitions import installation
 from tfinspect.engine import process
 from tfinspect.errors import RunError, UsageError
+from tfinspect.formats.definitions import installation
 from tfinspect.text import brief
 
 

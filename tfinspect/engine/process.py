@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from contextlib import suppress
 
-from tfinspect.definitions import installation
 from tfinspect.errors import Error
+from tfinspect.formats.definitions import installation
 
 _spare: list["Process"] = []
 
@@ -21,7 +21,7 @@ class Process:
             with suppress(OSError):
                 self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         self.child = subprocess.Popen(
-            installation.child_command("tfinspect.engine.child", *libraries),
+            installation.child_command("tfinspect.engine.worker.serve", *libraries),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if verbose else self._log or subprocess.DEVNULL,

@@ -5,17 +5,16 @@ import tokenize
 import warnings
 import zipfile
 import zlib
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tfinspect.feeds.spec import UnfitError
+from tfinspect.feeds.slot import UnfitError
+from tfinspect.tensors.arrays import Array
 
 MAGIC = (b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")
 
 
-def load(data: bytes) -> dict[str, NDArray[Any]]:
+def load(data: bytes) -> dict[str, Array]:
     """The arrays of an .npz by key, or that of an .npy under the empty key."""
     if not data.startswith(MAGIC):
         what = "a pickle, which is never loaded as it can run code" if data[:1] == b"\x80" else "not a NumPy file"

@@ -7,18 +7,18 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tfinspect import notes
-from tfinspect.dtypes import DType
-from tfinspect.feeds.spec import UnfitError
+from tfinspect.feeds.slot import UnfitError
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
 from tfinspect.text import brief
 
 _MAX_RANK = 32
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d{1,5})?|(?i:nan|inf|infinity))", re.ASCII)
 
 
-def convert(value: object, dtype: DType) -> NDArray[Any]:
+def convert(value: object, dtype: DType) -> Array:
     if dtype.is_handle:
         raise UnfitError(f"it is a {dtype} handle, which has no value to give. Feed an op that reads it instead")
     if not isinstance(value, list | tuple | bytes | str) and hasattr(value, "__array__"):
@@ -109,7 +109,7 @@ def _check_range(low: int, high: int, dtype: DType) -> None:
             raise UnfitError(f"{_shown(value)} does not fit {dtype}, which holds {holds}. Scale or clip it first")
 
 
-def _from_reals(numbers: list[Any], dtype: DType | None) -> NDArray[Any]:
+def _from_reals(numbers: list[Any], dtype: DType | None) -> Array:
     try:
         wide = np.array(numbers, complex if any(isinstance(number, complex) for number in numbers) else float)
     except OverflowError:
@@ -134,7 +134,7 @@ def _note_rounded(given: object, held: Any, dtype: DType) -> None:
     notes.note(f"{dtype} cannot hold {_shown(given)} exactly, so it becomes {float(held):.17g}.")
 
 
-def _from_numbers(array: NDArray[Any], dtype: DType) -> NDArray[Any]:
+def _from_numbers(array: Array, dtype: DType) -> Array:
     if dtype.kind == "S" or array.dtype.kind in "mM" or array.dtype.type is np.void:
         raise UnfitError(f"it holds {array.dtype} values, which do not fit {dtype}. Convert them first")
     if array.dtype == dtype.numpy:

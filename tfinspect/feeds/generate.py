@@ -6,20 +6,21 @@ import zlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tfinspect import dtypes, limits, notes
+from tfinspect import limits, notes
 from tfinspect.feeds import records
 from tfinspect.feeds.convert import convert
-from tfinspect.feeds.spec import Slot, UnfitError
-from tfinspect.shapes import elements, merged, shape_text
+from tfinspect.feeds.slot import Slot, UnfitError
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import elements, merged, shape_text
 
 KINDS = ("zeros", "ones", "random")
 _STRUCTURE = {"indices": "zeros", "dense_shape": "ones"}
 _PARTS = re.compile(r"\.(?:(indices|dense_shape)|(row_splits(_\d+)?))$")
 
 
-def generate(kind: str, slot: Slot, seed: int) -> NDArray[Any]:
+def generate(kind: str, slot: Slot, seed: int) -> Array:
     if part := _PARTS.search(slot.name) if slot.dtype.kind == "i" and slot.asked is None else None:
         # Whatever the kind, the components of a sparse or ragged input must describe one element in one row.
         return (
@@ -56,7 +57,7 @@ def settled(slot: Slot) -> tuple[int, ...]:
     return dims
 
 
-def _values(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: Any) -> NDArray[Any]:
+def _values(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: Any) -> Array:
     """Random floats lie in [0, 1). Random integers are 0 or 1, which are valid indices, or any byte for uint8."""
     if dtype.kind == "S":
         if random:

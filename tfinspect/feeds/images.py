@@ -2,21 +2,20 @@
 
 import io
 import warnings
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tfinspect import notes
-from tfinspect.feeds.spec import Reading, Slot, UnfitError
-from tfinspect.shapes import merged, shape_text
+from tfinspect.feeds.slot import Reading, Slot, UnfitError
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import merged, shape_text
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM")
 
 
-def pixels(data: bytes, source: str, slot: Slot, reading: Reading) -> NDArray[Any]:
+def pixels(data: bytes, source: str, slot: Slot, reading: Reading) -> Array:
     """One sample, upright, with the channels, the size and the layout that the input takes."""
     shape = merged(slot.asked, slot.shape)
     height, width, channels, layout = _layout(shape)
@@ -33,7 +32,7 @@ def pixels(data: bytes, source: str, slot: Slot, reading: Reading) -> NDArray[An
     if wanted != image.size:
         remarks.append(f"resized from {image.width}×{image.height} to {wanted[0]}×{wanted[1]}")
         image = image.resize(wanted, Image.Resampling.BILINEAR)
-    array: NDArray[Any] = np.asarray(image).reshape(image.height, image.width, channels)
+    array: Array = np.asarray(image).reshape(image.height, image.width, channels)
     low, high = reading.pixel_range or (0, 255)
     if reading.pixel_range:
         array = low + array * ((high - low) / 255)

@@ -6,7 +6,7 @@ import warnings
 from decimal import Decimal
 from typing import Any
 
-from tfinspect.feeds.spec import UnfitError
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.text import brief
 
 WORDS = {"true": True, "false": False, "nan": float("nan"), "inf": float("inf"), "infinity": float("inf")}

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from tfinspect import dtypes, notes
-from tfinspect.analysis.examples import Feature
-from tfinspect.definitions import protos
+from tfinspect import notes
 from tfinspect.feeds.convert import convert
-from tfinspect.feeds.spec import UnfitError
-from tfinspect.shapes import elements
+from tfinspect.feeds.slot import UnfitError
+from tfinspect.formats.definitions import protos
+from tfinspect.signatures.features import Feature
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.shapes import elements
 from tfinspect.text import count, did_you_mean, printable, some
 
 _LISTS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tfinspect import notes
-from tfinspect.feeds.spec import UnfitError
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.text import brief, count
 
 _SPACES = "\u00a0\u202f\u2009"

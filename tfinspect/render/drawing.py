@@ -6,11 +6,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from tfinspect import files, notes
-from tfinspect.analysis.sketch import Arrow, Box, Sketch
 from tfinspect.errors import RunError, UsageError
+from tfinspect.layers.sketch import Arrow, Box, Sketch
 from tfinspect.render.report import Report
 from tfinspect.render.screen import Line, Screen
-from tfinspect.shapes import shape_text
+from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import brief, count, printable
 
 _TEXT_FORMATS = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfinspect.gate.findings import Finding
+from tfinspect.check.findings import Finding
 from tfinspect.render.report import Column, Listing
 from tfinspect.render.screen import BAD, GOOD, WARN, Line, Screen
 from tfinspect.text import count, printable

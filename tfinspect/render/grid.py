@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tfinspect.dtypes import in_numpy_type
 from tfinspect.render.numbers import number
 from tfinspect.render.screen import BAD, Line, Screen
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.text import brief, printable
 
 BUDGET = 200
@@ -19,7 +19,7 @@ _ROWS = 8  # of one matrix, when the array is over the budget
 _SLICES = 2
 
 
-def grid(array: NDArray[Any], screen: Screen, full: bool = False, indent: str = "  ") -> Iterator[Line]:
+def grid(array: Array, screen: Screen, full: bool = False, indent: str = "  ") -> Iterator[Line]:
     if not array.size:
         yield [(f"{indent}(empty)", "dim")]
         return
@@ -76,7 +76,7 @@ def _edges(total: int, most: float) -> list[int | None]:
     return [*range(math.ceil(most / 2)), None, *range(total - int(most // 2), total)]
 
 
-def _cell(block: NDArray[Any], row: int, column: int | None, spell: Callable[[Any], str]) -> tuple[str, str]:
+def _cell(block: Array, row: int, column: int | None, spell: Callable[[Any], str]) -> tuple[str, str]:
     if column is None:
         return "…", "dim"
     value = block[row, column : column + 1].tolist()[0]
@@ -85,7 +85,7 @@ def _cell(block: NDArray[Any], row: int, column: int | None, spell: Callable[[An
     return spell(value), "dim" if not value else ""
 
 
-def _speller(sample: NDArray[Any], longest: int | None) -> Callable[[Any], str]:
+def _speller(sample: Array, longest: int | None) -> Callable[[Any], str]:
     """One way to write all of an array's values, so that their decimal points line up."""
     if sample.dtype == object:
         return lambda value: _string(value, longest)

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfinspect.analysis.stats import Stats
-from tfinspect.analysis.weights import Weight
 from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
 from tfinspect.render.plain import stats_record
 from tfinspect.render.report import Column, Item, Listing
 from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
-from tfinspect.shapes import shape_text
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.stats import Stats
 from tfinspect.text import count, printable, size
+from tfinspect.variables.weights import Weight
 
 if TYPE_CHECKING:
-    from tfinspect.evaluate.profiling import Cost, Profile
-    from tfinspect.evaluate.tracing import Trace
+    from tfinspect.run.profiling import Cost, Profile
+    from tfinspect.run.tracing import Trace
 
 
 def _stats_columns(of: Callable[[Item], Stats | None]) -> list[Column[Item]]:

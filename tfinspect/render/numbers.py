@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from tfinspect.analysis.stats import Stats
 from tfinspect.render.screen import BAD, Line
+from tfinspect.tensors.stats import Stats
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"

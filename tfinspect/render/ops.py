@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tfinspect.analysis import crossing
+from tfinspect.formats.tensorflow.attrs import Constant, FunctionRef
+from tfinspect.graph import calls
 from tfinspect.model import Layout, Operation, Output
-from tfinspect.readers.attrs import Constant, FunctionRef
 from tfinspect.render.plain import compact, plain
 from tfinspect.render.report import Column, Listing, Report
 from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
-from tfinspect.shapes import Shape, shape_text
+from tfinspect.tensors.shapes import Shape, shape_text
 from tfinspect.text import brief, count, printable
 
 ShapesOf = Mapping[Operation, tuple[Shape, ...]]
@@ -170,7 +170,7 @@ class OpDetail(Report):
         labels = _labels(op.layout.input_lists, op.num_inputs)
         for index, (label, value) in enumerate(zip(labels, op.inputs, strict=True)):
             yield from _value_lines(f"  {index} {label} ", value, screen)
-        if passed := crossing.passed_to(op):
+        if passed := calls.passed_to(op):
             yield from _value_lines("  from the caller: ", passed, screen)
 
     def _outputs(self, screen: Screen) -> Iterator[Line]:

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 
-from tfinspect.analysis.lookup import Names
+from tfinspect.names.lookup import Names
 from tfinspect.render.report import Report
 from tfinspect.render.screen import Line, Screen
 from tfinspect.text import escaped

@@ -3,18 +3,17 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from tfinspect import files, notes
-from tfinspect.analysis.stats import as_real, stats_of
 from tfinspect.errors import UsageError
 from tfinspect.render.numbers import number
 from tfinspect.render.screen import Line, Screen
-from tfinspect.shapes import shape_text
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.stats import as_real, stats_of
 
 _RISING = np.array([(20, 16, 50), (45, 85, 140), (35, 155, 135), (140, 205, 80), (250, 235, 60)], float)
 _SIGNED = np.array([(40, 90, 190), (140, 175, 230), (240, 240, 240), (235, 150, 120), (190, 35, 45)], float)
@@ -24,11 +23,11 @@ _SHADES = " ░▒▓█"
 _TALLEST = 72  # pixels on a terminal, two to a line
 
 
-def looks_like_image(array: NDArray[Any]) -> bool:
+def looks_like_image(array: Array) -> bool:
     return array.ndim >= 3 and min(array.shape[-3:-1]) > 1 and array.shape[-1] in (1, 3, 4)
 
 
-def picture(array: NDArray[Any], view: str, most_channels: int = 256, aspect: float = 1) -> tuple[Image.Image, str]:
+def picture(array: Array, view: str, most_channels: int = 256, aspect: float = 1) -> tuple[Image.Image, str]:
     """The picture, and a caption that says how to read it. Of a batch, it shows the first."""
     if array.dtype == object or not array.size:
         raise UsageError("A picture needs numbers, and this tensor has none. Save it as .npy.")
@@ -55,7 +54,7 @@ def picture(array: NDArray[Any], view: str, most_channels: int = 256, aspect: fl
     return Image.fromarray(pixels), "; ".join([scale, *remarks])
 
 
-def save_picture(array: NDArray[Any], view: str | None, path: str) -> None:
+def save_picture(array: Array, view: str | None, path: str) -> None:
     image, caption = picture(
         array, view if view in ("image", "heatmap") else "image" if looks_like_image(array) else "heatmap"
     )
@@ -66,7 +65,7 @@ def save_picture(array: NDArray[Any], view: str | None, path: str) -> None:
     notes.note(f"Wrote a {image.width}×{image.height} picture to {path}: {caption}.")
 
 
-def picture_lines(array: NDArray[Any], view: str, screen: Screen, full: bool) -> Iterator[Line]:
+def picture_lines(array: Array, view: str, screen: Screen, full: bool) -> Iterator[Line]:
     room = screen.width - 2
     side = max(array.shape[-3:-1]) if array.ndim >= 3 else 1
     across = max(room // (min(side, 24) + 1), 1)
@@ -86,13 +85,13 @@ def picture_lines(array: NDArray[Any], view: str, screen: Screen, full: bool) ->
     yield from screen.wrapped(caption if screen.colour else f"{caption}; shown by brightness", "dim", "  ")
 
 
-def _two_pixels(pair: NDArray[Any], colour: bool) -> tuple[str, str]:
+def _two_pixels(pair: Array, colour: bool) -> tuple[str, str]:
     if not colour:
         return _SHADES[int(pair.mean() / 256 * len(_SHADES))], ""
     return "▀", " on ".join("#" + bytes(pixel).hex() for pixel in pair)
 
 
-def _photograph(values: NDArray[Any], low: float, high: float) -> tuple[NDArray[Any], str]:
+def _photograph(values: Array, low: float, high: float) -> tuple[Array, str]:
     if values.ndim == 3 and values.shape[2] not in (1, 3, 4) and len(values) in (3, 4):
         values = values.transpose(1, 2, 0)
     if values.ndim == 3 and values.shape[2] not in (1, 3, 4):
@@ -105,18 +104,18 @@ def _photograph(values: NDArray[Any], low: float, high: float) -> tuple[NDArray[
     return pixels, f"black {number(low)} to white {number(high)}"
 
 
-def _unit(values: NDArray[Any], low: float, high: float) -> NDArray[Any]:
+def _unit(values: Array, low: float, high: float) -> Array:
     return np.clip(np.nan_to_num((values / 2 - low / 2) / ((high / 2 - low / 2) or 1)), 0, 1)  # type: ignore[no-any-return]
 
 
-def _coloured(values: NDArray[Any], low: float, high: float, colours: NDArray[Any]) -> NDArray[Any]:
+def _coloured(values: Array, low: float, high: float, colours: Array) -> Array:
     unit, stops = _unit(values, low, high), np.linspace(0, 1, len(colours))
     pixels = np.stack([np.interp(unit, stops, channel) for channel in colours.T], -1).astype(np.uint8)
     pixels[~np.isfinite(values)] = _NOT_FINITE
     return pixels
 
 
-def _tiled(channels: NDArray[Any], aspect: float) -> NDArray[Any]:
+def _tiled(channels: Array, aspect: float) -> Array:
     height, width, total, _ = channels.shape
     across = min(total, max(1, round(math.sqrt(total * aspect * (height + 1) / (width + 1)))))
     sheet = np.full((math.ceil(total / across) * (height + 1) - 1, across * (width + 1) - 1, 3), _BACKGROUND, np.uint8)

@@ -6,11 +6,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from tfinspect.analysis.stats import Stats
-from tfinspect.dtypes import in_numpy_type
 from tfinspect.errors import ReadError
-from tfinspect.readers.attrs import Constant, FunctionRef
-from tfinspect.shapes import elements
+from tfinspect.formats.tensorflow.attrs import Constant, FunctionRef
+from tfinspect.tensors.dtypes import in_numpy_type
+from tfinspect.tensors.shapes import elements
+from tfinspect.tensors.stats import Stats
 
 _SHOWN_CONSTANT = 64  # elements
 

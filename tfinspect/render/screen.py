@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfinspect.analysis.lookup import ELLIPSIS, Names
+from tfinspect.names.lookup import ELLIPSIS, Names
 from tfinspect.text import printable
 
 Span = tuple[str, str]  # text that is already printable, and a rich style

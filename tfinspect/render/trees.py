@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tfinspect.analysis.scopes import Scope
-from tfinspect.analysis.walks import Link, Visit
+from tfinspect.graph.walks import Link, Visit
+from tfinspect.layers.scopes import Scope
 from tfinspect.render.report import Column, Listing
 from tfinspect.render.screen import SHAPE, TYPE
 

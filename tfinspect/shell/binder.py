@@ -11,15 +11,15 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from tfinspect.commands import spec
+from tfinspect.commands import declare
+from tfinspect.commands.declare import Bound, Command, Param
 from tfinspect.commands.options import Loading
-from tfinspect.commands.spec import Bound, Command, Param
 from tfinspect.errors import UsageError
 from tfinspect.text import brief, did_you_mean
 
 _HELP = ["-h", "--help"]
 _MODEL = Param(metavar="MODEL", help="A GraphDef, a SavedModel or a checkpoint.", complete="file")
-_VERBOSE = next(each for each in spec.group_params(Loading, "loading") if each.name == "verbose")
+_VERBOSE = next(each for each in declare.group_params(Loading, "loading") if each.name == "verbose")
 
 
 class Call(NamedTuple):
@@ -58,7 +58,7 @@ def parameters(command: Command, in_repl: bool) -> list[Bound]:
     if command.models == "none":
         return [*found, _VERBOSE]
     model = Bound("model", _MODEL, str, command.models == "many", MISSING, "output")
-    return [model, *found, *spec.group_params(Loading, "loading")]
+    return [model, *found, *declare.group_params(Loading, "loading")]
 
 
 def parse(command: Command, words: Sequence[str], in_repl: bool) -> Call | None:
@@ -134,7 +134,7 @@ def _converted(bound: Bound, text: str) -> Any:
 
 
 def _click(command: Command, in_repl: bool) -> tuple[Any, Any]:
-    click = _built(command.name, in_repl) if command.name in spec.HOMES else _build(command, in_repl)
+    click = _built(command.name, in_repl) if command.name in declare.HOMES else _build(command, in_repl)
     name = command.name if in_repl else f"tfinspect {command.name}"
     width = max(min(shutil.get_terminal_size().columns, 120) - 2, 50)
     return click, click.context_class(click, info_name=name, help_option_names=_HELP, terminal_width=width)
@@ -142,7 +142,7 @@ def _click(command: Command, in_repl: bool) -> tuple[Any, Any]:
 
 @functools.cache
 def _built(name: str, in_repl: bool) -> Any:
-    return _build(spec.find(name), in_repl)
+    return _build(declare.find(name), in_repl)
 
 
 def _build(command: Command, in_repl: bool) -> Any:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tfinspect.analysis.lookup import ELLIPSIS, Names
-from tfinspect.commands import spec
+from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import LimitError
-from tfinspect.evaluate.methods import METHODS
+from tfinspect.expressions.methods import METHODS
 from tfinspect.model import Operation
-from tfinspect.shapes import shape_text
+from tfinspect.names.lookup import ELLIPSIS, Names
 from tfinspect.shell import binder
+from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import printable
 
 MOST = 60
@@ -31,7 +31,7 @@ class Expected(NamedTuple):
     words: Sequence[Candidate] = ()  # for flags and choices
 
 
-def expected(command: spec.Command, before: Sequence[str], current: str, in_repl: bool) -> Expected:
+def expected(command: declare.Command, before: Sequence[str], current: str, in_repl: bool) -> Expected:
     """What belongs after the words `before`, which follow the command's name."""
     params = binder.parameters(command, in_repl)
     options = {flag: each for each in params for flag in each.param.flags}
@@ -53,7 +53,7 @@ def expected(command: spec.Command, before: Sequence[str], current: str, in_repl
 
 
 def commands(names: Iterable[str]) -> list[Candidate]:
-    return [Candidate(name, spec.find(name).summary if name in spec.HOMES else "") for name in names]
+    return [Candidate(name, declare.find(name).summary if name in declare.HOMES else "") for name in names]
 
 
 def starting(words: Iterable[Candidate], typed: str) -> list[Candidate]:

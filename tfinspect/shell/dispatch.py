@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 from tfinspect import notes
-from tfinspect.commands import spec
+from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error, MissingFeedsError, RunError, UsageError
 from tfinspect.render import output
@@ -17,7 +17,7 @@ from tfinspect.shell import binder
 BUG, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
 
 
-def run(command: spec.Command, words: Sequence[str], context: Context) -> int:
+def run(command: declare.Command, words: Sequence[str], context: Context) -> int:
     """Parse the words after the command's name, run it, and print its report."""
     call = binder.parse(command, words, context.in_repl)
     if call is None:

@@ -16,14 +16,14 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.styles import Style
 
-from tfinspect.commands import spec
+from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error
-from tfinspect.evaluate.inputs import label
+from tfinspect.run.inputs import label
 from tfinspect.shell import complete, words
 from tfinspect.text import printable, some
 
-WORDS = (*spec.HOMES, "help", "quit")
+WORDS = (*declare.HOMES, "help", "quit")
 _TOKENS = re.compile(
     r"""(?P<command>^\s*\w+)|(?P<name>`[^`]*`?)|(?P<string>"[^"]*"?|'[^']*'?|@\S+)|(?P<flag>(?<=\s)--?[a-z][\w-]*)"""
     r"|(?P<number>(?<![\w/:])-?\d[\d.e]*)|(?P<method>(?<=\.)\w+(?=\())|(?P<plain>[\w/:]+|.)"
@@ -58,7 +58,9 @@ class LineCompleter(Completer):
             if not texts or texts == ["help"]:
                 found = complete.starting(complete.commands(WORDS), typed)
             else:
-                found = self.words.offer(complete.expected(spec.find(texts[0]), texts[1:], typed, in_repl=True), typed)
+                found = self.words.offer(
+                    complete.expected(declare.find(texts[0]), texts[1:], typed, in_repl=True), typed
+                )
             for each in found:
                 text = each.text if last.quoted else each.text.replace(" ", "\\ ")
                 shown = each.text if len(each.text) <= 52 else "…" + each.text[-51:]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from tfinspect import notes
-from tfinspect.commands import spec
+from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.commands.options import Loading
 from tfinspect.errors import Error
@@ -52,7 +52,7 @@ class _Silent(notes.Listener):
         pass
 
 
-def answer(line: str, own: Sequence[spec.Command]) -> str:
+def answer(line: str, own: Sequence[declare.Command]) -> str:
     """The words that may end a command line, each with a description. `own` are the program's further commands."""
     split = words.split(line, partial=True)
     typed = [word.text for word in split[1:]] + [""] * (not split or split[-1].end < len(line))
@@ -61,17 +61,17 @@ def answer(line: str, own: Sequence[spec.Command]) -> str:
     try:
         with notes.listening(_Silent()):
             if not before or before == ["help"]:
-                listed = complete.commands(name for name in spec.HOMES if name not in spec.REPL_ONLY)
+                listed = complete.commands(name for name in declare.HOMES if name not in declare.REPL_ONLY)
                 found = listed + [complete.Candidate(name, command.summary) for name, command in extra.items()]
             else:
-                found = _after(extra.get(before[0]) or spec.find(before[0]), before[1:], current)
+                found = _after(extra.get(before[0]) or declare.find(before[0]), before[1:], current)
     except Error:
         return ""
     whole = ((current[: each.start] + each.text, each.about) for each in found)
     return "".join(f"{text}\t{about}\n" for text, about in whole if text.startswith(current))
 
 
-def _after(command: spec.Command, before: list[str], current: str) -> list[complete.Candidate]:
+def _after(command: declare.Command, before: list[str], current: str) -> list[complete.Candidate]:
     wanted = complete.expected(command, before, current, in_repl=False)
     given = dict(pairwise(before))
     loading = Loading(tags=given.get("--tags"), signature=given.get("-s", given.get("--signature")))

@@ -1,0 +1,36 @@
+"""Every stored op of a MetaGraph, whether or not anything calls its function."""
+
+from functools import cached_property
+
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.model import Graph, Operation
+
+
+class Coverage:
+    def __init__(self, stored: StoredModel) -> None:
+        self.stored = stored
+        self.roots: list[Graph] = [stored.graph]  # then the functions that no earlier root reaches
+        self.instances: list[Operation] = list(stored.graph.expanded())  # an op in a function, once for each call
+        reached = {op.graph.body.function for op in self.instances}
+        bodies = [
+            body for name in stored.library.functions if name not in reached and (body := stored.library.body(name))
+        ]
+        called = {call.function for body in bodies for calls in body.calls.values() for call in calls}
+        for body in sorted(bodies, key=lambda body: body.function in called):
+            if body.function not in reached:
+                root = Graph(body, stored.shapes, prefix=f"{body.function}/")
+                self.roots.append(root)
+                self.instances += (ops := root.expanded())
+                reached |= {op.graph.body.function for op in ops}
+
+    @cached_property
+    def ops(self) -> list[Operation]:
+        """Each stored op once, under the name of its first call."""
+        first: dict[tuple[object, int], Operation] = {}
+        for op in self.instances:
+            first.setdefault((op.graph.body, op.position), op)
+        return list(first.values())
+
+    @cached_property
+    def graphs(self) -> list[Graph]:
+        return list(dict.fromkeys(op.graph for op in self.ops))

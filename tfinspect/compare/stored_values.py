@@ -1,0 +1,78 @@
+"""Comparing the values that two models store."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from tfinspect.compare.matching import WEIGHTS
+from tfinspect.formats.checkpoint.index import CheckpointError
+from tfinspect.formats.tensorflow.attrs import Constant
+from tfinspect.model import Operation, Output
+from tfinspect.run.opened import Opened
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.tolerance import Tolerance, drift
+from tfinspect.variables import weights
+from tfinspect.variables.state import is_resource
+
+
+class WeightComparer:
+    """Compares weights, reading one pair at a time."""
+
+    def __init__(self, ours: Opened, theirs: Opened, tolerance: Tolerance) -> None:
+        self.unread = 0
+        self._models, self._tolerance = (ours, theirs), tolerance
+        self._known: dict[tuple[Operation, Operation], str | None] = {}
+
+    def difference(self, a: Operation, b: Operation) -> str | None:
+        """How the values that two ops hold differ. None if they agree, or hold none."""
+        if not {a.type, b.type} <= WEIGHTS:
+            return self._compare_tables(a, b) if is_resource(a) and is_resource(b) else None
+        if (a, b) not in self._known:
+            self._known[a, b] = self._compare(a, b)
+        return self._known[a, b]
+
+    def _compare(self, a: Operation, b: Operation) -> str | None:
+        if any(Output(op, 0) in model.stored.assets for op, model in zip((a, b), self._models, strict=True)):
+            return None
+        x, y = a.attrs.get("value"), b.attrs.get("value")
+        if isinstance(x, Constant) and isinstance(y, Constant) and x.proto == y.proto:
+            return None
+        described = weights.weights_among([a]) + weights.weights_among([b])
+        if len(described) < 2:
+            return "one of the two has no value" if described else None
+        old, new = (f"{weight.dtype} {shape_text(weight.shape)}" for weight in described)
+        if described[0].dtype != described[1].dtype or (old != new and "?" not in old + new):
+            return f"{old} became {new}"
+        arrays = [self._read(weight, model) for weight, model in zip(described, self._models, strict=True)]
+        if isinstance(arrays[0], np.ndarray) and isinstance(arrays[1], np.ndarray):
+            return drift(arrays[0], arrays[1], self._tolerance)
+        errors = [each for each in arrays if isinstance(each, CheckpointError)]
+        if len(errors) == 1:
+            raise errors[0]
+        self.unread += bool(errors)
+        return None
+
+    def _compare_tables(self, a: Operation, b: Operation) -> str | None:
+        """Compare what the checkpoints keep for two resources, such as a mutable table's keys and values."""
+        old, new = (model.saved_contents(op) for op, model in zip((a, b), self._models, strict=True))
+        for columns in (old, new):
+            if len(columns) == 2 and columns[0].ndim == 1 and columns[1].shape[:1] == columns[0].shape:
+                columns[:] = [column[np.argsort(columns[0])] for column in columns]  # a table saves in any order
+        details = (drift(x, y, self._tolerance) for x, y in zip(old, new, strict=False))
+        return next((f"in its saved contents, {detail}" for detail in details if detail), None)
+
+    def _read(self, weight: weights.Weight, model: Opened) -> Array | CheckpointError | None:
+        """None for a variable that an initialiser fills, and so has no stored value."""
+        try:
+            weight = weights.with_index(weight, model.state, model.stored.checkpoint)
+            if weight.kind == "variable" and not weight.saved and model.state.initialisers(weight.op):
+                return None
+            array = model.value_of(weight)
+        except CheckpointError as error:
+            return error
+        if array.dtype == object and array.size == 1:  # a saver's scratch folder has a new name in each export
+            return np.array(re.sub(rb"_temp_[0-9a-f]{32}", b"_temp", array.item()), object).reshape(array.shape)
+        return array

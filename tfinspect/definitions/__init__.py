@@ -1,1 +1,0 @@
-"""What the installed TensorFlow defines, without loading it: message classes and op definitions."""

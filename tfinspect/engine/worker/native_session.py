@@ -1,0 +1,117 @@
+"""A TensorFlow session, in the engine's process.
+
+It uses the C API's name-based session calls. They take a GraphDef as it is, so a run pays for no shape inference
+and folds nothing, and an extension that fails leaves the session as it was.
+"""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from ctypes import c_char_p, c_int64, c_void_p
+
+from tfinspect.engine.messages import Device, FileSpan, RawTensor
+from tfinspect.engine.worker.capi import Api, StatusError, array, borrowed
+
+_STRING = 7
+_TSTRING_BYTES = 24
+_OUT_OF_MEMORY = 8
+
+
+class Session:
+    def __init__(self, api: Api, config: bytes, target: str) -> None:
+        self._api = api
+        options = api.NewSessionOptions()
+        try:
+            api.SetTarget(options, target.encode())
+            api.checked(api.SetConfig, options, config, len(config))
+            self._handle = api.checked(api.NewDeprecatedSession, options)
+        finally:
+            api.DeleteSessionOptions(options)
+
+    def close(self) -> None:
+        self._api.CloseDeprecatedSession(self._handle, self._api.status)
+        self._api.checked(self._api.DeleteDeprecatedSession, self._handle)
+
+    def devices(self) -> list[Device]:
+        api = self._api
+        listing = api.checked(api.DeprecatedSessionListDevices, self._handle)
+        found = [
+            Device(
+                api.checked(api.DeviceListName, listing, index).decode(),
+                api.checked(api.DeviceListType, listing, index).decode(),
+                api.checked(api.DeviceListMemoryBytes, listing, index),
+            )
+            for index in range(api.DeviceListCount(listing))
+        ]
+        api.DeleteDeviceList(listing)
+        return found
+
+    def extend(self, graph: bytes) -> None:
+        self._api.checked(self._api.ExtendGraph, self._handle, graph, len(graph))
+
+    def run(
+        self, feeds: Mapping[str, RawTensor], fetches: Sequence[str], targets: Sequence[str], options: bytes
+    ) -> tuple[list[RawTensor], bytes]:
+        """The fetched values, and the serialized RunMetadata."""
+        api = self._api
+        with ExitStack() as cleanup:
+            inputs = array(c_void_p, [self._make(value, cleanup) for value in feeds.values()])
+            outputs = (c_void_p * len(fetches))()
+            metadata = api.NewBuffer()
+            try:
+                api.checked(
+                    api.Run,
+                    self._handle,
+                    borrowed(options) if options else None,
+                    *(_names(list(feeds)), inputs, len(feeds)),
+                    *(_names(fetches), outputs, len(fetches)),
+                    *(_names(targets), len(targets)),
+                    metadata,
+                )
+            finally:
+                report = api.take(metadata)
+                for tensor in filter(None, outputs):
+                    cleanup.callback(api.DeleteTensor, tensor)
+            return [self._read(tensor or 0) for tensor in outputs], report
+
+    def _make(self, value: RawTensor, cleanup: ExitStack) -> int:
+        api, data = self._api, value.data
+        if isinstance(data, FileSpan):
+            length = data.length
+        else:
+            length = len(data) * (_TSTRING_BYTES if isinstance(data, list) else 1)
+        tensor: int = api.AllocateTensor(value.dtype, array(c_int64, value.shape), len(value.shape), length)
+        if not tensor or (length and not api.TensorData(tensor)):
+            raise StatusError(_OUT_OF_MEMORY, f"cannot allocate {length:,} bytes for an input")
+        cleanup.callback(api.DeleteTensor, tensor)
+        start = api.TensorData(tensor)
+        if isinstance(data, FileSpan):
+            with open(data.path, "rb") as file:
+                file.seek(data.offset)
+                file.readinto(_memory(start, length))
+        elif isinstance(data, list):
+            # The strings are not freed with the tensor, so they stay valid for any variable that took it over.
+            for index, text in enumerate(data):
+                api.StringInit(start + index * _TSTRING_BYTES)
+                api.StringCopy(start + index * _TSTRING_BYTES, text, len(text))
+        elif length:
+            _memory(start, length)[:] = data
+        return tensor
+
+    def _read(self, tensor: int) -> RawTensor:
+        api = self._api
+        dtype, start, length = api.TensorType(tensor), api.TensorData(tensor), api.TensorByteSize(tensor)
+        shape = tuple(api.Dim(tensor, axis) for axis in range(api.NumDims(tensor)))
+        if dtype != _STRING:
+            return RawTensor(dtype, shape, bytearray(_memory(start, length) if length else b""))
+        cells = [start + index * _TSTRING_BYTES for index in range(api.TensorElementCount(tensor))]
+        strings = [ctypes.string_at(api.StringGetDataPointer(cell), api.StringGetSize(cell)) for cell in cells]
+        return RawTensor(dtype, shape, strings)
+
+
+def _memory(address: int, length: int) -> memoryview:
+    return memoryview((ctypes.c_ubyte * length).from_address(address)).cast("B")
+
+
+def _names(names: Sequence[str]) -> object:
+    return array(c_char_p, [name.encode() for name in names])

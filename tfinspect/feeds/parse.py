@@ -1,0 +1,91 @@
+"""Any form of VALUE to an array that fits its input."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfinspect import notes
+from tfinspect.errors import UsageError
+from tfinspect.feeds import generate, literals, records
+from tfinspect.feeds.convert import convert
+from tfinspect.feeds.slot import Reading, Slot, Text, UnfitError
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import compatible, merged, shape_text
+from tfinspect.text import brief, count, printable
+
+
+def array_for(given: object, slot: Slot, reading: Reading) -> Array:
+    source = f" from {brief(given.text[1:], 200)}" if isinstance(given, Text) and given.text.startswith("@") else ""
+    try:
+        if not compatible(slot.asked, slot.shape):
+            raise UnfitError(f"--shape {shape_text(slot.asked)} does not fit its shape. Change the sizes that differ")
+        if isinstance(given, Text) and given.text in generate.KINDS:
+            return generate.generate(given.text, slot, reading.seed)
+        value, is_flat = _content(given.text, slot, reading) if isinstance(given, Text) else (given, False)
+        if slot.dtype.kind == "S" and records.is_records(value):
+            value = records.serialized(value, slot.features())
+        return _fitted(convert(value, slot.dtype), slot, is_flat)
+    except UnfitError as error:
+        what = f"{printable(slot.name)} ({slot.dtype} {shape_text(slot.shape)})"
+        raise UsageError(
+            f"Cannot feed {what}{source}: {str(error).rstrip('.')}{'' if str(error)[-1] in '?,' else '.'}"
+        ) from None
+
+
+def _content(text: str, slot: Slot, reading: Reading) -> tuple[Any, bool]:
+    if text.startswith("@"):
+        from tfinspect.feeds import from_file
+
+        return from_file.read(text[1:], slot, reading)
+    if slot.dtype.kind != "S" or text.lstrip().startswith(("[", "{")):
+        return literals.parse(text), False
+    try:
+        quoted = literals.parse(text) if text.lstrip().startswith(('"', "'", 'b"', "b'")) else None
+    except UnfitError:
+        quoted = None
+    return quoted if isinstance(quoted, str | bytes) else text, False
+
+
+def _fitted(array: Array, slot: Slot, is_flat: bool) -> Array:
+    wanted = merged(slot.asked, slot.shape)
+    if wanted is None or compatible(array.shape, wanted):
+        return array
+    if slot.asked is not None and not array.ndim:
+        return np.full(generate.settled(slot), array, array.dtype)
+    if wanted and wanted[0] in (None, 1) and compatible(array.shape, wanted[1:]):
+        notes.note(f"{slot.name} is one sample, so it gains a batch dimension: {shape_text((1, *array.shape))}.")
+        return array[np.newaxis]
+    is_line = array.ndim == 1 or (is_flat and array.ndim == 2 and 1 in array.shape)
+    if slot.asked is not None and (is_line or is_flat):
+        known = math.prod(d for d in wanted if d is not None)
+        free = wanted.count(None)
+        if array.size == known or (free == 1 and known and array.size % known == 0):
+            return array.reshape([array.size // known if d is None else d for d in wanted])
+        raise UnfitError(
+            f"it has {count(array.size, 'value')}, but {shape_text(wanted)} takes {known}. Make them agree"
+        )
+    if is_flat and array.ndim == 2 and (regrouped := _regrouped(array, wanted, is_line)) is not None:
+        if len(wanted) > 1:
+            notes.note(f"{slot.name}: regrouped {shape_text(array.shape)} as {shape_text(regrouped.shape)}.")
+        return regrouped
+    advice = "Give a value of that shape"
+    if array.ndim <= 1 < len(wanted) + 1 - array.ndim:
+        sizes = ",".join(str(1 if d is None else d) for d in wanted)
+        advice += f", or add --shape {slot.name}={sizes} to {'reshape' if array.ndim else 'repeat'} this one"
+    raise UnfitError(f"the value has the shape {shape_text(array.shape)}, not {shape_text(wanted)}. {advice}")
+
+
+def _regrouped(table: Array, wanted: tuple[int | None, ...], is_line: bool) -> Array | None:
+    """A table as a vector or a scalar, as one sample, or as one flattened sample a row."""
+    sample = [d for d in wanted[1:] if d is not None]
+    shapes = [[table.size], []] if is_line else []
+    if len(sample) == len(wanted) - 1:
+        shapes += [[len(table), *sample]] if len(wanted) > 2 else []
+        same_but_ones = [d for d in sample if d != 1] == [d for d in table.shape if d != 1]
+        is_square = len(sample) == 1 and table.shape[0] == table.shape[1] > 4  # a picture for a flat input
+        shapes += [[1, *sample]] if same_but_ones or is_square else []
+    fitting = (shape for shape in shapes if math.prod(shape) == table.size and compatible(tuple(shape), wanted))
+    return None if (shape := next(fitting, None)) is None else table.reshape(shape)

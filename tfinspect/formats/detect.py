@@ -1,0 +1,80 @@
+"""Naming the files that are not TensorFlow graphs, each with the next step."""
+
+import re
+from pathlib import Path
+
+from tfinspect.formats.protobuf import wire
+
+LFS_POINTER = "a Git LFS pointer, not the file itself. Fetch it with: git lfs install && git lfs pull"
+_EXPORT = 'keras.models.load_model(path, compile=False).export("folder")'
+KERAS = f"a Keras model (.keras), which holds no graph. Export one: {_EXPORT}"
+TFJS = "a TensorFlow.js model. Open the SavedModel that it was converted from, or view it in Netron"
+_PYTORCH = "a PyTorch file or another Python pickle. tfinspect reads TensorFlow graphs; Netron can view it"
+_ONNX = "an ONNX model. tfinspect reads TensorFlow graphs; open the model that it came from, or view it in Netron"
+
+_SIGNS = (
+    (rb"(\xef\xbb\xbf)?version https://(git-lfs|hawser)", LFS_POINTER),
+    (rb"/annex/objects/", "a git-annex pointer, not the file itself. Fetch it with: git annex get"),
+    (
+        rb"(?is)(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)",
+        "an HTML or XML page, not a model: the download saved a web page. Download it again from its raw link",
+    ),
+    (
+        rb"(?s).{4}TFL3",
+        "a TensorFlow Lite model. Open the SavedModel that it was converted from, or use tf.lite.Interpreter",
+    ),
+    (rb"\x89HDF\r\n", f"an HDF5 file, such as a Keras .h5 model, which holds no graph. Export one: {_EXPORT}"),
+    (rb"(?s).{257}ustar", "a tar archive. Unpack it with tar -xf, and open what it holds"),
+    (
+        rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
+        "a compressed archive. Unpack it, and open what it holds",
+    ),
+    (rb"\x80[\x02-\x05][\x8a\x95c}\](]", _PYTORCH),
+    (rb"\x93NUMPY", "a NumPy array, not a model. To feed it to one: tfinspect eval MODEL -f NAME=@FILE"),
+    (rb"GGUF", "a GGUF model for llama.cpp. tfinspect reads TensorFlow graphs; Netron can view it"),
+    (rb'(?s).{4}\0\0\0\0\{"', "a safetensors file: weights without a graph. Open a TensorFlow export of the model"),
+    (rb"(?s).{12,40}brain\.Event", "a TensorBoard event log. Open the graph.pbtxt or the checkpoint of that run"),
+    (rb"\x89PNG|\xff\xd8\xff", "an image, not a model. To feed it to one: tfinspect eval MODEL -f NAME=@FILE"),
+    (rb'(?s)\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"', TFJS),
+    (
+        rb'(?s)\s*\{.*"(class_name|keras_version)"',
+        f"a Keras configuration, which holds no graph. Export one: {_EXPORT}",
+    ),
+    (rb'\s*\{\s*"', "a JSON file, not a TensorFlow graph. Give a .pb, .pbtxt or .meta file, or a SavedModel folder"),
+    (rb"(?s).{0,200}\bir_version\s*:", _ONNX),
+    (rb"(?s)(name:.{0,400})?\blayers?\s*\{.{0,200}\btop:", "a Caffe network. Netron can view it"),
+    (
+        rb"(?s)(\s*#[^\n]*\n)*\s*model\s*\{\s*(ssd|faster_rcnn|center_net)\b",
+        "an Object Detection API configuration, not a graph. Open the exported model beside it",
+    ),
+)
+
+
+def describe(head: bytes, path: Path) -> str | None:
+    """What a file that starts with `head` is, if it is known to be something else."""
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return _zip(path)
+    return next((text for pattern, text in _SIGNS if re.match(pattern, head)), _ONNX if _is_onnx(head) else None)
+
+
+def _is_onnx(head: bytes) -> bool:
+    """ONNX starts with a version number and has its graph in field 7; a SavedModel has no such field."""
+    try:
+        return head[:1] == b"\x08" and any(f[:2] == (7, 2) for f in wire.fields(head, 0, len(head), clip=True))
+    except wire.WireError:
+        return False
+
+
+def _zip(path: Path) -> str:
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = {name.rpartition("/")[2] for name in archive.namelist()}
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        names = set()
+    if {"config.json", "metadata.json"} <= names or "model.weights.h5" in names:
+        return KERAS
+    if "data.pkl" in names:
+        return _PYTORCH
+    return "a zip archive. Unpack it with unzip, and open what it holds"

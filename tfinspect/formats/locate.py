@@ -1,0 +1,152 @@
+"""From what the user typed to the graph file and the checkpoint that it stands for."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tfinspect import files, notes
+from tfinspect.errors import ReadError
+from tfinspect.formats import detect
+from tfinspect.formats.checkpoint import sstable
+from tfinspect.text import did_you_mean, some
+
+_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz")
+_PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
+_STATE = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
+
+
+class Location(NamedTuple):
+    graph: Path | None  # None for a checkpoint that has no graph
+    checkpoint: Path | None = None
+
+
+def locate(given: str | os.PathLike[str]) -> Location:
+    text = os.fspath(given)
+    if re.match(r"[a-z][a-z0-9+]+://", text):
+        raise ReadError(f"{text} is a URL, and tfinspect reads only local files. Download the model first.")
+    path = Path(os.path.expanduser(text))
+    try:
+        if path.is_dir():
+            return _in_folder(path)
+        if prefix := _prefix_of(path):
+            return _with_graph(prefix)
+        if path.exists():
+            return Location(path)
+        siblings = os.listdir(path.parent) if path.parent.is_dir() else []
+    except (OSError, ValueError) as error:
+        raise ReadError(f"Cannot read {path}: {files.reason(error)}. Check the path and its permissions.") from None
+    if path.is_symlink():
+        raise ReadError(f"{path} is a link to {os.readlink(path)}, which does not exist. Fetch that file.")
+    raise ReadError(f"{path} does not exist.{did_you_mean(path.name, siblings) or ' Check the path.'}")
+
+
+def checkpoint_prefix(given: str | os.PathLike[str]) -> Path:
+    """The prefix for any file or folder of a checkpoint. Whether it can be read shows when it is needed."""
+    path = Path(os.path.expanduser(given))
+    try:
+        if path.is_dir():
+            return _latest(path) or _latest(path / "variables") or path
+        return _prefix_of(path) or path.with_name(_PART.sub("", path.name) or path.name)
+    except (OSError, ValueError):
+        return path
+
+
+def checkpoint_beside(graph: Path, kind: str) -> Path | None:
+    if kind == "savedmodel":
+        return graph.parent / "variables" / "variables"
+    if kind == "metagraph":
+        return graph.with_name(re.sub(r"\.meta(\.\w+)?$|\.pb(txt)?$", "", graph.name) or graph.name)
+    return None
+
+
+def v1_shards(prefix: Path) -> list[Path]:
+    """The files of a checkpoint in the format before 2016, which has no index."""
+    if prefix.is_file():
+        return [prefix] if sstable.is_table(prefix) else []
+    pattern = re.compile(re.escape(prefix.name) + r"-\d{5}-of-\d{5}")
+    return sorted(p for p in prefix.parent.iterdir() if pattern.fullmatch(p.name)) if prefix.parent.is_dir() else []
+
+
+def suffixed(prefix: Path, suffix: str) -> Path:
+    return Path(f"{prefix}{suffix}")
+
+
+def _prefix_of(path: Path) -> Path | None:
+    """The checkpoint that a path is the prefix of, or an index, shard or state file of."""
+    if not path.exists():
+        known = any(suffixed(path, suffix).exists() for suffix in (".index", ".meta"))
+        return path if known or v1_shards(path) else None
+    if not path.is_file():
+        return None
+    if re.search(r"\.index$|\.data-\d{5}-of-\d{5}$", path.name) or sstable.is_table(path):
+        return path.with_name(_PART.sub("", path.name) or path.name)
+    return _stated(path)
+
+
+def _stated(state: Path) -> Path | None:
+    """The prefix in a `checkpoint` file. It is sought in that file's folder, as folders get moved."""
+    if not state.is_file():
+        return None
+    with open(state, "rb") as file:
+        match = _STATE.search(file.read(4096))
+    if not match:
+        return None
+    name = os.fsdecode(match[1].decode("unicode_escape", "replace").encode("latin-1", "replace"))
+    prefix = state.parent / re.split(r"[/\\]", name)[-1].removesuffix("-?????-of-00001")
+    return prefix if prefix != state and not prefix.is_dir() and _prefix_of(prefix) else None
+
+
+def _latest(folder: Path) -> Path | None:
+    if not folder.is_dir():
+        return None
+    if stated := _stated(folder / "checkpoint"):
+        return stated
+    names = {_PART.sub("", name) for name in os.listdir(folder) if name.endswith((".index", ".meta"))} - {""}
+    return folder / max(names, key=lambda name: ([int(n) for n in re.findall(r"\d+", name)], name)) if names else None
+
+
+def _with_graph(prefix: Path) -> Location:
+    if suffixed(prefix, ".meta").exists():
+        return Location(suffixed(prefix, ".meta"), prefix)
+    if prefix.name == "variables" and (graph := _saved_model(prefix.absolute().parent.parent)):
+        return Location(graph, prefix)
+    for graph in [*sorted(prefix.parent.glob("*.meta"), reverse=True), prefix.parent / "graph.pbtxt"]:
+        same_run = graph.suffix != ".meta" or re.sub(r"-\d+$", "", graph.stem) == re.sub(r"-\d+$", "", prefix.name)
+        if same_run and graph.exists():
+            notes.note(f"{prefix.name} has no .meta file of its own. Using the graph in {graph.name}.")
+            return Location(graph, prefix)
+    return Location(None, prefix)
+
+
+def _saved_model(folder: Path) -> Path | None:
+    return next((folder / name for name in _SAVED_MODEL if (folder / name).exists()), None)
+
+
+def _in_folder(folder: Path) -> Location:
+    if graph := _saved_model(folder):
+        return Location(graph)
+    entries = sorted(folder.iterdir())
+    if versions := [entry for entry in entries if entry.name.isdecimal() and entry.is_dir()]:
+        newest = max(versions, key=lambda entry: int(entry.name))
+        notes.note(f"{folder} holds numbered versions. Using the highest, {newest.name}.")
+        return _in_folder(newest)
+    if prefix := _latest(folder):
+        if sum(entry.suffix == ".index" for entry in entries) > 1:
+            notes.note(f"{folder} holds several checkpoints. Using the latest, {prefix.name}.")
+        return _with_graph(prefix)
+    names = {entry.name for entry in entries}
+    if "model.json" in names or {"config.json", "model.weights.h5"} <= names:
+        raise ReadError(f"{folder} is {detect.TFJS if 'model.json' in names else detect.KERAS}")
+    suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", ".tflite", ".onnx")
+    graphs = [e for e in entries if e.suffix in suffixes and e.name not in ("fingerprint.pb", "keras_metadata.pb")]
+    found = graphs + [entry for entry in entries if entry.is_dir() and _saved_model(entry)]
+    if len(found) == 1:
+        notes.note(f"{folder} is not a SavedModel folder. Using the one model in it, {found[0].name}.")
+        return locate(found[0])
+    if found:
+        raise ReadError(f"{folder} is not a model, but holds several. Name one: {some(found)}")
+    raise ReadError(
+        f"{folder} holds no saved_model.pb, numbered version or checkpoint. "
+        f"It has: {some(sorted(names)) or 'nothing, it is empty'}. Give the folder or file of the model itself."
+    )

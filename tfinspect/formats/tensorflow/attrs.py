@@ -1,0 +1,89 @@
+"""An op's attributes as Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tfinspect.formats.tensorflow import tensor_protos
+from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import Shape
+
+if TYPE_CHECKING:
+    pass
+
+
+class Constant:
+    """A tensor attribute. Its dtype and shape are known before `numpy()` reads its values."""
+
+    def __init__(self, proto: Any, owner: str, blobs: Blobs) -> None:
+        self.dtype = dtypes.from_number(proto.dtype)
+        self.shape: Shape = tensor_protos.shape_from(proto.tensor_shape)
+        self.proto, self._owner, self._blobs = proto, owner, blobs
+
+    def numpy(self) -> Array:
+        return tensor_protos.to_array(self.proto, self._owner, self._blobs)
+
+    def stored_values(self) -> Array:
+        """The values that the file holds, without the repetition that fills the rest of the shape."""
+        if self.proto.tensor_content or self.dtype is None:
+            return self.numpy()
+        return tensor_protos.listed_values(self.proto, self.dtype.base, self._blobs)
+
+    def strings(self) -> list[bytes]:
+        return tensor_protos.strings(self.proto, self._blobs)
+
+    def __repr__(self) -> str:
+        return f"<Constant {self.dtype} {self.shape}>"
+
+
+class FunctionRef(NamedTuple):
+    """A function attribute."""
+
+    name: str
+    attrs: Mapping[str, Any]
+
+
+class Attrs(Mapping[str, Any]):
+    """The stored attributes, by sorted name. Text is str, or bytes if it is not UTF-8; a shape is a tuple or None."""
+
+    def __init__(self, stored: Any, owner: str, blobs: Blobs) -> None:
+        self._stored, self._owner, self._blobs = stored, owner, blobs
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._stored))
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._stored:
+            raise KeyError(name)
+        return self.decode(self._stored[name])
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def decode(self, value: Any) -> Any:
+        kind = value.WhichOneof("value")
+        if kind == "list":
+            return [self._item(field.name, item) for field, items in value.list.ListFields() for item in items]
+        return kind and self._item(kind, getattr(value, kind))
+
+    def _item(self, kind: str, item: Any) -> Any:
+        if kind == "s":
+            try:
+                return item.decode()
+            except UnicodeDecodeError:
+                return item
+        if kind == "type":
+            return dtypes.from_number(item)
+        if kind == "shape":
+            return tensor_protos.shape_from(item)
+        if kind == "tensor":
+            return Constant(item, self._owner, self._blobs)
+        if kind == "func":
+            return FunctionRef(item.name, Attrs(item.attr, self._owner, self._blobs))
+        return f"${item}" if kind == "placeholder" else item

@@ -1,0 +1,59 @@
+"""Tensor contents that were left in the file, and are read only when something needs them."""
+
+import os
+import struct
+from pathlib import Path
+from typing import Any
+
+from tfinspect.errors import RunError
+from tfinspect.formats.protobuf.wire import Data
+
+_SPAN = struct.Struct("<QQ")
+
+
+class Blobs:
+    """The store behind one graph file: the file itself, or its decoded content."""
+
+    def __init__(self, source: Path | Data) -> None:
+        self._mark = os.urandom(16)  # random, so that no file can forge a stand-in
+        self._source = source.absolute() if isinstance(source, Path) else source
+        self._stamp = self._current_stamp()
+
+    def stand_in(self, offset: int, length: int) -> bytes:
+        return self._mark + _SPAN.pack(offset, length)
+
+    def span(self, tensor: Any) -> tuple[int, int] | None:
+        """The offset and length of a TensorProto's content, if it was left out."""
+        content = tensor.tensor_content
+        return _SPAN.unpack(content[16:]) if content.startswith(self._mark) else None
+
+    @property
+    def path(self) -> Path | None:
+        """The file that the offsets refer to, if there is one."""
+        if not isinstance(self._source, Path):
+            return None
+        if self._current_stamp() != self._stamp:
+            raise RunError(f"{self._source} changed after it was opened, so its weights are gone. Open it again.")
+        return self._source
+
+    def content(self, tensor: Any) -> bytes:
+        if (span := self.span(tensor)) is None:
+            return bytes(tensor.tensor_content)
+        offset, length = span
+        if not isinstance(self._source, Path):
+            return self._source[offset : offset + length]
+        with open(self.path or self._source, "rb") as file:
+            file.seek(offset)
+            return file.read(length)
+
+    def put_back(self, node: Any) -> None:
+        """Replace each stand-in among a NodeDef's attributes with the content that it stands for."""
+        for value in node.attr.values():
+            if self.span(value.tensor):
+                value.tensor.tensor_content = self.content(value.tensor)
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        if not isinstance(self._source, Path) or not self._source.exists():
+            return None
+        status = self._source.stat()
+        return status.st_size, status.st_mtime_ns

@@ -1,0 +1,229 @@
+"""GraphDefs and FunctionDefs as the model's `Body`. Each column is read when it is first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.attrs import Attrs
+from tfinspect.formats.tensorflow.layouts import arg_types
+from tfinspect.model import BodyKind, Call, Edge, Layout, Operation, Wiring
+from tfinspect.tensors.dtypes import DType
+
+if TYPE_CHECKING:
+    from tfinspect.formats.tensorflow.library import Library
+
+_MOST_OUTPUTS = 1 << 16  # of an unknown op, whatever index an edge claims
+_KINDS = {
+    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), BodyKind.CALL),
+    **dict.fromkeys(("While", "StatelessWhile"), BodyKind.LOOP),
+    **dict.fromkeys(("If", "StatelessIf", "Case", "StatelessCase"), BodyKind.BRANCH),
+}
+_ROLES = {"then_branch": "then", "else_branch": "else", "branches": "branch"}
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """An op's name and the output index after it, if there is one."""
+    head, colon, tail = name.rpartition(":")
+    return (head, int(tail)) if colon and tail.isascii() and tail.isdigit() and len(tail) < 10 else (name, None)
+
+
+def node_of(op: Operation) -> Any:
+    """An op's NodeDef, which must not be changed. A large tensor in it is a stand-in: see `Blobs`."""
+    assert isinstance(op.graph.body, GraphBody)
+    return op.graph.body.node(op.position)
+
+
+class GraphBody:
+    """The nodes of a GraphDef."""
+
+    function: str | None = None
+    num_args = 0
+
+    def __init__(self, nodes: Iterable[Any], library: Library, known: Mapping[str, DType | None] | None = None) -> None:
+        """`known` names outputs that the file mentions elsewhere, with their dtypes."""
+        self.library = library
+        self._nodes = list(nodes)
+        self._known = known or {}
+        self.names: list[str] = [node.name for node in self._nodes]
+        self.types: list[str] = [node.op for node in self._nodes]
+        self._absent: dict[str, int] = {}
+
+    def node(self, position: int) -> Any:
+        return self._nodes[position]
+
+    def whole_node(self, position: int) -> Any:
+        node = protos.NodeDef()
+        node.CopyFrom(self._nodes[position])
+        self.library.blobs.put_back(node)
+        return node
+
+    def device(self, position: int) -> str:
+        return str(self._nodes[position].device)
+
+    def attrs(self, position: int) -> Attrs:
+        return Attrs(self._nodes[position].attr, self.names[position], self.library.blobs)
+
+    def expanded_size(self) -> int:
+        return self.library.expanded_size(self)
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        inputs: list[tuple[Edge, ...]] = []
+        controls: dict[int, tuple[int, ...]] = {}
+        for node in self._nodes:
+            edges: list[Edge] = []
+            before: list[int] = []
+            for name in node.input:
+                if name[:1] == "^":
+                    before.append(self._position(name[1:]))
+                else:
+                    edges += self._edges(name)
+            if before:
+                controls[len(inputs)] = tuple(dict.fromkeys(before))
+            inputs.append(tuple(edges))
+        return Wiring(inputs, controls, *self._results(), list(self._absent))
+
+    @cached_property
+    def layouts(self) -> Sequence[Layout]:
+        if all(self._declared):
+            return self._declared  # type: ignore[return-value]
+        evidence = self._evidence()
+        return [
+            layout or Layout((), self._guessed(position, evidence.get(position, {})), {}, {}, False)
+            for position, layout in enumerate(self._declared)
+        ]
+
+    @cached_property
+    def calls(self) -> Mapping[int, tuple[Call, ...]]:
+        callers = set(filter(self.library.may_call, set(self.types)))
+        found = {p: tuple(self._calls(p)) for p, type in enumerate(self.types) if type in callers} if callers else {}
+        return {position: calls for position, calls in found.items() if calls}
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(reversed(self.names), range(len(self.names) - 1, -1, -1), strict=True))
+
+    @cached_property
+    def _declared(self) -> list[Layout | None]:
+        makers = {type: self.library.layout_maker(type) for type in set(self.types)}
+        return [
+            make(node.attr) if (make := makers[t]) else None for node, t in zip(self._nodes, self.types, strict=True)
+        ]
+
+    def _position(self, name: str) -> int:
+        position = self._positions.get(name)
+        return self._absent.setdefault(name, len(self.names) + len(self._absent)) if position is None else position
+
+    def _edges(self, name: str) -> Sequence[Edge]:
+        if ":" not in name:
+            return ((self._position(name), 0),)
+        op, index = split_name(name)
+        return ((self._position(op), index or 0),)
+
+    def _results(self) -> tuple[list[Edge], list[int]]:
+        return [], []
+
+    def _mentions(self) -> Iterable[tuple[Edge, DType | None]]:
+        for name, dtype in self._known.items():
+            op, index = split_name(name)
+            yield (self._positions.get(op, -1), index or 0), dtype
+
+    def _evidence(self) -> dict[int, dict[int, DType | None]]:
+        """For each op: the outputs that something reads, and the dtype that the reader expects."""
+        found: dict[int, dict[int, DType | None]] = {}
+        uses = list(self._mentions())
+        for edges, layout in zip(self.wiring.inputs, self._declared, strict=True):
+            expected = layout.input_types if layout else ()
+            uses += [(edge, expected[slot] if slot < len(expected) else None) for slot, edge in enumerate(edges)]
+        for (position, index), dtype in uses:
+            types = found.setdefault(position, {})
+            types[index] = types.get(index) or dtype
+        return found
+
+    def _guessed(self, position: int, evidence: Mapping[int, DType | None]) -> tuple[DType | None, ...]:
+        shapes = self._nodes[position].attr.get("_output_shapes")
+        total = max(max(evidence, default=-1) + 1, len(shapes.list.shape) if shapes else 0)
+        return tuple(evidence.get(index) for index in range(min(total, _MOST_OUTPUTS)))
+
+    def _calls(self, position: int) -> Iterable[Call]:
+        node, type, library = self._nodes[position], self.types[position], self.library
+        if library.is_function(type):
+            yield Call(BodyKind.CALL, "", type, "", partial(library.body, type, node.attr))
+            return
+        kind = _KINDS.get(type, BodyKind.OTHER)
+        for attr in sorted(node.attr, key=lambda name: (name not in ("cond", "then_branch"), name)):
+            value, role = node.attr[attr], "" if kind == BodyKind.CALL else _ROLES.get(attr, attr)
+            uses = [(f"{role}{number}", function) for number, function in enumerate(value.list.func)]
+            for name, function in uses or [(role, value.func)]:
+                if function.name and not attr.startswith("_"):
+                    yield Call(kind, name, function.name, attr, partial(library.body, function.name, function.attr))
+
+
+class FunctionBody(GraphBody):
+    """A FunctionDef, with an `_Arg` op for each argument before its own nodes."""
+
+    def __init__(self, definition: Any, library: Library, attrs: Mapping[str, Any]) -> None:
+        self.definition, self._attrs = definition, attrs
+        self._arg_lists: dict[str, list[Edge]] = {}
+        args: list[Any] = []
+        listed = definition.attr.get("_input_shapes")
+        for number, arg in enumerate(definition.signature.input_arg):
+            types = arg_types(arg, attrs)
+            self._arg_lists[arg.name] = [(len(args) + offset, 0) for offset in range(len(types))]
+            for offset, dtype in enumerate(types):
+                node = protos.NodeDef(name=arg.name if len(types) == 1 else f"{arg.name}_{offset}", op="_Arg")
+                node.attr["T"].type = dtype.number if dtype else 0
+                node.attr["index"].i = len(args)
+                if number in definition.arg_attr and "_output_shapes" in definition.arg_attr[number].attr:
+                    node.attr["_output_shapes"].CopyFrom(definition.arg_attr[number].attr["_output_shapes"])
+                elif listed and number < len(listed.list.shape):
+                    node.attr["_output_shapes"].list.shape.append(listed.list.shape[number])
+                args.append(node)
+        super().__init__([*args, *definition.node_def], library)
+        self.function, self.num_args = definition.signature.name, len(args)
+
+    @cached_property
+    def result_types(self) -> list[DType | None]:
+        return [dtype for arg in self.definition.signature.output_arg for dtype in arg_types(arg, self._attrs)]
+
+    def _edges(self, name: str) -> Sequence[Edge]:
+        """Read `arg`, `arg:index`, `node:output_arg` or `node:output_arg:index`."""
+        head, index = split_name(name)
+        if head in self._arg_lists:
+            edges = self._arg_lists[head]
+            return edges if index is None else edges[index : index + 1] or [(self._position(name), 0)]
+        op, _, arg = head.partition(":")
+        position = self._position(op)
+        layout = self._declared[position] if position < len(self.names) else None
+        start = 0
+        for listed, length in (layout.output_lists if layout else self._unknown_lists.get(op, {})).items():
+            if listed == arg:
+                return [(position, start + i) for i in (range(length) if index is None else [index])]
+            start += length
+        return [(position, (start if arg else 0) + (index or 0))]
+
+    @cached_property
+    def _unknown_lists(self) -> dict[str, dict[str, int]]:
+        """The output lists of each op, as far as edges show them, in the order of first use."""
+        found: dict[str, dict[str, int]] = {}
+        returned = [self.definition.ret[key] for key in sorted(self.definition.ret)]
+        for name in [*(name for node in self._nodes for name in node.input), *returned]:
+            head, index = split_name(name)
+            op, colon, arg = head.partition(":")
+            if colon:
+                lists = found.setdefault(op, {})
+                lists[arg] = min(max(lists.get(arg, 0), (index or 0) + 1), _MOST_OUTPUTS)
+        return found
+
+    def _results(self) -> tuple[list[Edge], list[int]]:
+        ret, control = self.definition.ret, self.definition.control_ret
+        names = [ret.get(arg.name, arg.name) for arg in self.definition.signature.output_arg]
+        return [edge for name in names for edge in self._edges(name)], sorted(
+            {self._position(control[k]) for k in control}
+        )
+
+    def _mentions(self) -> Iterable[tuple[Edge, DType | None]]:
+        return zip(self.wiring.results, self.result_types, strict=False)

@@ -1,0 +1,75 @@
+"""A graph's function library, with the op definitions and the blobs that its bodies share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tfinspect import limits
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.definitions.registry import Registry
+from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.formats.tensorflow.bodies import FunctionBody, GraphBody
+from tfinspect.formats.tensorflow.layouts import LayoutMaker
+from tfinspect.model import too_deep
+
+
+class Library:
+    def __init__(self, stored: Any, registry: Registry, blobs: Blobs) -> None:
+        self.registry, self.blobs = registry, blobs
+        self.functions: dict[str, Any] = {function.signature.name: function for function in stored.function}
+        self._bodies: dict[tuple[Any, ...], FunctionBody] = {}
+        self._makers: dict[str, LayoutMaker | None] = {}
+        self._sizes: dict[GraphBody, int] = {}
+
+    def is_function(self, type: str) -> bool:
+        """Whether an op type is a call of the function of that name."""
+        return type in self.functions and type not in self.registry.runnable
+
+    def definition(self, type: str) -> Any | None:
+        return self.functions[type].signature if self.is_function(type) else self.registry.get(type)
+
+    def may_call(self, type: str) -> bool:
+        definition = self.definition(type)
+        return definition is None or self.is_function(type) or any("func" in attr.type for attr in definition.attr)
+
+    def layout_maker(self, type: str) -> LayoutMaker | None:
+        if type not in self._makers:
+            definition = self.definition(type)
+            registered = type in self.registry.runnable or type in self.functions
+            self._makers[type] = LayoutMaker(definition, registered) if definition else None
+        return self._makers[type]
+
+    def body(self, name: str, attrs: Mapping[str, Any] | None = None) -> FunctionBody | None:
+        """A function, with the call's attributes in place of its `$placeholders`."""
+        definition = self.functions.get(name)
+        if definition is None:
+            return None
+        attrs = attrs or {}
+        values = {a.name: attrs.get(a.name, a.default_value) for a in definition.signature.attr}
+        key = (name, *(value.SerializeToString(deterministic=True) for value in values.values()))
+        if key not in self._bodies:
+            if any(key[1:]):
+                definition = protos.FunctionDef.FromString(definition.SerializeToString())
+                for node in definition.node_def:
+                    _substitute(node.attr, values)
+            self._bodies[key] = FunctionBody(definition, self, values)
+        return self._bodies[key]
+
+    def expanded_size(self, body: GraphBody, active: tuple[str | None, ...] = ()) -> int:
+        """How many ops a body has with its calls opened, by arithmetic alone. A recursive call counts as closed."""
+        if body not in self._sizes:
+            if len(active) > limits.CALL_DEPTH:
+                raise too_deep()
+            active += (body.function,)
+            inner = [call.body() for calls in body.calls.values() for call in calls if call.function not in active]
+            sizes = [self.expanded_size(each, active) for each in inner if isinstance(each, GraphBody)]
+            self._sizes[body] = len(body.names) + sum(sizes)
+        return self._sizes[body]
+
+
+def _substitute(attrs: Any, values: Mapping[str, Any]) -> None:
+    for value in attrs.values():
+        if value.placeholder in values:
+            value.CopyFrom(values[value.placeholder])
+        else:
+            for function in [value.func] if value.HasField("func") else value.list.func:
+                _substitute(function.attr, values)

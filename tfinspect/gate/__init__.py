@@ -1,1 +1,0 @@
-"""Holding a model to rules, to promises, to another model or to saved results."""

@@ -1,0 +1,100 @@
+"""Where an op stands in control flow: in which TF1 loop frames, and under which conditions."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from tfinspect.graph.order import dependency_order
+from tfinspect.graph.traits import BACK_EDGES, ENTERS, EXITS, MERGES, SWITCHES
+from tfinspect.model import BodyKind, Graph, Operation, Output
+
+Condition = tuple[int, int, int]  # the position and output index of a predicate, and the Switch output taken
+
+
+class Level(NamedTuple):
+    enter: int | None  # the position of an Enter op of this frame; None outside all frames
+    conditions: frozenset[Condition]
+
+
+Context = tuple[Level, ...]
+OUTSIDE: Context = (Level(None, frozenset()),)
+
+_known: "WeakKeyDictionary[Graph, dict[int, Context]]" = WeakKeyDictionary()
+
+
+def context_of(op: Operation) -> Context:
+    """Where an op runs, within the graph that stores it."""
+    graph = op.graph
+    if graph not in _known:
+        _known[graph] = contexts = {}
+        if not (ENTERS | SWITCHES).isdisjoint(graph.body.types):
+            for each in dependency_order(graph.operations):
+                contexts[each.position] = _joined(each)
+    return _known[graph].get(op.position, OUTSIDE)
+
+
+def is_steered(op: Operation) -> bool:
+    """Whether an op stands in a TF1 loop or branch of the graph that stores it."""
+    return context_of(op) != OUTSIDE
+
+
+def context_of_value(output: Output) -> Context:
+    op = output.op
+    context = _after(op)
+    if op.type not in SWITCHES or op.num_inputs < 2:
+        return context
+    taken = (*op.graph.wiring.inputs[op.position][1], output.index)
+    return (*context[:-1], Level(context[-1].enter, context[-1].conditions | {taken}))
+
+
+def predicates(context: Context, graph: Graph) -> list[Output]:
+    return [Output(graph.at(position), index) for level in context for position, index, _ in level.conditions]
+
+
+def surroundings(output: Output) -> list[tuple[Context, Graph]]:
+    """The contexts around an output, outermost first, through the plain calls that hold it."""
+    found = [(context_of_value(output), output.op.graph)]
+    for graph in output.op.graph.lineage():
+        if graph.kind != BodyKind.CALL or graph.caller is None:
+            break
+        found.append((context_of(graph.caller), graph.caller.graph))
+    return [(context, graph) for context, graph in reversed(found) if context != OUTSIDE]
+
+
+def is_gated(output: Output) -> bool:
+    """Whether an output is inside a loop or a branch, so that a run may give it any number of values."""
+    return bool(surroundings(output)) or any(
+        g.kind in (BodyKind.LOOP, BodyKind.BRANCH) for g in output.op.graph.lineage()
+    )
+
+
+def is_conditional(op: Operation) -> bool:
+    """Whether a run may skip the op because a branch is not taken."""
+    holders = [op, *(graph.caller for graph in op.graph.lineage() if graph.caller)]
+    return any(
+        each.graph.kind == BodyKind.BRANCH
+        or any(predicate.op.type != "LoopCond" for predicate in predicates(context_of(each), each.graph))
+        for each in holders
+    )
+
+
+def _after(op: Operation) -> Context:
+    context = context_of(op)
+    if op.type in ENTERS:
+        return (*context, Level(op.position, frozenset()))
+    return context[:-1] if op.type in EXITS and len(context) > 1 else context
+
+
+def _joined(op: Operation) -> Context:
+    """An op runs when all its inputs are live, and a Merge when any is."""
+    incoming = [context_of_value(value) for value in op.inputs if value.op.type not in BACK_EDGES]
+    if op.type not in MERGES:
+        incoming += map(_after, op.control_inputs)
+    deepest = max(incoming, key=len, default=OUTSIDE)
+    peers = [context for context in incoming if len(context) == len(deepest)]
+    if all(context == deepest for context in peers):
+        return deepest
+    combine = frozenset.intersection if op.type in MERGES else frozenset.union
+    return tuple(
+        Level(level.enter, combine(*(context[depth].conditions for context in peers)))
+        for depth, level in enumerate(deepest)
+    )

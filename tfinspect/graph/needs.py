@@ -1,0 +1,110 @@
+"""Pruning: the ops that some outputs need, across call boundaries and cut at the feeds."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from tfinspect.graph import control_flow
+from tfinspect.graph.calls import inlined, is_arg, passed_to, returned_as
+from tfinspect.graph.traits import HANDS_ON
+from tfinspect.model import BodyKind, Graph, Operation, Output
+
+# Inside a TF1 loop or branch, a control edge from one of these places an op there. Any other only orders effects.
+_PIVOTS = HANDS_ON - {"IdentityN"}
+
+
+class Needs:
+    """What must run to give `targets`.
+
+    A control edge from an op upstream of a feed does not make that op needed, and with `effects` off no control edge
+    does. `replaced(op)` may name an input index that the caller supplies by other means.
+    """
+
+    def __init__(
+        self,
+        targets: Iterable[Output | Operation],
+        fed: Collection[Output] = (),
+        *,
+        effects: bool = True,
+        replaced: Callable[[Operation], int | None] | None = None,
+        detached: bool = False,
+    ) -> None:
+        """With `detached`, feeds stand outside the loops and branches of the outputs that they replace."""
+        self.ops: dict[Operation, None] = {}
+        self.entered: set[Operation] = set()  # calls with a needed op inside
+        self.results: set[Output] = set()  # the outputs of plain calls that are read
+        self.fed: dict[Output, None] = {}  # the feeds that are read
+        self._feeds, self._effects, self._replaced, self._detached = fed, effects, replaced, detached
+        inner = [output for output in fed if output.op.type != "Placeholder"]
+        self._upstream: Collection[Operation] = {*Needs(inner).ops, *(o.op for o in fed)} if fed else ()
+        self._graphs: set[Graph] = set()
+        self._stack: list[Output | Operation] = list(targets)[::-1]
+        while self._stack:
+            item = self._stack.pop()
+            if isinstance(item, Output):
+                self._read(item)
+            else:
+                self._run(item)
+
+    def __contains__(self, op: object) -> bool:
+        return op in self.ops or op in self.entered
+
+    def in_stored_order(self, graph: Graph, expand: bool = True) -> list[Operation]:
+        """The needed ops under a graph, each body after its call."""
+        found = []
+        for op in filter(self.__contains__, graph.operations):
+            found.append(op)
+            for body in op.bodies if expand else ():
+                found += self.in_stored_order(body)
+        return found
+
+    def _read(self, output: Output) -> None:
+        op = output.op
+        if self._feeds and output in self._feeds:
+            if output not in self.fed and not self._detached:
+                self._enter(op.graph)
+                for context, graph in control_flow.surroundings(output):
+                    self._stack += control_flow.predicates(context, graph)
+            self.fed[output] = None
+            return
+        if inlined(op) and output not in self.results:
+            self.results.add(output)
+            self._stack += returned_as(output)
+        self._run(op)
+
+    def _run(self, op: Operation) -> None:
+        if op in self.ops:
+            return
+        self.ops[op] = None
+        self._enter(op.graph)
+        self._follow(op.control_inputs)
+        if body := inlined(op):
+            self._enter(body)
+            self._follow(body.control_results)
+        elif is_arg(op):
+            self._stack += filter(None, [passed_to(op)] if op.graph.kind == BodyKind.CALL else [])
+        else:
+            skipped = self._replaced(op) if self._replaced else None
+            self._stack += op.inputs if skipped is None else [v for i, v in enumerate(op.inputs) if i != skipped]
+            for body in op.bodies:
+                self._stack += [*body.args, *body.results, *body.control_results]
+
+    def _follow(self, controls: tuple[Operation, ...]) -> None:
+        for op in controls:
+            if op.type in _PIVOTS and control_flow.context_of_value(Output(op, 0)) != control_flow.OUTSIDE:
+                self._stack.append(Output(op, 0) if Output(op, 0) in self._feeds else op)
+            elif self._effects and op not in self._upstream:
+                self._stack.append(op)
+
+    def _enter(self, graph: Graph) -> None:
+        """An op inside a body needs what its caller needs in order to start."""
+        if graph.caller is None or graph in self._graphs:
+            return
+        self._graphs.add(graph)
+        caller = graph.caller
+        self.entered.add(caller)
+        if graph.kind != BodyKind.CALL:
+            self._stack.append(caller)
+            return
+        self._enter(caller.graph)
+        self._follow(caller.control_inputs)
+        if control_flow.is_steered(caller):
+            self._stack += caller.inputs

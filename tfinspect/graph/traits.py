@@ -1,0 +1,26 @@
+"""What each op type does to the values that pass through it. Every walk takes its lists of types from here."""
+
+# Where values come from.
+PLACEHOLDERS = frozenset(("Placeholder", "PlaceholderV2"))
+CONSTANTS = frozenset(("Const", "HostConst"))
+VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp"))
+RESTORES = frozenset(("Restore", "RestoreSlice", "RestoreV2"))
+ASSIGNS = frozenset(("Assign", "AssignVariableOp"))
+
+# TF1 control flow, which is also what freezing makes of TF2's loops and branches.
+ENTERS = frozenset(("Enter", "RefEnter"))
+EXITS = frozenset(("Exit", "RefExit"))
+SWITCHES = frozenset(("Switch", "RefSwitch"))
+MERGES = frozenset(("Merge", "RefMerge"))
+BACK_EDGES = frozenset(("NextIteration", "RefNextIteration"))
+STEERING = ENTERS | EXITS | SWITCHES | MERGES | BACK_EDGES | {"LoopCond", "ControlTrigger"}
+
+# Ops that compute nothing, from the narrowest list to the widest.
+IDENTITIES = frozenset(("Identity", "IdentityN", "RefIdentity", "GuaranteeConst"))
+SAME_VALUE = IDENTITIES | ENTERS | SWITCHES  # an output is always one known input
+HANDS_ON = IDENTITIES | STEERING  # an output is one of the inputs
+SAME_ELEMENTS = HANDS_ON | {  # an output's elements are among those of the inputs
+    *("_Arg", "PlaceholderWithDefault", "EnsureShape", "Reshape", "Squeeze", "ExpandDims", "Tile", "BroadcastTo"),
+    *("Pack", "Unpack", "StridedSlice", "GatherV2"),
+    *("TensorListFromTensor", "TensorListGetItem", "TensorArrayScatterV3", "TensorArrayReadV3"),
+}

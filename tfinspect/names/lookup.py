@@ -1,0 +1,196 @@
+"""From a name that a user typed to an op or an output."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from tfinspect.errors import LimitError, UsageError
+from tfinspect.formats.tensorflow.bodies import split_name
+from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.needs import Needs
+from tfinspect.model import Operation, Output
+from tfinspect.text import brief, count, did_you_mean, escaped, printable, some
+
+ELLIPSIS = "…/"  # stands for the start of a name that the terminal shows once
+
+_LONG = 30
+
+
+class UnknownNameError(UsageError):
+    pass
+
+
+def without_ellipsis(name: str) -> str:
+    """A name as pasted from a terminal, or typed with three dots, less the mark that stands for its start."""
+    return re.sub(r"^(…|\.\.\.)/", "", name)
+
+
+def choose_signature(stored: StoredModel, key: str | None) -> Signature | None:
+    known = stored.signatures
+    if key is None:
+        return known.get("serving_default") or (next(iter(known.values())) if len(known) == 1 else None)
+    if key not in known:
+        choices = f"Choose from: {some(known, 20)}" if known else "It has none, so leave the option out."
+        raise UsageError(f"The model has no signature '{brief(key)}'.{did_you_mean(key, known)} {choices}")
+    return known[key]
+
+
+class _Endings:
+    """Ops by the last segments of their names."""
+
+    def __init__(self, ops: Iterable[Operation]) -> None:
+        self._ops = {op.name[::-1]: op for op in ops}
+        self._keys = sorted(self._ops)
+
+    def __call__(self, ending: str) -> list[Operation]:
+        start = bisect_left(self._keys, ending[::-1] + "/")
+        return [self._ops[key] for key in self._keys[start : bisect_left(self._keys, ending[::-1] + "0", start)]]
+
+
+class Names:
+    """The names of one model, as seen from one signature."""
+
+    def __init__(self, stored: StoredModel, signature: Signature | None, added: dict[str, Operation]) -> None:
+        """`added` holds the ops of expressions."""
+        self.stored, self.signature, self._added = stored, signature, added
+
+    @cached_property
+    def needs(self) -> Needs | None:
+        """What the signature's outputs need. Its inputs always count."""
+        if not self.signature:
+            return None
+        specs = [*self.signature.outputs.values(), *self.signature.inputs.values()]
+        return Needs(filter(None, (self.stored.output(spec.name) for spec in specs)))
+
+    @cached_property
+    def covered(self) -> list[Operation]:
+        """The ops that a listing covers by default."""
+        return self.needs.in_stored_order(self.stored.graph) if self.needs else self.stored.graph.expanded()
+
+    def op(self, text: str, scope: str = "") -> Operation:
+        return self.find(text, scope)[0]
+
+    def output(self, text: str, scope: str = "", feed: bool = False) -> Output:
+        op, index = self.find(text, scope, feed)
+        if not op.num_outputs and not op.registered:
+            return Output(op, index or 0)  # nothing tells how many outputs it has
+        return op.output(index or 0)
+
+    def find(self, text: str, scope: str = "", feed: bool = False) -> tuple[Operation, int | None]:
+        """An op, and the output index if the name gives one."""
+        if not isinstance(text, str):
+            raise UsageError(f"{brief(repr(text))} is not a name. Give an op's name as a string.")
+        if len(text) > 2 and text[0] == text[-1] == "`":
+            text = text[1:-1]
+        name, index = (text, None) if self._exact(text) else split_name(text)
+        if scope and not name.startswith("/") and (op := self._exact(f"{scope}/{name}")):
+            return op, index
+        first, second = self._keys(feed)
+        exact = self._exact(name) or self._exact(name.removeprefix("/"))
+        if text.startswith("key:") and not exact:
+            return self._keyed(text[4:], second | first)
+        if index is None and text in first:
+            keyed = self._keyed(text, first)
+            if exact and keyed != (exact, 0):
+                raise UsageError(
+                    f"'{printable(text)}' is both the signature's key for {Output(*keyed).name} and a different op. "
+                    f"Write key:{printable(text)} for the first, or {printable(text)}:0 for the second."
+                )
+            return keyed
+        if exact:
+            return exact, index
+        if index is None and text in second:
+            return self._keyed(text, second)
+        ending = without_ellipsis(name)
+        matches = self.ending(ending, shortest=ending != name)
+        matches = [op for op in matches if op.name.startswith(f"{scope}/")] or matches
+        if len(matches) > 1:
+            listed = "".join(f"\n  {printable(self.handy(op))}  ({printable(op.type)})" for op in matches[:12])
+            more = f"\n  and {len(matches) - 12:,} more" if len(matches) > 12 else ""
+            raise UsageError(
+                f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:{listed}{more}"
+            )
+        if matches:
+            return matches[0], index
+        if text in first or text in second:
+            return self._keyed(text, second | first)
+        return self._spelled_out(name, text), index
+
+    def ending(self, ending: str, shortest: bool = False) -> list[Operation]:
+        """The ops whose names end in these whole segments: those that the signature needs, if there are any."""
+        matches = self._covered_endings(ending) or (self._all_endings(ending) if self.needs else [])
+        matches.sort(key=lambda op: (len(op.name), op.name))
+        if shortest and len(matches) > 1 and matches[0].name.count("/") < matches[1].name.count("/"):
+            return matches[:1]
+        return matches
+
+    def handy(self, op: Operation) -> str:
+        """A name to suggest: for a long one, its shortest ending of two or more segments that means the same op."""
+        segments = op.name.split("/") if len(op.name) > _LONG else []
+        endings = ("/".join(segments[-length:]) for length in range(2, len(segments)))
+        return next((each for each in endings if not self._exact(each) and self.ending(each) == [op]), op.name)
+
+    @cached_property
+    def _covered_endings(self) -> _Endings:
+        return _Endings(self._within_limits(lambda: self.covered))
+
+    @cached_property
+    def _all_endings(self) -> _Endings:
+        return _Endings(self._within_limits(self.stored.graph.expanded))
+
+    def _within_limits(self, listing: Callable[[], list[Operation]]) -> list[Operation]:
+        try:
+            return listing()
+        except LimitError:
+            return self.stored.graph.operations
+
+    def _exact(self, name: str) -> Operation | None:
+        return self.stored.graph.find(name) or self._added.get(name)
+
+    def _keys(self, feed: bool) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+        inputs, outputs = (self.signature.inputs, self.signature.outputs) if self.signature else ({}, {})
+        return (inputs, outputs) if feed else (outputs, inputs)
+
+    def _keyed(self, key: str, specs: dict[str, TensorSpec]) -> tuple[Operation, int]:
+        if key not in specs:
+            choices = f"Its keys: {some(specs, 20)}" if specs else "Choose a signature with -s."
+            raise UnknownNameError(f"The signature has no key '{brief(key)}'. {choices}")
+        output = self.stored.output(specs[key].name)
+        if output is None:
+            raise UsageError(f"The key '{brief(key)}' names {printable(specs[key].name)}, which the graph lacks.")
+        return output.op, output.index
+
+    def _spelled_out(self, name: str, text: str) -> Operation:
+        """The op whose name was shown with escapes. Failing that, the name is unknown."""
+        ops = self._within_limits(self.stored.graph.expanded)
+        if "\\" in name and (op := next((o for o in ops if name in (printable(o.name), escaped(o.name))), None)):
+            return op
+        raise UnknownNameError(f"The model has no op or key named '{brief(text, 200)}'. {self._advice(name, ops)}")
+
+    def _advice(self, name: str, ops: list[Operation]) -> str:
+        import difflib
+
+        first, second = self._keys(False)
+        if parts := [key for key in first | second if key.startswith(f"{name}.")]:
+            return f"It is sparse or ragged, so name its components: {some(parts)}"
+        for op in ops:
+            if op.type.startswith("XlaCallModule") and f"{op.name.rpartition('/')[2]}/" in name:
+                return f"{printable(op.name)} holds compiled StableHLO, not ops, so only its outputs can be reached."
+        if owners := [key for key, s in self.stored.signatures.items() if name in s.inputs or name in s.outputs]:
+            return f"It is a key of another signature: add -s {some(owners, 1)}"
+        segments = name.count("/") + 1
+        endings = {key.lower(): key for key in first | second}
+        for op in [*self._within_limits(lambda: self.covered), *ops]:
+            endings.setdefault("/".join(op.name.rsplit("/", segments)[-segments:]).lower(), op.name)
+        pool = sorted(endings, key=lambda ending: abs(len(ending) - len(name)))[:5000]
+        near = difflib.get_close_matches(name.lower()[:200], pool, 3, 0.7)
+        inside = [op.name for op in ops if f"/{name}/" in f"/{op.name}"]
+        if inside and name.lower() not in endings:
+            return f"It is a scope, which holds {some(inside[::-1], 3)}."
+        similar = [endings[ending] for ending in near] or [
+            op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()
+        ]
+        similar = [self.handy(found) if (found := self._exact(each)) else each for each in similar[:3]]
+        return f"Did you mean {some(similar)}?" if similar else "The ls command lists the names."

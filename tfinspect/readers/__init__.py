@@ -1,1 +1,0 @@
-"""Files to model. Nothing here starts TensorFlow."""

@@ -1,0 +1,193 @@
+"""The report of `eval`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfinspect.render.grid import grid
+from tfinspect.render.numbers import bar, number, stats_spans
+from tfinspect.render.plain import compact, plain, stats_record
+from tfinspect.render.report import Report
+from tfinspect.render.screen import DTYPE, SHAPE, WARN, Line, Screen
+from tfinspect.run.evaluation import Value
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.stats import Stats, as_real, histogram, stats_of
+from tfinspect.text import count, printable
+
+_BINS = 16
+_ITERATIONS = 10  # shown on a terminal
+
+
+class Look(NamedTuple):
+    view: str | None = None
+    full: bool = False
+    labels: Sequence[str] = ()
+    top: int = 5
+
+
+class Values(Report):
+    def __init__(self, values: Sequence[Value], look: Look) -> None:
+        self._values, self._look = values, look
+        self.preferred = "table" if look.view else None
+
+    def document(self) -> object:
+        return list(map(self._record, self._values))
+
+    def names(self) -> Iterable[str]:
+        return (value.name for value in self._values)
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        for value in self._values:
+            shape = shape_text(None if value.array is None else value.array.shape)
+            iterations = "" if value.iterations is None else compact(value.iterations)
+            yield value.name, value.dtype or "?", shape, compact(value.array), iterations
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        yield from screen.share_prefix([value.name for value in self._values if not value.key])
+        for position, value in enumerate(self._values):
+            if position:
+                yield []
+            yield from self._value_lines(value, screen)
+
+    def _record(self, value: Value) -> dict[str, Any]:
+        array = value.array
+        shape = None if array is None else array.shape
+        record = {
+            "name": value.name,
+            "dtype": value.dtype,
+            "shape": shape,
+            "value": plain(array),
+            "stats": stats_record(value.stats),
+        }
+        record |= {field: getattr(value, field) for field in ("key", "handle", "capped") if getattr(value, field)}
+        if value.iterations is not None:
+            record["iterations"] = plain(value.iterations)
+        if array is not None and value.stats and self._look.view == "hist":
+            record["histogram"] = histogram(array, value.stats, _BINS)
+        if array is not None and array.dtype != object and self._look.view == "topk":
+            record["top"] = [[plain(entry._asdict()) for entry in row] for row in _top(array, self._look)]
+        return record
+
+    def _value_lines(self, value: Value, screen: Screen) -> Iterator[Line]:
+        title: Line = [(printable(value.key) if value.key else screen.short(value.name), "bold")]
+        if value.array is None or value.stats is None:
+            what = value.handle if value.iterations is None else value.handle or "never ran"
+            yield from _flowed([*title, (f"  {value.dtype}", DTYPE), (f"  {printable(what or '')}", WARN)], screen)
+            return
+        yield from _flowed(title + summary(value.array, value.stats, str(value.dtype)), screen)
+        if value.handle:
+            yield from screen.wrapped(f"the value of {value.handle}", "dim", "  ")
+        runs = value.iterations or []
+        if len(runs) > 1 or value.capped:
+            yield from self._iterations(value, runs, screen)
+        else:
+            yield from self._view(value.array, value.stats, screen)
+
+    def _iterations(self, value: Value, runs: list[Array], screen: Screen) -> Iterator[Line]:
+        yield [(f"  ran {'more than ' * value.capped}{count(len(runs), 'time')}; the line above is the last", "dim")]
+        numbered = [(f"{turn}", array) for turn, array in enumerate(runs)]
+        numbered += [("last", value.array)] if value.capped and value.array is not None else []
+        width = max(len(label) for label, _ in numbered)
+        for place, (label, array) in enumerate(numbered):
+            if not self._look.full and _ITERATIONS // 2 <= place < len(numbered) - _ITERATIONS // 2:
+                yield from [[(f"  {'⋮':>{width}}", "dim")]] if place == _ITERATIONS // 2 else []
+                continue
+            lead = (f"  {label:>{width}}", "dim")
+            shown = list(grid(array, screen, self._look.full, " " * (width + 4)))
+            if len(shown) == 1:
+                yield [lead, ("  ", ""), *shown[0][1:]]
+            else:
+                yield from _flowed([lead, *summary(array, stats_of(array), "")], screen)
+                yield from shown if self._look.full else ()
+        if value.array is not None and value.stats and (self._look.view or (len(shown) > 1 and not self._look.full)):
+            yield from self._view(value.array, value.stats, screen)
+
+    def _view(self, array: Array, stats: Stats, screen: Screen) -> Iterator[Line]:
+        view = self._look.view
+        if view is None or not array.size or array.dtype == object:
+            return grid(array, screen, self._look.full)
+        if view == "hist":
+            return _histogram_lines(array, stats, screen)
+        if view == "topk":
+            return _top_lines(array, self._look, screen)
+        from tfinspect.render.pictures import picture_lines
+
+        return picture_lines(array, view, screen, self._look.full)
+
+
+def summary(array: Array, stats: Stats, dtype: str) -> Line:
+    spans: Line = [(f"  {dtype}" if dtype else " ", DTYPE), (f" {shape_text(array.shape)}", SHAPE)]
+    if array.dtype == object:
+        lengths = stats_of(as_real(array))
+        return spans + (
+            [(f"  {number(lengths.min)} to {number(lengths.max)} bytes each", "")] if array.size > 1 else []
+        )
+    if array.dtype == bool:
+        return spans + ([(f"  {stats.size - stats.zeros:,} true, {stats.zeros:,} false", "")] if array.size > 1 else [])
+    counts = histogram(array, stats, 10) if stats.finite > 9 else []
+    return spans + [("  magnitudes", "dim")] * (array.dtype.kind == "c" and array.size > 1) + stats_spans(stats, counts)
+
+
+def _flowed(spans: Line, screen: Screen) -> Iterator[Line]:
+    """One line if it fits. Otherwise it breaks where a span starts with two spaces."""
+    line: Line = []
+    for span in spans:
+        if line and span[0].startswith("  ") and sum(len(text) for text, _ in [*line, span]) > screen.width:
+            yield line
+            line = []
+        line.append(span)
+    yield line
+
+
+def _histogram_lines(array: Array, stats: Stats, screen: Screen) -> Iterator[Line]:
+    if stats.min is None or stats.max is None:
+        yield [("  no finite values", "dim")]
+        return
+    counts = histogram(array, stats, _BINS if stats.max > stats.min else 1)
+    edges = [number(stats.min * (1 - n / len(counts)) + stats.max * (n / len(counts))) for n in range(len(counts) + 1)]
+    width, digits = max(map(len, edges)), len(f"{max(counts):,}")
+    room = min(screen.width - 2 * width - digits - 10, 60)
+    for low, high, total in zip(edges, edges[1:], counts, strict=False):
+        drawn = bar(total / max(counts), room) or "▏" * bool(total)
+        yield [(f"  {low:>{width}} … {high:>{width}}", "dim"), (f"  {total:>{digits},} ", ""), (drawn, "blue")]
+
+
+class _Entry(NamedTuple):
+    index: list[int]  # type: ignore[assignment]
+    value: Any
+    label: str | None
+
+
+def _top(array: Array, look: Look) -> list[list[_Entry]]:
+    """The largest entries of each row of a matrix, or of the whole of any other array."""
+    rows = as_real(array).reshape(len(array) if array.ndim == 2 else 1, -1 if array.size else 0)
+    found = []
+    for position, row in enumerate(rows):
+        order = np.argsort(-row, kind="stable")[: look.top] + position * len(row)
+        places = [[int(i) for i in np.unravel_index(flat, array.shape)] for flat in order]
+        labelled = [(p, look.labels[p[-1]] if p and p[-1] < len(look.labels) else None) for p in places]
+        found.append([_Entry(place, array[tuple(place)].item(), label) for place, label in labelled])
+    return found
+
+
+def _top_lines(array: Array, look: Look, screen: Screen) -> Iterator[Line]:
+    rows = _top(array if look.full or array.ndim != 2 else array[:8], look)
+    for position, entries in enumerate(rows):
+        if len(rows) > 1:
+            yield [(f"  row {position}", "dim")]
+        places = [str(e.index[-1]) if 0 < array.ndim <= 2 else shape_text(tuple(e.index)) for e in entries]
+        sizes = [float(abs(entry.value)) for entry in entries]
+        largest = max((size for size in sizes if np.isfinite(size)), default=0) or 1
+        for entry, place, size in zip(entries, places, sizes, strict=True):
+            drawn = bar(size / largest, 20) if np.isfinite(size) else ""
+            shown = number(size if isinstance(entry.value, complex) else entry.value)
+            yield [
+                (f"  {place:>{max(map(len, places))}}", "dim"),
+                (f" {shown:>10} ", ""),
+                (f"{drawn:<20} ", "blue"),
+                (printable(entry.label or ""), "bold"),
+            ]
+    if array.ndim == 2 and len(rows) < len(array):
+        yield [(f"  {len(array):,} rows; --full shows them all", "dim")]

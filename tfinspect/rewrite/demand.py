@@ -1,0 +1,91 @@
+"""Everything that a run needs: its ops, the variables to restore, and the initialisers to run first."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.needs import Needs
+from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
+from tfinspect.model import Operation, Output
+from tfinspect.safety.hazards import PATH_INPUTS
+from tfinspect.safety.own_files import OwnFiles
+from tfinspect.variables.state import Key, Saved, State, is_resource, resource_key, writers_among
+
+Fill = tuple[Key, str]  # a resource, and "restore" or "initialise"
+
+
+class Demand:
+    def __init__(
+        self,
+        stored: StoredModel,
+        state: State,
+        targets: Sequence[Output],
+        fed: Collection[Output],
+        allow: Collection[str],
+        detached: bool = False,
+    ) -> None:
+        self.stored, self.targets, self.fed, self.allow, self.detached = stored, targets, fed, allow, detached
+        self.paths: dict[Operation, str] = {}  # the vetted path that replaces an op's own path input
+        self.restored: dict[Key, tuple[Operation, Saved]] = {}  # the variables that are read straight from a checkpoint
+        self.unfilled: list[Operation] = []  # the variables that nothing fills
+        self.fills: dict[Fill, tuple[int, list[Operation]]] = {}  # the model's own ops that fill a resource, by round
+        self._state, self._own = state, OwnFiles(stored, state, fed)
+        self._rounds: dict[Key, int] = {}
+        self.main = Needs(targets, fed, replaced=self._replaced, detached=detached)
+        self._parts = [self.main]
+        self._settle(self.main)
+
+    def setup_needs(self, sinks: Iterable[Operation]) -> Needs:
+        return Needs(sinks, self.fed, effects=False, replaced=self._replaced, detached=self.detached)
+
+    @cached_property
+    def ops(self) -> dict[Operation, None]:
+        """Every op of the model that may run."""
+        return {op: None for part in self._parts for op in part.ops}
+
+    @cached_property
+    def used_feeds(self) -> dict[Output, None]:
+        return {output: None for part in self._parts for output in part.fed}
+
+    @cached_property
+    def missing(self) -> list[Output]:
+        """The placeholders that need a value, in stored order."""
+        found = [Output(op, 0) for op in self.ops if op.type in PLACEHOLDERS]
+        return sorted((o for o in found if o not in self.stored.assets), key=lambda output: output.op.position)
+
+    def _replaced(self, op: Operation) -> int | None:
+        if op.type in PATH_INPUTS and (path := self._own.path_for(op, op.type in self.allow)) is not None:
+            self.paths[op] = path
+            return PATH_INPUTS[op.type]
+        return None
+
+    def _settle(self, needs: Needs) -> int:
+        """Find what fills each resource among `needs`. Returns the first round in which they are all filled."""
+        return max(
+            (self._round_after(op, needs) for op in needs.ops if not op.num_inputs or "Dense" in op.type), default=0
+        )
+
+    def _round_after(self, op: Operation, reader: Needs) -> int:
+        if not is_resource(op):
+            return 0
+        key = resource_key(op)
+        if key not in self._rounds:
+            self._rounds[key] = 0
+            saved = self._state.saved(op) if op.type in VARIABLES else None
+            restorers = [] if saved else self._state.restorers.get(key, [])
+            initialisers = self._state.initialisers(op)
+            if saved:
+                self.restored[key] = (op, saved)
+            elif op.type in VARIABLES and not restorers and not initialisers and not _assigned_in(reader, key):
+                self.unfilled.append(op)
+            for phase, sinks in (("restore", restorers), ("initialise", initialisers)):
+                if sinks:
+                    self._parts.append(needs := self.setup_needs(sinks))
+                    turn = max(self._settle(needs), self._rounds[key])
+                    self.fills[key, phase], self._rounds[key] = (turn, sinks), turn + 1
+        return self._rounds[key]
+
+
+def _assigned_in(needs: Needs, key: Key) -> bool:
+    """Whether the run itself sets a variable, which then needs no earlier value."""
+    return key in writers_among(op for op in needs.ops if op.type in ASSIGNS)

@@ -1,0 +1,84 @@
+"""An op as TensorFlow will accept it. The repairs are made on a copy, in memory."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.definitions.registry import Registry
+from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.graph.traits import BACK_EDGES
+from tfinspect.model import Operation, Output
+
+_FORWARD_REFS = {f"Ref{name}": name for name in ("Switch", "Enter", "Exit", "Merge", "Identity", "NextIteration")}
+_UPDATES = {"AssignSub": "Sub", "AssignAdd": "Add"}
+_HANDLE_UPDATES = ("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp")
+
+
+class Repaired(NamedTuple):
+    node: Any  # a NodeDef with a type and attributes, but no name, inputs or device
+    inputs: tuple[Output, ...]
+    frozen: bool = False  # it was written for a variable, and now reads a plain value
+    dropped: tuple[str, ...] = ()  # attributes that this TensorFlow does not know
+
+
+class Repairer:
+    def __init__(self, registry: Registry, fed: Collection[Output] = ()) -> None:
+        self._registry, self._fed = registry, fed
+        self._attr_names: dict[str, set[str]] = {}
+
+    def unknown_attrs(self, op: Operation) -> tuple[str, ...]:
+        if op.type not in self._registry.runnable:
+            return ()
+        if op.type not in self._attr_names:
+            self._attr_names[op.type] = {attr.name for attr in self._registry.runnable[op.type].attr}
+        known = self._attr_names[op.type]
+        return tuple(sorted(name for name in node_of(op).attr if name not in known and not name.startswith("_")))
+
+    def __call__(self, op: Operation) -> Repaired:
+        """Attributes that start with `_` always go: they hold colocation, stored shapes and compiler hints."""
+        inputs, expected = op.inputs, op.layout.input_types
+        if inputs and expected and expected[0] and inputs[0].dtype:
+            lost_ref = expected[0].is_ref and not self._is_ref(inputs[0])
+            lost_handle = expected[0] == "resource" and not inputs[0].dtype.is_handle
+            if (lost_ref or lost_handle) and (replacement := _for_frozen(op, inputs, lost_ref)):
+                return replacement
+        node, dropped = protos.NodeDef(op=op.type), self.unknown_attrs(op)
+        for name, value in node_of(op).attr.items():
+            if name[:1] != "_" and name not in dropped:
+                node.attr[name].CopyFrom(value)
+        return Repaired(node, inputs, dropped=dropped)
+
+    def _is_ref(self, value: Output) -> bool:
+        """Whether a value is still a reference once everything upstream is repaired."""
+        seen = set()
+        while value.dtype and value.dtype.is_ref and value not in self._fed:
+            op = value.op
+            earlier = [given for given in op.inputs if given.op.type not in BACK_EDGES]
+            if value in seen or not earlier or not (op.layout.input_types and (op.input_type(0) or value.dtype).is_ref):
+                return True
+            seen.add(value)
+            value = earlier[0]
+        return value.dtype is None
+
+
+def _for_frozen(op: Operation, inputs: tuple[Output, ...], lost_ref: bool) -> Repaired | None:
+    """The op that gives the same value when its variable has become a constant."""
+    dtype, node = inputs[0].dtype, protos.NodeDef()
+    assert dtype
+    if op.type in _FORWARD_REFS or op.type in _UPDATES:
+        node.op = _FORWARD_REFS.get(op.type) or _UPDATES[op.type]
+        for name in {"N", "frame_name", "is_constant", "parallel_iterations"} & set(node_of(op).attr):
+            node.attr[name].CopyFrom(node_of(op).attr[name])
+    elif op.type in _HANDLE_UPDATES:
+        return Repaired(protos.NodeDef(op="NoOp"), (), frozen=True)
+    elif op.type == "ResourceGather" and len(inputs) == 2 and not op.attrs.get("batch_dims"):
+        node.op = "Gather"
+        node.attr["Tparams"].type = dtype.base.number
+        node.attr["Tindices"].type = (op.input_type(1) or dtype).number
+        return Repaired(node, inputs, frozen=True)
+    elif op.type == "ReadVariableOp" or (lost_ref and op.layout.output_types == (dtype.ref,)):
+        node.op, inputs = "Identity", inputs[1:2] if op.type == "Assign" else inputs[:1]
+    else:
+        return None
+    node.attr["T"].type = dtype.base.number
+    return Repaired(node, inputs, frozen=True)

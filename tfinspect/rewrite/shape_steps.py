@@ -1,0 +1,182 @@
+"""A graph as the steps that the engine infers shapes from, with calls, branches and loops opened."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from tfinspect.engine.messages import Inferred, Step
+from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.formats.tensorflow.layouts import arg_types
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.formats.tensorflow.tensor_protos import shape_from
+from tfinspect.graph import calls
+from tfinspect.graph.order import prerequisites
+from tfinspect.graph.traits import BACK_EDGES, MERGES
+from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.rewrite.repairs import Repairer
+from tfinspect.safety import hazards
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.shapes import Shape, elements, merged
+
+_LARGE_CONSTANT = 4096  # elements; a larger one never decides a shape, so a placeholder stands in for it
+
+
+class Plan:
+    """Steps for `ops`, which are in dependency order. The stored shapes of `distrusted` ops are not used."""
+
+    def __init__(
+        self,
+        stored: StoredModel,
+        ops: Sequence[Operation],
+        given: Mapping[Output, Shape],
+        distrusted: Collection[Operation],
+        expand: bool,
+    ) -> None:
+        self.steps: list[Step] = []
+        self.loops: dict[int, tuple[int, int]] = {}
+        self.first_slots: dict[Operation, int] = {}
+        self.hinted: set[Operation] = set()
+        self._stored, self._given, self._expand = stored, given, expand
+        self._distrusted = set(distrusted)
+        self._repair = Repairer(stored.registry)
+        self._slots = 0
+        self._owners: dict[int, Operation] = {}  # by step
+        self._carried: dict[tuple[Operation, int], int] = {}
+        self._pending: list[tuple[int, int, Output]] = []
+        self._changed = {output.op for output in given}
+        self._root = ops[0].graph.root if ops else None
+        for op in ops:
+            if given and not self._changed.isdisjoint(prerequisites(op)):
+                self._changed.add(op)
+            self._add(op)
+        self.loops = {slot: (entry, self._slot(following)) for slot, entry, following in self._pending}
+
+    def failures(self, result: Inferred) -> dict[Operation, str]:
+        found = {self._owners[step]: text for step, text in result.failures.items() if step in self._owners}
+        return {op: text for op, text in found.items() if "No shape inference function" not in text}
+
+    def output_at(self, slot: int) -> Output:
+        op = next(op for op, first in self.first_slots.items() if first <= slot < first + op.num_outputs)
+        return Output(op, slot - self.first_slots[op])
+
+    def _add(self, op: Operation) -> None:
+        hints = self._hints(op)
+        types = tuple([_number(dtype) for dtype in op.layout.output_types])
+        if self._given and any(output in self._given for output in op.outputs):
+            hints = tuple(self._given.get(o) or (() if o in self._given else o.shape) for o in op.outputs)
+            self.first_slots[op] = self._push(Step(b"", (), (), types, hints))
+        elif (values := self._forwarded(op)) is not None:
+            plain = [number % 100 for number in types]
+            slots = [
+                self._push(Step(b"Identity", (), (slot,), (number,), hints[index : index + 1]))
+                for index, (slot, number) in enumerate(zip(values, plain, strict=True))
+            ]
+            self.first_slots[op] = slots[0] if slots else self._slots
+        else:
+            step = self._own_step(op, types, hints)
+            self._owners[len(self.steps)] = op
+            self.first_slots[op] = self._push(step)
+
+    def _own_step(self, op: Operation, types: tuple[int, ...], hints: tuple[Shape, ...]) -> Step:
+        registry = self._stored.registry
+        if op.type not in registry.runnable or op.type == "_Arg":
+            return Step(b"", (), (), types, hints)
+        if op.type == "Const" and (value := node_of(op).attr.get("value")):
+            shape = shape_from(value.tensor.tensor_shape)
+            if (elements(shape) or 0) > _LARGE_CONSTANT or self._stored.file.blobs.span(value.tensor):
+                return Step(b"", (), (), types, (shape,))
+        node, inputs, frozen, _ = self._repair(op)
+        slots = [self._slot(value) for value in inputs]
+        grouped: list[int | tuple[int, ...]] = []
+        for arg in registry.runnable[node.op].input_arg:
+            is_list = bool(arg.number_attr or arg.type_list_attr)
+            length = len(arg_types(arg, node.attr)) if is_list else 1
+            taken, slots = slots[:length], slots[length:]
+            grouped += [tuple(taken)] if is_list else taken
+        attrs = tuple([(name.encode(), value.SerializeToString()) for name, value in node.attr.items()])
+        types = tuple(number % 100 for number in types) if frozen else types
+        hidden = op.type in hazards.EFFECTS or bool(op.calls)
+        return Step(
+            node.op.encode(),
+            attrs,
+            (*grouped, *slots),
+            types,
+            hints,
+            opaque=hidden and not registry.is_stateful(op.type),
+        )
+
+    def _hints(self, op: Operation) -> tuple[Shape, ...]:
+        """What the file says of an op's shapes, unless that is in doubt."""
+        attrs: Any = node_of(op).attr
+        declared = (
+            attrs.get("output_shapes") if op.calls and op.calls[0].kind in (BodyKind.LOOP, BodyKind.BRANCH) else None
+        )
+        if ("_output_shapes" not in attrs and not declared) or op in self._changed or op in self._distrusted:
+            return ()
+        self.hinted.add(op)
+        hints: list[Shape] = [None] * op.num_outputs
+        for listed in filter(None, (attrs.get("_output_shapes"), declared)):
+            for index, shape in enumerate(listed.list.shape[: len(hints)]):
+                hints[index] = merged(hints[index], shape_from(shape))
+        return tuple(hints)
+
+    def _forwarded(self, op: Operation) -> list[int] | None:
+        """For an op that only hands values on: the slot behind each of its outputs."""
+        if op.type == "Enter" and op.num_inputs == op.num_outputs:
+            return [self._slot(op.input(0))]
+        if op.type in MERGES and op.num_inputs == op.num_outputs == 2:
+            entry, following = sorted(op.inputs, key=lambda value: value.op.type in BACK_EDGES)
+            if following.op.type in BACK_EDGES and op.type == "Merge":
+                return [self._carry(op, 0, entry, following), self._source(dtypes.INT32, ())]
+        if not self._expand:
+            return None
+        if calls.is_arg(op) and (passed := calls.passed_to(op)):
+            return [self._loop_variable(op, passed) if op.graph.kind == BodyKind.LOOP else self._slot(passed)]
+        if not op.bodies or op.bodies[0].kind == BodyKind.OTHER:
+            return None
+        if body := calls.loop_body(op):
+            pairs = list(zip(body.args, op.inputs, strict=False))[: op.num_outputs]
+            return [self._loop_variable(*pair) for pair in pairs] if len(pairs) == op.num_outputs else None
+        results = [calls.returned_as(output) for output in op.outputs]
+        return [self._either(values) for values in results] if all(len(v) == len(op.calls) for v in results) else None
+
+    def _loop_variable(self, arg: Operation, entry: Output) -> int:
+        following = calls.next_value(arg)
+        if arg.graph.caller is None or following is None or calls.is_invariant(arg):
+            return self._slot(entry)
+        return self._carry(arg.graph.caller, arg.position, entry, following)
+
+    def _carry(self, loop: Operation, index: int, entry: Output, following: Output) -> int:
+        """The slot of a value that a loop carries. A handle keeps its slot, which knows the shape of its content."""
+        if entry.dtype and entry.dtype.is_handle:
+            return self._slot(entry)
+        if (loop, index) not in self._carried:
+            first = self._slot(entry)
+            self._carried[loop, index] = self._source(entry.dtype and entry.dtype.base, None)
+            self._pending.append((self._carried[loop, index], first, following))
+        return self._carried[loop, index]
+
+    def _either(self, values: list[Output]) -> int:
+        slots = tuple(map(self._slot, values))
+        if len(slots) == 1:
+            return slots[0]
+        return self._push(Step(b"Merge", (), (slots,), (_number(values[0].dtype) % 100, dtypes.INT32.number)))
+
+    def _slot(self, value: Output) -> int:
+        first = self.first_slots.get(value.op)
+        if first is not None and value.exists:
+            return first + value.index
+        outside = value.op.graph.root is not self._root  # an expression reads the model
+        return self._source(value.dtype, value.shape if outside else None)
+
+    def _source(self, dtype: dtypes.DType | None, shape: Shape) -> int:
+        return self._push(Step(b"", (), (), (_number(dtype),), (shape,)))
+
+    def _push(self, step: Step) -> int:
+        first = self._slots
+        self.steps.append(step)
+        self._slots += len(step.dtypes)
+        return first
+
+
+def _number(dtype: dtypes.DType | None) -> int:
+    return (dtype or dtypes.FLOAT32).number

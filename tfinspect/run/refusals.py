@@ -1,0 +1,130 @@
+"""The reasons not to start a run, each with its remedy."""
+
+import os
+from collections.abc import Iterable
+
+from tfinspect.errors import RunError
+from tfinspect.formats.checkpoint.index import Checkpoint, CheckpointError
+from tfinspect.formats.definitions.providers import provider_of
+from tfinspect.graph.traits import RESTORES
+from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.rewrite.demand import Demand
+from tfinspect.safety import hazards
+from tfinspect.tensors.shapes import compatible, shape_text
+from tfinspect.text import count, printable, some
+from tfinspect.variables.state import variable_type
+
+_PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+
+
+def refuse_unreachable(output: Output) -> None:
+    for graph in output.op.graph.lineage():
+        if graph.kind == BodyKind.OTHER and graph.caller:
+            how = (
+                "which tf.data runs itself, element by element"
+                if "Dataset" in graph.caller.type
+                else "which runs it itself"
+            )
+            raise RunError(
+                f"{printable(output.name)} cannot be reached: it is in a function of {printable(graph.caller.name)} "
+                f"({graph.caller.type}), {how}. Use an output downstream of that op."
+            )
+
+
+def refuse(demand: Demand) -> None:
+    ops = demand.ops
+    _refuse_broken(demand)
+    if unknown := [op for op in ops if op.exists and not op.registered]:
+        types = {op.type: op for op in reversed(unknown)}
+        lines = [f"\n  {printable(t)} (at {printable(op.name)}): {provider_of(t)}" for t, op in sorted(types.items())]
+        raise RunError(
+            f"This run needs {count(len(types), 'op type')} that TensorFlow does not know:{''.join(lines)}\n"
+            f"Load the library with --op-library FILE, or step past the op: -f {printable(unknown[0].name)}=VALUE"
+        )
+    if python := [op for op in ops if op.type in _PYTHON_OPS]:
+        raise RunError(
+            f"This run needs {_listed(python)}, which calls Python code that was not saved with the model, "
+            f"so not even --allow can run it. Step past it: -f {printable(python[0].name)}=VALUE"
+        )
+    _refuse_unsafe(demand)
+    refuse_without_weights(demand)
+    for op, path in demand.paths.items():
+        if op.type not in RESTORES and op.type not in demand.allow and not os.path.isfile(path):
+            raise RunError(f"The asset {printable(path)} is missing, and {printable(op.name)} reads it. Copy it there.")
+
+
+def _listed(ops: Iterable[Operation]) -> str:
+    return some((f"{op.name} ({op.type})" for op in ops), 3)
+
+
+def _refuse_broken(demand: Demand) -> None:
+    for op in demand.ops:
+        for slot, value in enumerate(op.inputs):
+            if not value.exists and value not in demand.fed:
+                raise RunError(
+                    f"{printable(op.name)} reads {printable(value.name)} at input {slot}, which the graph lacks. "
+                    f"Step past it: -f {printable(op.name)}=VALUE"
+                )
+        for call in op.calls:
+            if call.kind != BodyKind.OTHER and call.body() is None:
+                raise RunError(
+                    f"{printable(op.name)} calls the function {printable(call.function)}, which the file lacks. "
+                    f"Export the model with its function library, or step past the call: -f {printable(op.name)}=VALUE"
+                )
+            if call.body() and call not in [body.call for body in op.bodies]:
+                raise RunError(
+                    f"{printable(op.name)} calls {printable(call.function)} from inside itself, and recursive "
+                    f"functions are not run. Step past the call: -f {printable(op.name)}=VALUE"
+                )
+        for body in op.bodies:
+            unfit = body.kind == BodyKind.CALL and (
+                len(body.args) > op.num_inputs or len(body.results) < op.num_outputs
+            )
+            if unfit or not all(result.exists for result in body.results):
+                raise RunError(
+                    f"{printable(op.name)} does not fit the arguments and results of its function "
+                    f"{printable(body.body.function or '')}. Export the model again."
+                )
+
+
+def _refuse_unsafe(demand: Demand) -> None:
+    found: dict[str, tuple[Operation, str]] = {}
+    for op in demand.ops:
+        if op.type not in demand.allow and op not in demand.paths and (effect := hazards.effect(op)):
+            found.setdefault(op.type, (op, effect))
+    if found:
+        lines = [f"\n  {printable(op.name)} ({type}) {effect}" for type, (op, effect) in found.items()]
+        raise RunError(
+            f"Refused: this run needs ops that reach outside the model.{''.join(lines)}\n"
+            f"If you trust the model, add {' '.join(f'--allow {type}' for type in found)}"
+        )
+
+
+def refuse_without_weights(demand: Demand) -> None:
+    checkpoint = demand.stored.checkpoint
+    reads = demand.restored or any(op.type in RESTORES for op in demand.paths)
+    wanted = sorted([*(op for op, _ in demand.restored.values()), *demand.unfilled], key=lambda op: op.position)
+    names = f"{count(len(wanted), 'variable')} ({some((op.name for op in wanted), 3)})" if wanted else "saved state"
+    if (reads or demand.unfilled) and not (checkpoint and checkpoint.exists):
+        where = f"{checkpoint.prefix}.index is missing" if checkpoint else "the graph is not frozen"
+        raise CheckpointError(f"This run needs {names}, but {where}. Give the weights with --checkpoint PREFIX.")
+    if checkpoint and (reads or demand.unfilled):
+        checkpoint.verify()
+        _refuse_mismatch(demand, checkpoint)
+
+
+def _refuse_mismatch(demand: Demand, checkpoint: Checkpoint) -> None:
+    entries = checkpoint.entries
+    absent = [op.name for op in demand.unfilled] + [s.key for _, s in demand.restored.values() if s.key not in entries]
+    if absent:
+        raise CheckpointError(
+            f"The checkpoint {checkpoint.prefix} has no value for {some(absent, 4)}. "
+            "Give the one that belongs to this graph with --checkpoint PREFIX."
+        )
+    for op, saved in demand.restored.values():
+        (dtype, shape), entry = variable_type(op), entries[saved.key]
+        if dtype != entry.dtype or not (saved.part or compatible(shape, entry.shape)):
+            raise CheckpointError(
+                f"{printable(op.name)} is {dtype} {shape_text(shape)}, but {checkpoint.prefix} holds {entry.dtype} "
+                f"{shape_text(entry.shape)} for it. Give the checkpoint that belongs to this graph with --checkpoint."
+            )

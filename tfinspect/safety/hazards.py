@@ -1,0 +1,77 @@
+"""The op types that touch files, the network or the process."""
+
+from tfinspect.graph.calls import constant_strings
+from tfinspect.graph.traits import RESTORES
+from tfinspect.model import Operation
+
+_GROUPS = {
+    "reads files": """
+        ReadFile MatchingFiles MatchingFilesDataset ExperimentalMatchingFilesDataset ImmutableConst
+        Restore RestoreSlice RestoreV2 DTensorRestoreV2 LoadAndRemapMatrix GenerateVocabRemapping
+        InitializeTableFromTextFile InitializeTableFromTextFileV2 FixedUnigramCandidateSampler Skipgram RecordInput
+        WholeFileReader WholeFileReaderV2 TextLineReader TextLineReaderV2 TFRecordReader TFRecordReaderV2
+        FixedLengthRecordReader FixedLengthRecordReaderV2 LMDBReader
+        ReaderRead ReaderReadV2 ReaderReadUpTo ReaderReadUpToV2
+        TextLineDataset TFRecordDataset TFRecordDatasetV2 FixedLengthRecordDataset FixedLengthRecordDatasetV2
+        CSVDataset CSVDatasetV2 ExperimentalCSVDataset LMDBDataset ExperimentalLMDBDataset
+        LoadDataset SnapshotDatasetReader SnapshotChunkDataset ListSnapshotChunksDataset
+        DecodeProtoV2 EncodeProto InitializeTRTResource
+    """,
+    "writes files": """
+        WriteFile Save SaveSlices SaveV2 MergeV2Checkpoints PrintV2 DumpTensor CalibrationStatisticsSaver
+        CacheDataset CacheDatasetV2 SaveDataset SaveDatasetV2 SnapshotDataset SnapshotDatasetV2
+        DatasetToTFRecord ExperimentalDatasetToTFRecord SqlDataset ExperimentalSqlDataset
+        CreateSummaryFileWriter CreateSummaryDbWriter FlushSummaryWriter CloseSummaryWriter ImportEvent
+        WriteSummary WriteScalarSummary WriteHistogramSummary WriteImageSummary WriteAudioSummary
+        WriteGraphSummary WriteRawProtoSummary StoreMinibatchStatisticsInFdo SerializeTRTResource
+    """,
+    "sends tensors to files or the network": """
+        DebugIdentity DebugIdentityV2 DebugIdentityV3 DebugNanCount DebugNumericSummary Copy CopyHost
+    """,
+    "uses the network": """
+        Rpc TryRpc RpcClient RpcCall RpcServer RpcServerRegister RpcServerStart RemoteCall
+        Send Recv _Send _Recv _HostSend _HostRecv
+        DataServiceDataset DataServiceDatasetV2 DataServiceDatasetV3 DataServiceDatasetV4
+        RegisterDataset RegisterDatasetV2 DistributedSave
+    """,
+    "can end or reconfigure the process": "Abort WorkerHeartbeat FileSystemSetConfiguration",
+    "calls Python code": "PyFunc PyFuncStateless EagerPyFunc",
+    "runs code that is hidden in its data": """
+        DatasetFromGraph DeserializeIterator MlirPassthroughOp XlaCustomCall XlaCustomCallV2
+    """,
+}
+EFFECTS = {type: effect for effect, types in _GROUPS.items() for type in types.split()}
+
+SAVER_OPS = RESTORES | {"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"}
+TABLE_FILES = frozenset(("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"))
+
+# The ops through which a model may read its own files, and the input that holds the path.
+PATH_INPUTS = {
+    **dict.fromkeys(RESTORES | {"ReadFile", "TextLineDataset", "TFRecordDataset", "TFRecordDatasetV2"}, 0),
+    **dict.fromkeys(TABLE_FILES, 1),
+}
+
+
+def effect(op: Operation) -> str | None:
+    """What the op does outside the graph, in words that follow its name, or None if nothing."""
+    if op.type not in EFFECTS:
+        named = [call.function for call in op.calls if call.function in EFFECTS and call.body() is None]
+        return f"calls {named[0]}, which {EFFECTS[named[0]]}" if named else None
+    return None if _is_harmless(op) else EFFECTS[op.type]
+
+
+def _is_harmless(op: Operation) -> bool:
+    """Whether this use of a risky type names no file."""
+    attrs = op.attrs
+    if op.type == "PrintV2":
+        return attrs.get("output_stream", "stderr") in ("stdout", "stderr", "log(info)", "log(warning)", "log(error)")
+    if op.type == "FixedUnigramCandidateSampler":
+        return not attrs.get("vocab_file")
+    if op.type in ("DecodeProtoV2", "EncodeProto"):
+        source = attrs.get("descriptor_source", "local://")
+        source = source.encode() if isinstance(source, str) else source
+        return isinstance(source, bytes) and (source in (b"", b"local://") or source.startswith(b"bytes://"))
+    if op.type.startswith("CacheDataset") and op.num_inputs > 1:
+        name = op.input(1)
+        return name.op.type == "Const" and constant_strings(name) in ([], [b""])
+    return False

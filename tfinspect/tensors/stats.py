@@ -1,0 +1,102 @@
+"""Statistics of a tensor's values."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfinspect.tensors.arrays import Array
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+_BLOCK = 1 << 16  # elements that are widened to float64 at a time
+
+
+class Stats(NamedTuple):
+    """The range, mean and deviation cover the finite values, and are None if there are none."""
+
+    min: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    std: float | None = None
+    zeros: int = 0
+    nan: int = 0
+    inf: int = 0
+    size: int = 0
+
+    @property
+    def finite(self) -> int:
+        return self.size - self.nan - self.inf
+
+
+def as_real(array: Array) -> Array:
+    """The values as float64: magnitudes for complex numbers, and lengths for strings."""
+    import numpy as np
+
+    if array.dtype == object:
+        return np.array([len(item) for item in array.flat], float).reshape(array.shape)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(array) if array.dtype.kind == "c" else array, np.float64)
+
+
+def stats_of(array: Array) -> Stats:
+    """Strings have no statistics but their count."""
+    flat = array.reshape(-1)
+    if array.dtype == object:
+        return Stats(size=flat.size)
+    whole = combined([_block_stats(as_real(flat[start : start + _BLOCK])) for start in range(0, flat.size, _BLOCK)])
+    if flat.size and flat.dtype.kind in "iub":  # float64 would round a large integer
+        return whole._replace(min=int(flat.min()), max=int(flat.max()))
+    return whole
+
+
+def _block_stats(block: Array) -> Stats:
+    import numpy as np
+
+    finite, nan = block, 0
+    low, high = float(block.min()), float(block.max())
+    if not (math.isfinite(low) and math.isfinite(high)):
+        finite, nan = block[np.isfinite(block)], int(np.isnan(block).sum())
+        if not finite.size:
+            return Stats(nan=nan, inf=block.size - nan, size=block.size)
+        low, high = float(finite.min()), float(finite.max())
+    scale = max(-low, high) if max(-low, high) > 1e150 else 1.0  # squares of such values would overflow
+    scaled = finite / scale if scale > 1 else finite
+    mean = float(scaled.mean())
+    centred = scaled - mean
+    std = math.sqrt(np.einsum("i,i", centred, centred) / finite.size)
+    zeros = int(np.count_nonzero(finite == 0))
+    return Stats(low, high, mean * scale, std * scale, zeros, nan, block.size - finite.size - nan, block.size)
+
+
+def combined(parts: Sequence[Stats]) -> Stats:
+    """The statistics of several arrays taken together."""
+    if len(parts) == 1:
+        return parts[0]
+    zeros, nan, inf, size = (sum(part[field] or 0 for part in parts) for field in range(4, 8))
+    counts = Stats(zeros=int(zeros), nan=int(nan), inf=int(inf), size=int(size))
+    known = [
+        (p.finite / counts.finite, p.min or 0, p.max or 0, p.mean or 0, p.std or 0) for p in parts if p.mean is not None
+    ]
+    if not known:
+        return counts
+    mean = sum(share * centre for share, _, _, centre, _ in known)
+    std = math.hypot(*(math.sqrt(share) * math.hypot(spread, centre - mean) for share, _, _, centre, spread in known))
+    return counts._replace(min=min(k[1] for k in known), max=max(k[2] for k in known), mean=mean, std=std)
+
+
+def histogram(array: Array, stats: Stats, bins: int) -> list[int]:
+    """Counts of the finite values in equal bins from `stats.min` to `stats.max`."""
+    import numpy as np
+
+    if stats.min is None or stats.max is None:
+        return []
+    counts, flat = np.zeros(bins, int), array.reshape(-1)
+    low, span = stats.min / 2, (stats.max / 2 - stats.min / 2) or 1  # halved, so that the span cannot overflow
+    for start in range(0, flat.size, _BLOCK):
+        block = as_real(flat[start : start + _BLOCK])
+        places = (block[np.isfinite(block)] / 2 - low) / span * bins
+        counts += np.bincount(np.clip(places.astype(int), 0, bins - 1), minlength=bins)
+    return [int(count) for count in counts]

@@ -1,0 +1,59 @@
+"""Comparing arrays within tolerances."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import brief
+
+DEFAULT_RTOL = 1e-5
+DEFAULT_ATOL = 1e-8
+
+
+class Tolerance(NamedTuple):
+    """Without either, floats are held to the defaults and integers must be equal."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+
+def drift(before: Array, after: Array, tolerance: Tolerance) -> str | None:
+    """How `after` differs from `before`, with its worst element; None if it is close enough. NaN equals NaN."""
+    if before.shape != after.shape:
+        return f"the shape {shape_text(before.shape)} became {shape_text(after.shape)}"
+    if (before.dtype == object) != (after.dtype == object):
+        return "strings became numbers" if before.dtype == object else "numbers became strings"
+    old, new = before.reshape(-1), after.reshape(-1)
+    if old.dtype != new.dtype and not {old.dtype.kind, new.dtype.kind} <= set("iub"):
+        old, new = _widened(old), _widened(new)
+    places = np.flatnonzero(old != new)
+    if old.dtype == object or not places.size:
+        return _summary(before, after, places, places[0], "") if places.size else None
+    exact = old.dtype.kind in "iub" and new.dtype.kind in "iub"
+    with np.errstate(all="ignore"):
+        a, b = _widened(old[places]), _widened(new[places])
+        gap = np.maximum(np.abs(b - a), 1) if exact else np.abs(b - a)
+        rtol, atol = (
+            (0 if exact else default) if given is None else given
+            for given, default in zip(tolerance, (DEFAULT_RTOL, DEFAULT_ATOL), strict=True)
+        )
+        off = ~((np.isfinite(gap) & (gap <= atol + rtol * np.abs(a))) | (np.isnan(a) & np.isnan(b)))
+        if not off.any():
+            return None
+        gap = np.where(np.isnan(gap), np.inf, gap)[off]
+        relative = np.where(np.isfinite(gap), gap / np.abs(a[off]), np.inf).max()
+    sizes = f", by up to {gap.max():.3g} absolute and {relative:.3g} relative"
+    return _summary(before, after, places[off], places[off][gap.argmax()], sizes)
+
+
+def _widened(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def _summary(before: Array, after: Array, places: Array, worst: int, sizes: str) -> str:
+    index = tuple(int(i) for i in np.unravel_index(worst, before.shape))
+    old, new = (brief(str(array[index]), 40) for array in (before, after))
+    where = f"worst at {shape_text(index)}: " if index else ""
+    return f"{len(places):,} of {before.size:,} values differ{sizes}; {where}{old} became {new}"
