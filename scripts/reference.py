@@ -3,34 +3,35 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfinspect import program
-from tfinspect.commands import declare, options
-from tfinspect.shell import binder
+from tfinspect import api, program
+from tfinspect.commands import declare
+from tfinspect.commands import options
+from tfinspect.shell import parser
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
 GROUPS = {
     options.Loading: "Loading",
-    options.Covering: "Listing",
-    options.Feeding: "Running",
+    api.Selection: "Listing",
+    api.RunOptions: "Running",
     options.Tolerances: "Comparing",
 }
 
 
-def table(params: Iterable[declare.Bound]) -> list[str]:
+def table(params: Iterable[declare.Parameter]) -> list[str]:
     rows = []
     for each in params:
-        spelled = " ".join(filter(None, [", ".join(each.param.flags), each.param.metavar]))
-        more = "…" if each.many and not each.param.flags else ""
+        spelled = " ".join(filter(None, [", ".join(each.option.flags), each.option.metavar]))
+        more = "…" if each.many and not each.option.flags else ""
         cell = f"{spelled}{more}".replace("|", "\\|")
-        rows.append(f"| `{cell}` | {binder.described(each)} |")
+        rows.append(f"| `{cell}` | {each.description} |")
     return ["| Argument | Meaning |", "|---|---|", *rows, ""] if rows else []
 
 
 def section(command: declare.Command, in_repl: bool) -> list[str]:
     model = {"one": " MODEL", "many": " MODEL…", "none": ""}[command.models] * (not in_repl)
     lines = [f"### `{command.name}{model}`", "", command.help, ""]
-    lines += table(each for each in command.params() if each.group is None)
-    shared = [f"[{GROUPS[kind].lower()}](#{GROUPS[kind].lower()})" for kind in command.groups.values()]
+    lines += table(each for each in command.parameters() if command.groups.get(each.group or "") not in GROUPS)
+    shared = [f"[{GROUPS[kind].lower()}](#{GROUPS[kind].lower()})" for kind in command.groups.values() if kind in GROUPS]
     facts = [f"It also takes the {' and '.join(shared)} options."] if shared else []
     facts += [f"Formats: {', '.join(command.formats)}."] if set(command.formats) - set(declare.FORMATS) else []
     facts += [f"TSV columns: {command.columns}."] if command.columns else []
@@ -57,7 +58,7 @@ def page() -> str:
         lines += section(declare.find(name), in_repl=True)
     lines += ["## Shared options", ""]
     for kind, title in GROUPS.items():
-        lines += [f"### {title}", "", *table(declare.group_params(kind, title))]
+        lines += [f"### {title}", "", *table(declare.group_parameters(kind, title))]
     return "\n".join(lines)
 
 

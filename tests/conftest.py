@@ -11,7 +11,8 @@ os.environ["TFINSPECT_DEBUG"] = "1"  # a bug fails its test with a traceback
 
 from hypothesis import HealthCheck, settings
 
-from tfinspect import cli, devices
+from tfinspect import cli
+from tfinspect import devices
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.register_profile("long", parent=settings.get_profile("quick"), derandomize=False, max_examples=4_000)

@@ -12,7 +12,9 @@ from PIL import Image
 
 from tfinspect import UsageError
 from tfinspect.feeds.parse import array_for
-from tfinspect.feeds.slot import Reading, Slot, Text
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import Text
 from tfinspect.tensors import dtypes
 
 TABLE = [[1, 2.5, 3], [-4, 5000, 0.25]]

@@ -14,9 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfinspect
-from tfinspect import cli, notes
+from tfinspect import cli
+from tfinspect import notes
 from tfinspect.feeds.parse import array_for
-from tfinspect.feeds.slot import Reading, Slot, Text
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import Text
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import text_format as ours
 from tfinspect.formats.protobuf import wire

@@ -8,10 +8,11 @@ from PIL import Image
 
 from tfinspect.render.output import styled
 from tfinspect.render.screen import Screen
-from tfinspect.render.value_views import Look, Values
+from tfinspect.render.reports.values import Look, Values
 from tfinspect.run.evaluation import Value
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.stats import combined, stats_of
+from tfinspect.tensors.stats import combined
+from tfinspect.tensors.stats import stats_of
 
 ARRAYS = {
     "scalar": np.array(1.5, np.float32),

@@ -2,54 +2,24 @@
 
 with tfinspect.load("model.pb") as model:
     print(model.output("dense/Relu").shape)
+
+The public names are those of `tfinspect.api`.
 """
 
-import importlib
-
-from tfinspect.errors import Error, LimitError, ReadError, RunError, UsageError
+from tfinspect import api
 
 __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` for this would slow the engine's start
 if TYPE_CHECKING:
-    from tfinspect.expressions.tensor import Tensor, concat, stack
-    from tfinspect.model import Consumer, Operation, Output
-    from tfinspect.tensors.dtypes import DType
-    from tfinspect.workspace import Model, devices, load
+    from tfinspect.api import *  # noqa: F403
+else:
+    __all__ = api.__all__
 
-__all__ = [
-    "Consumer",
-    "DType",
-    "Error",
-    "LimitError",
-    "Model",
-    "Operation",
-    "Output",
-    "ReadError",
-    "RunError",
-    "Tensor",
-    "UsageError",
-    "concat",
-    "devices",
-    "load",
-    "stack",
-]
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'tfinspect' has no attribute {name!r}")
+        return getattr(api, name)
 
-_HOMES = {
-    "tensors.dtypes": ("DType",),
-    "expressions.tensor": ("Tensor", "concat", "stack"),
-    "model": ("Consumer", "Operation", "Output"),
-    "workspace": ("Model", "devices", "load"),
-}
-
-
-def __getattr__(name: str) -> object:
-    """Import public names on first use, so that the engine's process can import this package for free."""
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"tfinspect.{module}"), name)
-    raise AttributeError(f"module 'tfinspect' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -4,7 +4,7 @@ import gc
 import sys
 from collections.abc import Sequence
 
-from tfinspect import __version__
+from tfinspect import __version__, api
 
 _NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "shapes", "show", "check", "draw")
 
@@ -28,13 +28,11 @@ def run(words: Sequence[str]) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     if _needs_tensorflow(words):
-        from tfinspect.engine import process
-
-        process.start_early()
+        api.start_early()
     from tfinspect import program
     from tfinspect.shell import dispatch
 
-    return dispatch.guarded(lambda: program.run(words))
+    return dispatch.guarded(lambda: program.run(words), in_repl=False)
 
 
 def _needs_tensorflow(words: Sequence[str]) -> bool:

@@ -18,11 +18,16 @@ class OutOfRangeError(UsageError, IndexError):
 
 
 class MissingFeedsError(UsageError):
-    """A run lacks feeds. `flags` are command-line options that would supply them."""
+    """A run lacks feeds. `names` are the inputs that need one."""
 
-    def __init__(self, message: str, flags: list[str]) -> None:
+    def __init__(self, message: str, names: list[str]) -> None:
         super().__init__(message)
-        self.flags = flags
+        self.names = names
+
+    @property
+    def flags(self) -> list[str]:
+        """Command-line options that would supply them."""
+        return [word for name in self.names for word in ("-f", f"{name}=zeros")]
 
 
 class ReadError(Error):

@@ -8,10 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from tfinspect import limits
-from tfinspect.errors import LimitError, OutOfRangeError, UsageError
+from tfinspect.errors import LimitError
+from tfinspect.errors import OutOfRangeError
+from tfinspect.errors import UsageError
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
-from tfinspect.text import count, some
+from tfinspect.text import count
+from tfinspect.text import some
 
 Attributes = Mapping[str, Any]  # each op type has attributes of its own types
 Edge = tuple[int, int]  # an op's position in its body, and an output or input index

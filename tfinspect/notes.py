@@ -31,6 +31,12 @@ class Listener:
     def end(self, task: Task) -> None:
         pass
 
+class Silent(Listener):
+    """For work whose notes would only get in the way, such as completion."""
+
+    def note(self, text: str) -> None:
+        pass
+
 
 _listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds no state
 

@@ -8,7 +8,8 @@ from typing import Annotated
 
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import Command, Param
+from tfinspect.commands.declare import Command
+from tfinspect.commands.declare import Param
 from tfinspect.errors import UsageError
 from tfinspect.render import output
 from tfinspect.render.report import Report
@@ -31,7 +32,7 @@ class _Status(Report):
 def _repl(
     context: Context,
     script: Annotated[
-        tuple[str, ...], Param("-c", "--command", metavar="COMMAND", help="Run this in place of prompting.")
+        tuple[str, ...], Option("-c", "--command", metavar="COMMAND", help="Run this in place of prompting.")
     ],
 ) -> Report:
     """All the commands on one loaded model, with completion and history.
@@ -45,7 +46,7 @@ def _repl(
 
 
 def _completion(
-    context: Context, shell: Annotated[str, Param(choices=("bash", "zsh", "fish"), help="Your shell.")]
+    context: Context, shell: Annotated[str, Option(choices=("bash", "zsh", "fish"), help="Your shell.")]
 ) -> Report:
     """Print a shell's script for completing commands and op names."""
     from tfinspect.shell.scripts import SCRIPTS

@@ -10,20 +10,26 @@ from tfinspect import notes
 from tfinspect.check import contents
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error, UsageError
+from tfinspect.errors import Error
+from tfinspect.errors import UsageError
 from tfinspect.render import output
-from tfinspect.render.model_facts import KIND_NAMES
-from tfinspect.render.screen import DTYPE, SHAPE, Line
-from tfinspect.shell import binder, dispatch, words
+from tfinspect.render.reports.model_facts import KIND_NAMES
+from tfinspect.render.screen import DTYPE
+from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import Line
+from tfinspect.shell import parser
+from tfinspect.shell import dispatch
+from tfinspect.shell import words
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief, count, printable
-from tfinspect.workspace import Model
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import printable
+from tfinspect.api import Model
 
 _EXPRESSIONS = """
 An expression is made of names, literals, + - * / @ **, slices and methods. Put
 names that are not plain identifiers in backticks: `dense/Relu`.square().sum(1)
-Methods: clone cast add sub mul div matmul pow square sqrt abs sum mean min max
-argmax softmax reshape transpose. Functions: concat(LIST, axis), stack(LIST, axis).
+{forms}
 
 Tab completes, Ctrl-R searches the history, Ctrl-C stops a command, Ctrl-D quits.
 help COMMAND shows its options and examples.
@@ -49,7 +55,7 @@ def start(context: Context, script: Iterable[str]) -> int:
 
 
 def execute(context: Context, line: str) -> int:
-    return dispatch.guarded(lambda: _run(context, line.lstrip("\ufeff").strip()))
+    return dispatch.guarded(lambda: _run(context, line.lstrip("\ufeff").strip()), in_repl=True)
 
 
 def _run(context: Context, line: str) -> int:
@@ -62,13 +68,13 @@ def _run(context: Context, line: str) -> int:
     if name in ("quit", "exit"):
         raise _QuitError
     if name in ("help", "?"):
-        output.write(binder.help_text(declare.find(split[1].text), in_repl=True) if split[1:] else _overview())
+        output.write(parser.help_text(declare.find(split[1].text), in_repl=True) if split[1:] else _overview())
         return 0
-    if name not in declare.HOMES and (any(mark in line for mark in "/`(") or context.names.stored.graph.find(name)):
+    if name not in declare.HOMES and (any(mark in line for mark in "/`(") or context.model.find(name)):
         raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
     if name == "eval":
         split = words.with_signs(
-            split, [flag for each in binder.parameters(declare.find(name), True) for flag in each.param.flags]
+            split, [flag for each in parser.parameters(declare.find(name), True) for flag in each.option.flags]
         )
     operators = {"eval": "+-*/@", "profile": "+-*/@", "feed": "="}.get(name)
     rest = words.joined(split[1:], operators) if operators else [word.text for word in split[1:]]
@@ -77,10 +83,9 @@ def _run(context: Context, line: str) -> int:
 
 def _overview() -> str:
     width = shutil.get_terminal_size().columns
-    return (
-        "".join(brief(f"  {name:<10} {declare.find(name).summary}", width) + "\n" for name in declare.HOMES)
-        + _EXPRESSIONS
-    )
+    listed = "".join(brief(f"  {name:<10} {declare.find(name).summary}", width) + "\n" for name in declare.HOMES)
+    forms = wrap(f"Methods: {' '.join(METHODS)}. Functions: concat(LIST, axis), stack(LIST, axis).", min(width, 80))
+    return listed + _EXPRESSIONS.format(forms="\n".join(forms))
 
 
 def _interact(context: Context) -> None:
@@ -108,20 +113,18 @@ def _interact(context: Context) -> None:
 
 def _warm_up(model: Model) -> None:
     """Load TensorFlow and infer the shapes while the user types. A failure shows when a command needs them."""
-    with suppress(Error, OSError, ValueError, AssertionError):
-        model.opened.runner  # noqa: B018 - starts the engine, and imports what a run needs
-        model.opened.shapes()
+    with suppress(Error, OSError, ValueError, AssertionError), notes.listening(notes.Silent()):
+        model.warm_up()
 
 
 def _greeting(model: Model) -> list[Line]:
-    opened = model.opened
-    ports, facts = opened.ports(), KIND_NAMES[model.kind]
+    ports, facts = model.io(infer=False), KIND_NAMES[model.kind]
     layer = None
     with suppress(Error):
-        ops = opened.names.covered
-        facts += f", {count(len(ops), 'op')}, {count(opened.parameters(), 'parameter')}"
+        ops = model.needed_operations
+        facts += f", {count(len(ops), 'op')}, {count(model.parameters, 'parameter')}"
         layer = next((op for op in ops if op.type in ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")), None)
-    lines: list[Line] = [[(printable(model.path), "bold"), (f"  {facts}", "")]]
+    lines: list[Line] = [[(printable(model.file), "bold"), (f"  {facts}", "")]]
     for side, listed in (("input", ports.inputs), ("output", ports.outputs)):
         for port in listed[:3]:
             shape = "" if port.shape is None else f" {shape_text(port.shape)}"
@@ -135,9 +138,8 @@ def _greeting(model: Model) -> list[Line]:
             )
         if len(listed) > 3:
             lines.append([(f"         and {len(listed) - 3:,} more, which io lists", "dim")])
-    name = printable(opened.names.handy(layer) if layer else ports.outputs[0].name if ports.outputs else "NAME")
+    name = printable(model.short_name(layer) if layer else ports.outputs[0].name if ports.outputs else "NAME")
     lines.append([("Try these. Tab completes names, and help lists the commands.", "dim")])
-    lacks_weights = any(finding.rule == "missing-weights" for finding in contents.file_findings(opened))
-    last = "weights" if lacks_weights else f"eval {name} --fill random"
+    last = f"eval {name} --fill random" if model.has_weights else "weights"
     lines += [[(f"  {text}", "bold")] for text in ("tree", f"show {name}", last)]
     return lines

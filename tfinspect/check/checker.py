@@ -4,13 +4,19 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tfinspect import notes
-from tfinspect.check import contents, contract, structure, unsafe_ops
+from tfinspect.check import contents
+from tfinspect.check import contract
+from tfinspect.check import structure
+from tfinspect.check import unsafe_ops
 from tfinspect.check.coverage import Coverage
-from tfinspect.check.findings import LEVELS, Finding, grouped
+from tfinspect.check.findings import LEVELS
+from tfinspect.check.findings import Finding
+from tfinspect.check.findings import grouped
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import is_arg
 from tfinspect.run.opened import Opened
-from tfinspect.text import brief, did_you_mean
+from tfinspect.text import brief
+from tfinspect.text import did_you_mean
 
 
 class Policy(NamedTuple):

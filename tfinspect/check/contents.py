@@ -5,17 +5,23 @@ import re
 from collections.abc import Iterator
 
 from tfinspect.check.coverage import Coverage
-from tfinspect.check.findings import Finding, grouped
+from tfinspect.check.findings import Finding
+from tfinspect.check.findings import grouped
 from tfinspect.errors import ReadError
 from tfinspect.formats.checkpoint.index import CheckpointError
-from tfinspect.graph import control_flow, walks
+from tfinspect.graph import control_flow
+from tfinspect.graph import walks
 from tfinspect.graph.needs import Needs
-from tfinspect.graph.traits import ASSIGNS, SAME_ELEMENTS, VARIABLES
+from tfinspect.graph.traits import ASSIGNS
+from tfinspect.graph.traits import SAME_ELEMENTS
+from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
-from tfinspect.text import count, some
+from tfinspect.text import count
+from tfinspect.text import some
 from tfinspect.variables import weights
-from tfinspect.variables.state import resource_key, writers_among
+from tfinspect.variables.state import resource_key
+from tfinspect.variables.state import writers_among
 
 _OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 _COMPARING = re.compile(r"M(in|ax)imum|ClipByValue|(Less|Greater|Not)?(Equal)?|(Lower|Upper)Bound|Shape")

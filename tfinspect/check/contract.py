@@ -14,7 +14,8 @@ from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.run.opened import Opened
 from tfinspect.signatures import ports
 from tfinspect.signatures.features import features_of
-from tfinspect.tensors.shapes import Shape, shape_text
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import shape_text
 
 VERSION = 1
 Record = dict[str, Any]

@@ -3,7 +3,8 @@
 from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.model import Graph, Operation
+from tfinspect.model import Graph
+from tfinspect.model import Operation
 
 
 class Coverage:

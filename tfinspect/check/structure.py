@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from tfinspect.check.coverage import Coverage
-from tfinspect.check.findings import Finding, grouped
+from tfinspect.check.findings import Finding
+from tfinspect.check.findings import grouped
 from tfinspect.formats.definitions.providers import provider_of
 from tfinspect.formats.tensorflow.bodies import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
@@ -14,9 +15,13 @@ from tfinspect.graph.calls import is_arg
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.pins import is_foreign_pin
 from tfinspect.graph.traits import BACK_EDGES
-from tfinspect.model import Body, BodyKind, Graph, Operation
+from tfinspect.model import Body
+from tfinspect.model import BodyKind
+from tfinspect.model import Graph
+from tfinspect.model import Operation
 from tfinspect.rewrite.repairs import Repairer
-from tfinspect.text import count, some
+from tfinspect.text import count
+from tfinspect.text import some
 
 if TYPE_CHECKING:
     from tfinspect.inference.infer_shapes import Shapes

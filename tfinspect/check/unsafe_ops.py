@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from tfinspect.check.coverage import Coverage
-from tfinspect.check.findings import Finding, grouped
+from tfinspect.check.findings import Finding
+from tfinspect.check.findings import grouped
 from tfinspect.graph.calls import is_arg
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
-from tfinspect.model import Operation, Output
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.run.opened import Opened
 from tfinspect.safety import hazards
 from tfinspect.safety.own_files import OwnFiles

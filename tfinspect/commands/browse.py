@@ -5,17 +5,26 @@ from typing import Annotated, Any
 
 from tfinspect import notes
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import Param, command
-from tfinspect.commands.options import Covering, Name, Patterns, Regex, Shapes
+from tfinspect.commands.declare import Param
+from tfinspect.commands.declare import command
+from tfinspect.commands.options import Covering
+from tfinspect.commands.options import Name
+from tfinspect.commands.options import Patterns
+from tfinspect.commands.options import Regex
+from tfinspect.commands.options import Shapes
 from tfinspect.model import Output
-from tfinspect.render.ops import OpDetail, op_listing
-from tfinspect.render.report import Column, Listing, Report
-from tfinspect.render.screen import DTYPE, SHAPE
+from tfinspect.render.reports.ops import OpDetail, op_listing
+from tfinspect.render.report import Column
+from tfinspect.render.report import Listing
+from tfinspect.render.report import Report
+from tfinspect.render.screen import DTYPE
+from tfinspect.render.screen import SHAPE
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count, printable
+from tfinspect.text import count
+from tfinspect.text import printable
 from tfinspect.variables import weights as weighing
 
-Long = Annotated[bool, Param("-l", "--long", help="Add shapes, consumers and list lengths.")]
+Long = Annotated[bool, Option("-l", "--long", help="Add shapes, consumers and list lengths.")]
 
 
 @command(
@@ -24,10 +33,9 @@ Long = Annotated[bool, Param("-l", "--long", help="Add shapes, consumers and lis
     "ls MODEL -t MatMul --all",
     columns="name, type, num_outputs, dtypes; with -l also shapes, consumers, input_lists, output_lists",
 )
-def ls(context: Context, patterns: Patterns, long: Long, regex: Regex, covering: Covering) -> Report:
+def ls(context: Context, patterns: Patterns, long: Long, regex: Regex, which: Selection) -> Report:
     """Which ops? Their names, types, numbers of outputs and dtypes."""
-    ops = context.covered(covering, patterns, regex)
-    return op_listing(ops, context.model.opened.shapes(ops[0].graph.root).by_op if long and ops else None)
+    return op_listing(context.model.ls(patterns, regex=regex, long=long, **which), long)
 
 
 @command(
@@ -36,45 +44,39 @@ def ls(context: Context, patterns: Patterns, long: Long, regex: Regex, covering:
 )
 def show(context: Context, name: Name) -> Report:
     """Everything on one op: inputs, outputs, edges and attributes."""
-    op = context.op(name)
-    return OpDetail(op, context.model.opened.shapes(op.graph.root).by_op)
+    return OpDetail(context.model.show(name))
 
 
 @command("shapes MODEL", "shapes MODEL --shape image=32,8,8,1", columns="name, dtype, shape")
-def shapes(context: Context, patterns: Patterns, given: Shapes, regex: Regex, covering: Covering) -> Report:
+def shapes(
+    context: Context,
+    patterns: Patterns,
+    given: Annotated[Mapping[str, str], option_of(RunOptions, "shapes")],
+    regex: Regex,
+    which: Selection,
+) -> Report:
     """The dtype and inferred shape of each output.
 
     --shape infers again from that input.
     """
-    ops = context.covered(covering, patterns, regex)
-    inferred = context.model.opened.shapes(ops[0].graph.root if ops else None, context.shapes(given))
-    for op, complaint in list(inferred.failures.items())[:3]:
-        notes.note(f"TensorFlow rejects {printable(op.name)}, so the shapes after it are unknown: {complaint}.")
-    if inferred.stale:
-        notes.note(
-            f"Ignored {count(len(inferred.stale), 'stored shape')} that inference contradicts; check lists them."
-        )
-    columns: list[Column[Output]] = [
-        Column("name", lambda output: output.name, kind="name"),
-        Column("dtype", lambda output: output.dtype or "?", DTYPE),
-        Column("shape", lambda output: shape_text(inferred.of(output)), SHAPE),
-    ]
-    outputs = [output for op in ops for output in op.outputs]
-    return Listing(outputs, columns, lambda o: {"name": o.name, "dtype": o.dtype, "shape": inferred.of(o)})
+    from tfinspect.render.reports.tables import shape_listing
+
+    return shape_listing(context.model.shapes(patterns, given, regex=regex, **which))
 
 
 @command("tree MODEL", "tree MODEL conv1 --depth 3", columns="scope, depth, ops, parameters")
 def tree(
     context: Context,
-    covering: Covering,
-    scope: Annotated[str | None, Param(metavar="SCOPE", help="Where to start.", complete="scope")] = None,
+    which: Selection,
+    scope: Annotated[str | None, Option(metavar="SCOPE", help="Where to start.", complete="scope")] = None,
     depth: Annotated[
-        int | None, Param("-d", "--depth", metavar="N", help="How many levels. Default: down to the layers.")
+        int | None, Option("-d", "--depth", metavar="N", help="How many levels. Default: down to the layers.")
     ] = None,
 ) -> Report:
     """The name scopes, with their op and parameter counts."""
-    from tfinspect.layers.scopes import find_scope, scope_tree
-    from tfinspect.render.trees import scope_listing
+    from tfinspect.layers.scopes import find_scope
+    from tfinspect.layers.scopes import scope_tree
+    from tfinspect.render.reports.trees import scope_listing
 
     root = context.scope if scope is None else find_scope(scope, context.scope, context.names)
     return scope_listing(scope_tree(context.covered(covering, scope=root), root).walk(depth))
@@ -90,42 +92,18 @@ def weights(
     patterns: Patterns,
     regex: Regex,
     everything: Annotated[
-        bool, Param("-a", "--all", help="Also axes, shapes and names, and what the signature does not need.")
+        bool, Option("-a", "--all", help="Also axes, shapes and names, and what the signature does not need.")
     ],
-    stats: Annotated[bool, Param("--stats", help="Read the values, one weight at a time, for their statistics.")],
-    save: Annotated[str | None, Param("--save", metavar="FILE.npz", help="Write the values.", complete="file")] = None,
+    stats: Annotated[bool, Option("--stats", help="Read the values, one weight at a time, for their statistics.")],
+    save: Annotated[str | None, Option("--save", metavar="FILE.npz", help="Write the values.", complete="file")] = None,
 ) -> Report:
     """Variables and constants: dtype, shape and bytes.
 
     A checkpoint without a graph works too.
     """
-    from tfinspect.render.measures import weight_listing
-    from tfinspect.tensors.stats import Stats, stats_of
+    from tfinspect.render.reports.measures import weight_listing
 
     model = context.open(weights_only=True)
-    found = weighing.weights_among(context.covered(Covering(everything=everything), patterns, regex, quiet=True))
-    kept = [weight for weight in found if everything or patterns or not weight.is_structural]
-    if not everything and not patterns and (model.signature or len(kept) < len(found)):
-        unneeded = f", and what '{model.signature}' does not need" if model.signature else ""
-        notes.note(f"Left out small constants such as axes{unneeded}. --all shows them.")
-    kept = model.opened.indexed(kept)
-    measured: dict[weighing.Weight, Stats] = {}
-
-    def values() -> Iterator[tuple[str, Any]]:
-        with notes.progress("Reading weights") as task:
-            for number, weight in enumerate(kept):
-                task.fraction = number / len(kept)
-                array = model.weight_value(weight)
-                if stats:
-                    measured[weight] = stats_of(array)
-                yield weight.name, array
-
-    if save:
-        from tfinspect.compare import saved
-
-        saved.check_suffix(context.writable(save), len(kept))
-        saved.save(save, values())
-    elif stats:
-        for _ in values():
-            pass
-    return weight_listing(kept, measured if stats else None)
+    found = model.weights(patterns, everything=everything, regex=regex, structural=everything or bool(patterns))
+    measured = model.read_weights(found, stats=stats, save=save) if stats or save else {}
+    return weight_listing(found, measured if stats else None)

@@ -4,10 +4,11 @@ import importlib
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, dataclass, fields, is_dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import is_typeddict, TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, get_origin
 
 from tfinspect.errors import UsageError
-from tfinspect.text import brief, did_you_mean
+from tfinspect.text import brief
+from tfinspect.text import did_you_mean
 
 if TYPE_CHECKING:
     from tfinspect.render.report import Report
@@ -26,30 +27,30 @@ REPL_ONLY = tuple(_MODULES["repl_state"].split())
 FORMATS = ("table", "tsv", "json")
 
 
-class Param:
-    """Describes a parameter, inside `Annotated`. Without flags it is positional."""
-
-    def __init__(
-        self, *flags: str, help: str, metavar: str = "", choices: tuple[str, ...] = (), complete: str = ""
-    ) -> None:
-        """`complete` says what belongs here: "name", "feed", "type", "file", "signature", "function", "scope"…"""
-        self.flags, self.help, self.choices, self.complete = flags, help, choices, complete
-        self.metavar = metavar or "|".join(choices)
 
 
-class Bound(NamedTuple):
-    """A parameter with what its annotation and default say."""
+class Parameter(NamedTuple):
+    """One thing that a command takes, with what its annotation and default say."""
 
     name: str
-    param: Param
+    option: Option
     type: type  # of one value: str, int, float or bool
-    many: bool
-    default: Any  # MISSING if it is required
-    group: str | None  # the argument whose dataclass holds it
+    many: bool = False
+    pairs: bool = False  # each value is NAME=TEXT, and together they are a mapping
+    default: object = None  # MISSING if it is required
+    group: str | None = None  # the argument whose TypedDict holds it
+
+    @property
+    def description(self) -> str:
+        text = self.option.help + (" Repeatable." if self.many and self.option.flags else "")
+        has_default = self.type is not bool and not self.many and self.default not in (None, MISSING)
+        return text + (f" Default: {self.default}." if has_default and self.option.flags else "")
 
 
 @dataclass
 class Command:
+    """A function whose first argument is a `Context`. Each other one is `Annotated` with an `Option`, or is a group."""
+
     name: str
     function: Callable[..., "Report | None"]
     examples: tuple[str, ...]  # each without the program's name, with MODEL where that goes
@@ -67,41 +68,40 @@ class Command:
         return self.help.split("\n")[0]
 
     @property
-    def groups(self) -> dict[str, Any]:
-        return {
-            name: kind
-            for name, kind in self.function.__annotations__.items()
-            if is_dataclass(kind) and name != "context"
-        }
+    def groups(self) -> dict[str, type]:
+        """The arguments that are TypedDicts of options, which the function gets with only the given keys."""
+        return {name: kind for name, kind in self.function.__annotations__.items() if is_typeddict(kind)}
 
-    def params(self) -> Iterator[Bound]:
-        for name, parameter in list(inspect.signature(self.function).parameters.items())[1:]:
+    def parameters(self) -> Iterator[Parameter]:
+        for name, each in list(inspect.signature(self.function).parameters.items())[1:]:
             if name in self.groups:
-                yield from group_params(parameter.annotation, name)
+                yield from group_parameters(each.annotation, name)
             else:
-                yield bound(
-                    name, parameter.annotation, MISSING if parameter.default is parameter.empty else parameter.default
-                )
+                yield _parameter(name, each.annotation, MISSING if each.default is each.empty else each.default)
 
 
-def group_params(kind: Any, group: str) -> Iterator[Bound]:
-    return (bound(field.name, field.type, field.default, group) for field in fields(kind))
+def group_parameters(kind: type, group: str) -> Iterator[Parameter]:
+    for name, annotation in kind.__annotations__.items():
+        yield _parameter(name, annotation, get_args(annotation)[1].default, group)
 
 
-def bound(name: str, annotation: Any, default: Any, group: str | None = None) -> Bound:
-    kind, param = get_args(annotation)
-    one = next((each for each in get_args(kind) if each in (str, int, float)), kind)
-    return Bound(name, param, one, get_origin(kind) is tuple, default, group)
+def _parameter(name: str, annotation: object, default: object, group: str | None = None) -> Parameter:
+    kind, option = get_args(annotation)
+    one = next((each for each in (kind, *get_args(kind)) if each in (bool, str, int, float)), str)
+    origin = get_origin(kind)
+    return Parameter(name, option, one, origin in (tuple, Collection, Mapping), origin is Mapping, default, group)
 
 
 _declared: dict[str, Command] = {}
-Function = TypeVar("Function", bound=Callable[..., Any])
+Declared = TypeVar("Declared", bound=Callable[..., "Report | None"])
 
 
 def command(
     *examples: str, columns: str = "", formats: tuple[str, ...] = FORMATS, models: str = "one"
-) -> Callable[[Function], Function]:
-    def declare(function: Function) -> Function:
+) -> Callable[[Declared], Declared]:
+    """Declare a function as the command of its name. The arguments are the fields of `Command`."""
+
+    def declare(function: Declared) -> Declared:
         name = function.__name__.rstrip("_")
         _declared[name] = Command(name, function, examples, columns, formats, models)
         return function

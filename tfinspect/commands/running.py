@@ -3,20 +3,33 @@
 import json
 from typing import Annotated, Any
 
-from tfinspect import files, notes, workspace
+from tfinspect import files
+from tfinspect import notes
+from tfinspect import workspace
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import Param, command
-from tfinspect.commands.options import Covering, Feeding, Patterns, Regex, Target, Tolerances
+from tfinspect.commands.declare import Param
+from tfinspect.commands.declare import command
+from tfinspect.commands.options import Covering
+from tfinspect.commands.options import Feeding
+from tfinspect.commands.options import Patterns
+from tfinspect.commands.options import Regex
+from tfinspect.commands.options import Target
+from tfinspect.commands.options import Tolerances
 from tfinspect.errors import UsageError
 from tfinspect.graph.pins import short_name
 from tfinspect.names import selection
-from tfinspect.render.report import Column, Listing, Report
+from tfinspect.render.report import Column
+from tfinspect.render.report import Listing
+from tfinspect.render.report import Report
 from tfinspect.signatures import guesses
-from tfinspect.text import brief, count, printable, size
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import printable
+from tfinspect.text import size
 
 Expressions = Annotated[
     tuple[str, ...],
-    Param(metavar="EXPR", help="A name or an expression. Default: the outputs that io shows.", complete="name"),
+    Option(metavar="EXPR", help="A name or an expression. Default: the outputs that io shows.", complete="name"),
 ]
 
 
@@ -29,74 +42,58 @@ Expressions = Annotated[
 def eval_(
     context: Context,
     expressions: Expressions,
-    feeding: Feeding,
+    feeds: Feeds,
+    how: RunOptions,
     tolerances: Tolerances,
-    full: Annotated[bool, Param("--full", help="Show every value.")],
+    full: Annotated[bool, Option("--full", help="Show every value.")],
     view: Annotated[
-        str | None, Param("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values.")
+        str | None, Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values.")
     ] = None,
     labels: Annotated[
-        str | None, Param("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
+        str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
     ] = None,
-    top: Annotated[int, Param("-k", "--top", metavar="N", help="How many entries topk shows.")] = 5,
+    top: Annotated[int, Option("-k", "--top", metavar="N", help="How many entries topk shows.")] = 5,
     save: Annotated[
         str | None,
-        Param(
+        Option(
             "--save", metavar="FILE", help="Write the results as .npy or .npz, or a picture as .png.", complete="file"
         ),
     ] = None,
     expect: Annotated[
         str | None,
-        Param("--expect", metavar="FILE", help="Exit 1 unless the results match an earlier --save.", complete="file"),
+        Option("--expect", metavar="FILE", help="Exit 1 unless the results match an earlier --save.", complete="file"),
     ] = None,
 ) -> Report:
     """The values of outputs and expressions, inside loops too."""
-    feeds, how = context.request(feeding)
-    from tfinspect.render.value_views import Look, Values
+    model, names = context.model, _labels(labels) if labels else ()
+    is_picture = bool(save and save.lower().endswith(".png"))
+    if save:
+        total = len(expressions or model.io(infer=False).outputs)
+        model.writable(save, None if is_picture else total)
+        if is_picture and total != 1:
+            raise UsageError(f"A picture shows one tensor, and there are {total}. Name one.")
+    from tfinspect.render.reports.values import Look, Values
 
-    model = context.model
-    tensors = [context.tensor(text) for text in expressions]
-    look = Look(view or ("topk" if labels else None), full, _labels(labels) if labels else (), top)
-    if save:
-        _check_destination(context.writable(save), len(tensors or model.opened.default_outputs()))
-    values = model.run(tensors or None, feeds, **how)
-    for value, text in zip(values, expressions, strict=False):
-        value.name = text if model.opened.is_added(value.name) else value.name
+    values = model.run(expressions or None, as_typed(feeds), **how)
     for value in values if labels else ():
-        if value.array is not None and value.array.shape[-1:] != (len(look.labels),):
-            notes.note(
-                f"{labels} has {count(len(look.labels), 'label')}, which is not the last dimension of "
-                f"{printable(value.name)}."
-            )
-    report = Values(values, look)
-    if expect:
-        mismatches = model.expect(expect, values, rtol=tolerances.rtol, atol=tolerances.atol)
-        for name, detail in mismatches:
-            notes.note(f"{printable(name)} does not match {expect}: {detail}.")
-        report.status = int(bool(mismatches))
-    if save:
-        _save(save, [(value.key or value.name, value.array) for value in values if value.array is not None], view)
+        if value.array is not None and value.array.shape[-1:] != (len(names),):
+            fault = f"which is not the last dimension of {printable(value.name)}"
+            notes.note(f"{labels} has {count(len(names), 'label')}, {fault}.")
+    report = Values(values, Look(view or ("topk" if labels else None), full, names, top))
+    for name, detail in model.expect(expect, values, **tolerances) if expect else ():
+        notes.note(f"{printable(name)} does not match {expect}: {detail}.")
+        report.status = 1
+    if save and is_picture:
+        from tfinspect.render.pictures import save_picture
+
+        save_picture(values[0].array, view, save)
+    elif save:
+        model.save_values(save, values)
     return report
 
 
-def _check_destination(path: str, total: int) -> None:
-    from tfinspect.compare import saved
-
-    if not path.lower().endswith(".png"):
-        saved.check_suffix(path, total)
-    elif total != 1:
-        raise UsageError(f"A picture shows one tensor, and there are {total}. Name one.")
 
 
-def _save(path: str, arrays: list[tuple[str, Any]], view: str | None) -> None:
-    from tfinspect.compare import saved
-
-    if path.lower().endswith(".png") and arrays:
-        from tfinspect.render.pictures import save_picture
-
-        save_picture(arrays[0][1], view, path)
-    else:
-        saved.save(path, arrays)
 
 
 def _labels(path: str) -> list[str]:
@@ -121,13 +118,14 @@ def trace(
     regex: Regex,
     first_bad: Annotated[
         bool,
-        Param("--first-bad", help="Only the first op to make NaN or Inf from finite inputs; exit 1 if there is one."),
+        Option("--first-bad", help="Only the first op to make NaN or Inf from finite inputs; exit 1 if there is one."),
     ],
-    covering: Covering,
-    feeding: Feeding,
+    which: Selection,
+    feeds: Feeds,
+    how: RunOptions,
     save: Annotated[
         str | None,
-        Param(
+        Option(
             "--save",
             metavar="FILE.npz",
             help="Write the values of the listed outputs, from a second run.",
@@ -136,36 +134,12 @@ def trace(
     ] = None,
 ) -> Report:
     """One run, with statistics for every output in dependency order."""
-    feeds, how = context.request(feeding)
-    from tfinspect.render.measures import FirstBad, Traces
-    from tfinspect.run import tracing
+    from tfinspect.render.reports.measures import FirstBad, Traces
 
-    model = context.model
-    if save:
-        _check_destination(context.writable(save), 1 if save.lower().endswith(".npy") else 0)
-    targets = [context.tensor(name).output for name in covering.wanted] or model.opened.default_outputs()
-    if covering.everything:
-        targets += [value for op in guesses.computing(model.opened.stored) for value in op.outputs]
-    traces = model.trace(targets, feeds, **how)
-    ops = [op for op in dict.fromkeys(each.output.op for each in traces) if not (covering.raw and op.graph.caller)]
-    if covering.function:
-        model.opened.stored.function_graph(covering.function)
-        ops = [op for op in ops if op.graph.body.function == covering.function]
-    listed = set(selection.narrowed(ops, patterns, regex, covering.types, "" if first_bad else context.scope))
-    report = (
-        FirstBad(tracing.first_bad(traces, listed))
-        if first_bad
-        else Traces([t for t in traces if t.output.op in listed])
-    )
-    if save:
-        outputs = [each.output for shown in report.items for each in (shown, *shown.inputs)]
-        _check_destination(save, len(outputs))
-        _save(
-            save,
-            [(value.name, value.array) for value in model.run(outputs, feeds, **how) if value.array is not None],
-            None,
-        )
-    return report
+    model, given = context.model, as_typed(feeds)
+    if first_bad:
+        return FirstBad(model.first_bad(None, given, patterns=patterns, regex=regex, save=save, **which, **how))
+    return Traces(model.trace(None, given, patterns=patterns, regex=regex, save=save, **which, **how))
 
 
 @command(
@@ -176,22 +150,23 @@ def trace(
 def profile(
     context: Context,
     names: Annotated[
-        tuple[str, ...], Param(metavar="NAME", help="What to run. Default: the outputs that io shows.", complete="name")
+        tuple[str, ...], Option(metavar="NAME", help="What to run. Default: the outputs that io shows.", complete="name")
     ],
-    feeding: Feeding,
+    feeds: Feeds,
+    how: RunOptions,
     as_stored: Annotated[
-        bool, Param("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded.")
+        bool, Option("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded.")
     ],
-    by: Annotated[str, Param("--by", choices=("op", "type", "scope"), help="What a row is.")] = "op",
+    by: Annotated[str, Option("--by", choices=("op", "type", "scope"), help="What a row is.")] = "op",
     depth: Annotated[
-        int, Param("-d", "--depth", metavar="N", help="Levels of scopes, past those that all the work shares.")
+        int, Option("-d", "--depth", metavar="N", help="Levels of scopes, past those that all the work shares.")
     ] = 1,
-    runs: Annotated[int, Param("--runs", metavar="N", help="How many runs to measure.")] = 10,
-    warmup: Annotated[int, Param("--warmup", metavar="N", help="How many runs come first, unmeasured.")] = 2,
-    top: Annotated[int | None, Param("-k", "--top", metavar="N", help="Only the slowest rows.")] = None,
+    runs: Annotated[int, Option("--runs", metavar="N", help="How many runs to measure.")] = 10,
+    warmup: Annotated[int, Option("--warmup", metavar="N", help="How many runs come first, unmeasured.")] = 2,
+    top: Annotated[int | None, Option("-k", "--top", metavar="N", help="Only the slowest rows.")] = None,
     chrome_trace: Annotated[
         str | None,
-        Param(
+        Option(
             "--chrome-trace",
             metavar="FILE.json",
             help="Write the last run for chrome://tracing or Perfetto.",
@@ -203,12 +178,11 @@ def profile(
 
     TensorFlow's optimiser is on, as in serving, so ops that it fuses are one row, with a type such as FusedConv2D.
     """
-    feeds, how = context.request(feeding)
-    from tfinspect.render.measures import cost_listing
+    from tfinspect.render.reports.measures import cost_listing
 
-    destination = chrome_trace and context.writable(chrome_trace)
-    tensors = [context.tensor(name) for name in names] or None
-    measured = context.model.profile(tensors, feeds, runs=runs, warmup=warmup, optimize=not as_stored, **how)
+    model = context.model
+    destination = chrome_trace and model.writable(chrome_trace)
+    measured = model.profile(names or None, as_typed(feeds), runs=runs, warmup=warmup, optimize=not as_stored, **how)
     if destination:
         with files.write_whole(destination) as file:
             file.write(json.dumps({"traceEvents": measured.events}).encode())
@@ -217,19 +191,8 @@ def profile(
 
 
 @command("devices", columns="name, type, memory (in bytes), full_name", models="none")
-def devices(context: Context, target: Target = None) -> Report:
+def devices(context: Context, target: Annotated[str | None, option_of(RunOptions, "target")] = None) -> Report:
     """The devices that TensorFlow offers."""
-    found = workspace.devices(target, verbose=context.loading.verbose)
-    records = [{"name": short_name(d.name), "type": d.type, "memory": d.memory, "full_name": d.name} for d in found]
-    columns: list[Column[dict[str, Any]]] = [
-        Column("name", lambda row: row["name"]),
-        Column("type", lambda row: row["type"]),
-        Column(
-            "memory",
-            lambda row: row["memory"],
-            kind="number",
-            shown=lambda row: size(row["memory"]) * (row["type"] != "CPU"),
-        ),
-        Column("full name", lambda row: row["full_name"], "dim"),
-    ]
-    return Listing(records, columns, dict)
+    from tfinspect.render.reports.tables import device_listing
+
+    return device_listing(api.devices(target, verbose=context.loading.get("verbose", False)))

@@ -5,13 +5,16 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tfinspect import notes
-from tfinspect.compare.matching import WEIGHTS, Side, pair_up
+from tfinspect.compare.matching import WEIGHTS
+from tfinspect.compare.matching import Side
+from tfinspect.compare.matching import pair_up
 from tfinspect.compare.stored_values import WeightComparer
 from tfinspect.formats.tensorflow.attrs import Attrs
 from tfinspect.formats.tensorflow.bodies import node_of
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import VARIABLES
-from tfinspect.model import Operation, Output
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.run.opened import Opened
 from tfinspect.signatures import ports
 from tfinspect.signatures.guesses import guessed

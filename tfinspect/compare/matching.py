@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterable
 
 from tfinspect.graph import calls
 from tfinspect.graph.order import dependency_order
-from tfinspect.graph.traits import BACK_EDGES, EXITS, HANDS_ON, MERGES, PLACEHOLDERS, VARIABLES
-from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.graph.traits import BACK_EDGES
+from tfinspect.graph.traits import EXITS
+from tfinspect.graph.traits import HANDS_ON
+from tfinspect.graph.traits import MERGES
+from tfinspect.graph.traits import PLACEHOLDERS
+from tfinspect.graph.traits import VARIABLES
+from tfinspect.model import BodyKind
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 WEIGHTS = VARIABLES | {"Const"}
 # The names of calls, the serial number of a table's initialiser, and that of a body which freezing has opened.

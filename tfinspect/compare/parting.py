@@ -4,24 +4,29 @@ from dataclasses import replace
 from itertools import groupby
 
 from tfinspect import notes
-from tfinspect.compare.changes import Change, Comparison, chosen_keys
-from tfinspect.compare.matching import WEIGHTS, Side
+from tfinspect.compare.changes import Change
+from tfinspect.compare.changes import Comparison
+from tfinspect.compare.changes import chosen_keys
+from tfinspect.compare.matching import WEIGHTS
+from tfinspect.compare.matching import Side
 from tfinspect.model import Output
-from tfinspect.run.evaluation import Value, evaluate
-from tfinspect.run.inputs import Inputs, gather
+from tfinspect.run.evaluation import Value
+from tfinspect.run.evaluation import evaluate
+from tfinspect.run.inputs import Inputs
+from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
 from tfinspect.run.options import RunOptions
 from tfinspect.run.tracing import observable
 from tfinspect.signatures.ports import Port
-from tfinspect.tensors.tolerance import Tolerance, drift
-from tfinspect.text import count, printable
+from tfinspect.tensors.tolerance import Tolerance
+from tfinspect.tensors.tolerance import drift
+from tfinspect.text import count
+from tfinspect.text import printable
 
 
-def value_changes(
-    ours: Opened, theirs: Opened, inputs: Inputs, options: RunOptions, tolerance: Tolerance
-) -> list[Change]:
+def value_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance) -> list[Change]:
     """The outputs that differ, in dependency order. Random ops draw the same numbers in both models."""
-    options = options._replace(seeded=True)
+    request = replace(request, seeded=True)
     comparison = Comparison(ours, theirs, chosen_keys(ours, theirs))
     our_ports, their_ports = ours.ports(), theirs.ports()
     ends = _paired(our_ports.inputs, their_ports.inputs) | _paired(our_ports.outputs, their_ports.outputs)
@@ -30,21 +35,19 @@ def value_changes(
         op = comparison.pairs.get(output.op)
         return ends.get(output) or (Output(op, output.index) if op and output.index < op.num_outputs else None)
 
-    demand, feeds = gather(ours.names, ours.runner, ours.default_outputs(), inputs, options.allow)
-    given = {other: fed.array for o, fed in feeds.items() if (other := counterpart(o) or theirs.stored.output(o.name))}
-    their_inputs = replace(inputs, given=given, shapes={})
-    their_demand, their_feeds = gather(
-        theirs.names, theirs.runner, theirs.default_outputs(), their_inputs, options.allow
-    )
-    reachable, plain = set(observable(their_demand)), Side((), loose=True)
+    job = gather(ours, request)
+    given = {twin: fed.array for o, fed in job.feeds.items() if (twin := counterpart(o) or theirs.stored.output(o.name))}
+    request = replace(request, options={**request.options, "shapes": {}})
+    their_job = gather(theirs, replace(request, fetches=theirs.default_outputs(), feeds=given))
+    reachable, plain = set(observable(their_job.demand)), Side((), loose=True)
     shared = {
         output: other
-        for output in observable(demand)
+        for output in observable(job.demand)
         if (other := counterpart(output)) in reachable and other
         if output in ends or plain.source(output).op.type not in WEIGHTS
     }
-    before = evaluate(ours.names, ours.runner, list(shared), Inputs(feeds), options)
-    after = evaluate(theirs.names, theirs.runner, list(shared.values()), Inputs(their_feeds), options)
+    before = evaluate(ours, replace(request, fetches=list(shared), feeds=job.feeds))
+    after = evaluate(theirs, replace(request, fetches=list(shared.values()), feeds=their_job.feeds))
     differing = [(a, b, *found) for a, b in zip(before, after, strict=True) if (found := _difference(a, b, tolerance))]
     changes = [
         Change("value", "changed", a.name, detail, () if a.array is None or b.array is None else (a.array, b.array))

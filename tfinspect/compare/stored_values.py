@@ -9,11 +9,13 @@ import numpy as np
 from tfinspect.compare.matching import WEIGHTS
 from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.tensorflow.attrs import Constant
-from tfinspect.model import Operation, Output
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.tensors.tolerance import Tolerance, drift
+from tfinspect.tensors.tolerance import Tolerance
+from tfinspect.tensors.tolerance import drift
 from tfinspect.variables import weights
 from tfinspect.variables.state import is_resource
 

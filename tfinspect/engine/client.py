@@ -13,9 +13,13 @@ from typing import Any
 
 from tfinspect import notes
 from tfinspect.engine import process
-from tfinspect.errors import RunError, UsageError
+from tfinspect.errors import RunError
+from tfinspect.errors import UsageError
 from tfinspect.formats.definitions import installation
 from tfinspect.text import brief
+
+
+Reply = TypeVar("Reply")
 
 
 class TensorFlowError(RunError):
@@ -23,7 +27,7 @@ class TensorFlowError(RunError):
 
 
 class TimedOutError(RunError):
-    pass
+    """The time given to `Engine.time_limit` ran out, and the process was ended."""
 
 
 class Engine:
@@ -62,15 +66,15 @@ class Engine:
             self.start()
             if self._op_lists is None:
                 with notes.progress("Loading TensorFlow"):
-                    self._exchange("version", ())
+                    self._exchange(AskVersion())
                     self._op_lists = [self._load_ops(path) for path in self._op_libraries]
             return self._op_lists
 
-    def call(self, method: str, *args: Any, meanwhile: Callable[[], object] | None = None) -> Any:
-        """`meanwhile` is work for this process to do while the engine does its own."""
+    def ask(self, message: Message[Reply], meanwhile: Callable[[], object] | None = None) -> Reply:
+        """Send a message and wait for its reply. `meanwhile` is work for this process to do in that time."""
         with self._lock:
             self.ready()
-            return self._exchange(method, args, meanwhile)
+            return self._exchange(message, meanwhile)
 
     @contextmanager
     def time_limit(self, seconds: float | None, message: str) -> Iterator[None]:
@@ -88,15 +92,15 @@ class Engine:
 
     def _load_ops(self, path: str) -> bytes:
         if not os.path.isfile(path):
-            raise UsageError(f"--op-library {path}: there is no such file. Give the path of a compiled op library.")
+            raise UsageError(f"The op library {path} does not exist. Give the path of a compiled op library.")
         try:
-            return bytes(self._exchange("load_ops", (path,)))
+            return self._exchange(LoadOps(path))
         except TensorFlowError as error:
             raise RunError(
                 f"TensorFlow cannot load the op library {path}: {error}. Use one built for this TensorFlow version."
             ) from None
 
-    def _exchange(self, method: str, args: tuple[Any, ...], meanwhile: Callable[[], object] | None = None) -> Any:
+    def _exchange(self, message: Message[Reply], meanwhile: Callable[[], object] | None = None) -> Reply:
         running, deadline = self._process, self._deadline
         assert running and running.child.stdin and running.child.stdout
         timer = None
@@ -105,14 +109,14 @@ class Engine:
             timer.daemon = True
             timer.start()
         try:
-            pickle.dump((method, args), running.child.stdin, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(message, running.child.stdin, pickle.HIGHEST_PROTOCOL)
             running.child.stdin.flush()
             if meanwhile:
                 meanwhile()
             code, value = pickle.load(running.child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             late = deadline and time.monotonic() >= deadline[0]
-            error = TimedOutError(deadline[1]) if deadline and late else _death(running, loading=method == "version")
+            error = TimedOutError(deadline[1]) if deadline and late else _death(running, isinstance(message, AskVersion))
             self.stop()
             raise error from None
         except BaseException:  # Ctrl-C: the only sure way to stop a run is to end its process
@@ -126,7 +130,7 @@ class Engine:
             raise RunError(f"TensorFlow's C library does not load ({value}). {installation.ADVICE}")
         if code:
             raise TensorFlowError(value)
-        return value
+        return cast(Reply, value)
 
 
 def _death(running: process.Process, loading: bool) -> RunError:
@@ -138,4 +142,4 @@ def _death(running: process.Process, loading: bool) -> RunError:
         return RunError(f"TensorFlow crashed as it loaded ({how}). {installation.ADVICE}")
     if status == -9:
         return RunError("TensorFlow's process was killed, most likely for lack of memory. Try a smaller input.")
-    return RunError(f"TensorFlow's process crashed ({how}). Add --verbose to see its log.")
+    return RunError(f"TensorFlow's process crashed ({how}). Its log shows with {notes.spelled().option('verbose')}.")

@@ -10,11 +10,15 @@ from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.bodies import GraphBody
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.inference.infer_shapes import Shapes
-from tfinspect.model import Graph, Operation, Output
-from tfinspect.rewrite.nodes import Namer, Writer
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
+from tfinspect.rewrite.nodes import Namer
+from tfinspect.rewrite.nodes import Writer
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
-from tfinspect.text import brief, some
+from tfinspect.text import brief
+from tfinspect.text import some
 
 
 class StepError(UsageError):
@@ -43,7 +47,7 @@ class Step:
         self.name = name
         self.scope = additions.new_scope(name)
         self._additions = additions
-        self._writer = Writer(protos.GraphDef().node, Namer(f"{self.scope}/"))
+        self._writer = Writer(None, Namer(f"{self.scope}/"))
         self._outside: dict[str, Operation] = {}
 
     def error(self, problem: str) -> StepError:
@@ -55,13 +59,12 @@ class Step:
         self._outside[output.op.name] = output.op
         return output.name
 
-    def constant(self, value: Any, dtype: DType) -> str:
+    def constant(self, value: Array, dtype: DType) -> str:
         return self._writer.constant(value, dtype, name=self._writer.namer("Const"))
 
     def op(self, type: str, inputs: list[str], /, **attrs: object) -> str:
-        for attr in self._additions.stored.registry.runnable[type].attr:
-            dtype, allowed = attrs.get(attr.name), attr.allowed_values.list.type
-            if allowed and isinstance(dtype, DType) and dtype.number not in allowed:
+        for attr, allowed in self._additions.stored.registry.allowed_types(type).items():
+            if isinstance(dtype := attrs.get(attr), DType) and dtype not in allowed:
                 raise self.error(f"{type} does not take {dtype}. Cast it first, as in .cast(float32)")
         return self._writer.add(type, inputs, name=self._writer.namer(type), **attrs)
 

@@ -10,10 +10,13 @@ from typing import Any
 from tfinspect import limits
 from tfinspect.errors import UsageError
 from tfinspect.expressions.methods import METHODS
-from tfinspect.expressions.tensor import Tensor, concat, stack
+from tfinspect.expressions.tensor import Tensor
+from tfinspect.expressions.tensor import concat
+from tfinspect.expressions.tensor import stack
 from tfinspect.feeds import literals
 from tfinspect.names.lookup import UnknownNameError
-from tfinspect.text import brief, did_you_mean
+from tfinspect.text import brief
+from tfinspect.text import did_you_mean
 
 _FUNCTIONS = {"concat": concat, "stack": stack}
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {

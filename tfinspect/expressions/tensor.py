@@ -9,18 +9,25 @@ from typing import Any
 import numpy as np
 
 from tfinspect.errors import UsageError
-from tfinspect.expressions.additions import Additions, Step
+from tfinspect.expressions.additions import Additions
+from tfinspect.expressions.additions import Step
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.parse import array_for
-from tfinspect.feeds.slot import Reading, Slot, UnfitError
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.model import Output
 from tfinspect.rewrite.probes import readable_type
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.dtypes import FLOAT64, INT64, DType
-from tfinspect.tensors.shapes import Shape, checked_shape, shape_text
+from tfinspect.tensors.dtypes import FLOAT64
+from tfinspect.tensors.dtypes import INT64
+from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import checked_shape
+from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import brief
 
-Operand = Any  # a Tensor, an Output, a scalar, nested lists or an array
+Operand = object  # a Tensor, an Output, a scalar, nested lists or an array
 Axes = int | Sequence[int] | None
 
 
@@ -159,7 +166,7 @@ class Tensor:
         step.op("StridedSlice", [self._read(step), *columns], T=self.dtype, Index=INT64, **masks)
         return self._done(step)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Tensor]:
         raise UsageError(f"{self.name} has no values to loop over until it is run. Pass it to eval.")
 
     __add__, __sub__, __mul__, __truediv__, __pow__, __matmul__, __abs__ = add, sub, mul, div, pow, matmul, abs
@@ -301,7 +308,8 @@ def _joining(name: str, tensors: Sequence[Operand]) -> tuple[Tensor, Step]:
     return first, Step(first._additions, name)
 
 
-def _natural(values: Any) -> str:
+def _natural(values: Array) -> str:
+    """The dtype of a constant that was given none."""
     kinds = {type(item) for item in values.flat}
     if kinds & {str, bytes}:
         return "string"

@@ -6,11 +6,18 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tfinspect import files, notes
-from tfinspect.feeds import arrays, literals, tables
-from tfinspect.feeds.slot import Reading, Slot, UnfitError
+from tfinspect import files
+from tfinspect import notes
+from tfinspect.feeds import arrays
+from tfinspect.feeds import literals
+from tfinspect.feeds import tables
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.tensors.shapes import merged
-from tfinspect.text import brief, count, some
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import some
 
 _PICTURES = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0\0\0\0|RIFF.{4}WEBP|II\*\0|MM\0\*", re.DOTALL)
 _PICTURE_NAMES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")

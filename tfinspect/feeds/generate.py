@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from tfinspect import limits, notes
+from tfinspect import limits
+from tfinspect import notes
 from tfinspect.feeds import records
 from tfinspect.feeds.convert import convert
-from tfinspect.feeds.slot import Slot, UnfitError
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import elements, merged, shape_text
+from tfinspect.tensors.shapes import elements
+from tfinspect.tensors.shapes import merged
+from tfinspect.tensors.shapes import shape_text
 
 KINDS = ("zeros", "ones", "random")
 _STRUCTURE = {"indices": "zeros", "dense_shape": "ones"}

@@ -7,9 +7,12 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tfinspect import notes
-from tfinspect.feeds.slot import Reading, Slot, UnfitError
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import merged, shape_text
+from tfinspect.tensors.shapes import merged
+from tfinspect.tensors.shapes import shape_text
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF", "PPM")

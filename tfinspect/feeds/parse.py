@@ -9,12 +9,21 @@ import numpy as np
 
 from tfinspect import notes
 from tfinspect.errors import UsageError
-from tfinspect.feeds import generate, literals, records
+from tfinspect.feeds import generate
+from tfinspect.feeds import literals
+from tfinspect.feeds import records
 from tfinspect.feeds.convert import convert
-from tfinspect.feeds.slot import Reading, Slot, Text, UnfitError
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import Text
+from tfinspect.feeds.slot import UnfitError
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import compatible, merged, shape_text
-from tfinspect.text import brief, count, printable
+from tfinspect.tensors.shapes import compatible
+from tfinspect.tensors.shapes import merged
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import printable
 
 
 def array_for(given: object, slot: Slot, reading: Reading) -> Array:

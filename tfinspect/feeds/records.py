@@ -11,7 +11,10 @@ from tfinspect.formats.definitions import protos
 from tfinspect.signatures.features import Feature
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.shapes import elements
-from tfinspect.text import count, did_you_mean, printable, some
+from tfinspect.text import count
+from tfinspect.text import did_you_mean
+from tfinspect.text import printable
+from tfinspect.text import some
 
 _LISTS = {"float32": "float_list", "int64": "int64_list", "string": "bytes_list"}
 

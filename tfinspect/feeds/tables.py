@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from tfinspect import notes
 from tfinspect.feeds.slot import UnfitError
-from tfinspect.text import brief, count
+from tfinspect.text import brief
+from tfinspect.text import count
 
 _SPACES = "\u00a0\u202f\u2009"
 _FIGURES = re.compile(

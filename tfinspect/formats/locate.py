@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tfinspect import files, notes
+from tfinspect import files
+from tfinspect import notes
 from tfinspect.errors import ReadError
 from tfinspect.formats import detect
 from tfinspect.formats.checkpoint import sstable
-from tfinspect.text import did_you_mean, some
+from tfinspect.text import did_you_mean
+from tfinspect.text import some
 
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz")
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")

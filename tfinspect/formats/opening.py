@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from tfinspect import notes
-from tfinspect.errors import ReadError, UsageError
+from tfinspect.errors import ReadError
+from tfinspect.errors import UsageError
 from tfinspect.formats import locate
-from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, Checkpoint, CheckpointError
+from tfinspect.formats.checkpoint.index import OBJECT_GRAPH
+from tfinspect.formats.checkpoint.index import Checkpoint
+from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow import graph_file
 from tfinspect.formats.tensorflow.blobs import Blobs
-from tfinspect.formats.tensorflow.stored import StoredModel, meta_graphs
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.formats.tensorflow.stored import meta_graphs
 from tfinspect.formats.tensorflow.tensor_protos import set_shape
 from tfinspect.model import Operation
 from tfinspect.tensors.shapes import Shape

@@ -3,7 +3,11 @@
 from collections.abc import Container, Iterator
 
 from tfinspect.graph.traits import SAME_VALUE
-from tfinspect.model import BodyKind, Consumer, Graph, Operation, Output
+from tfinspect.model import BodyKind
+from tfinspect.model import Consumer
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 
 def inlined(op: Operation) -> Graph | None:

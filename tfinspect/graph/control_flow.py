@@ -4,8 +4,15 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from tfinspect.graph.order import dependency_order
-from tfinspect.graph.traits import BACK_EDGES, ENTERS, EXITS, MERGES, SWITCHES
-from tfinspect.model import BodyKind, Graph, Operation, Output
+from tfinspect.graph.traits import BACK_EDGES
+from tfinspect.graph.traits import ENTERS
+from tfinspect.graph.traits import EXITS
+from tfinspect.graph.traits import MERGES
+from tfinspect.graph.traits import SWITCHES
+from tfinspect.model import BodyKind
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 Condition = tuple[int, int, int]  # the position and output index of a predicate, and the Switch output taken
 

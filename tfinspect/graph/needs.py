@@ -3,9 +3,15 @@
 from collections.abc import Callable, Collection, Iterable
 
 from tfinspect.graph import control_flow
-from tfinspect.graph.calls import inlined, is_arg, passed_to, returned_as
+from tfinspect.graph.calls import inlined
+from tfinspect.graph.calls import is_arg
+from tfinspect.graph.calls import passed_to
+from tfinspect.graph.calls import returned_as
 from tfinspect.graph.traits import HANDS_ON
-from tfinspect.model import BodyKind, Graph, Operation, Output
+from tfinspect.model import BodyKind
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 # Inside a TF1 loop or branch, a control edge from one of these places an op there. Any other only orders effects.
 _PIVOTS = HANDS_ON - {"IdentityN"}
@@ -26,8 +32,13 @@ class Needs:
         effects: bool = True,
         replaced: Callable[[Operation], int | None] | None = None,
         detached: bool = False,
+        closed: Callable[[Operation], bool] | None = None,
     ) -> None:
-        """With `detached`, feeds stand outside the loops and branches of the outputs that they replace."""
+        """With `detached`, feeds stand outside the loops and branches of the outputs that they replace.
+
+        A call is taken apart, so that only what is read of it is needed. One that `closed` accepts is needed whole.
+        """
+        self._closed = closed
         self.ops: dict[Operation, None] = {}
         self.entered: set[Operation] = set()  # calls with a needed op inside
         self.results: set[Output] = set()  # the outputs of plain calls that are read
@@ -47,6 +58,15 @@ class Needs:
     def __contains__(self, op: object) -> bool:
         return op in self.ops or op in self.entered
 
+    def opened(self, op: Operation) -> Graph | None:
+        """The body of a call that is taken apart."""
+        body = inlined(op)
+        return None if body is None or (self._closed and self._closed(op)) else body
+
+    def is_opened(self, graph: Graph) -> bool:
+        """Whether a graph is the body of a call that is taken apart."""
+        return graph.caller is not None and self.opened(graph.caller) is graph
+
     def in_stored_order(self, graph: Graph, expand: bool = True) -> list[Operation]:
         """The needed ops under a graph, each body after its call."""
         found = []
@@ -65,7 +85,7 @@ class Needs:
                     self._stack += control_flow.predicates(context, graph)
             self.fed[output] = None
             return
-        if inlined(op) and output not in self.results:
+        if self.opened(op) and output not in self.results:
             self.results.add(output)
             self._stack += returned_as(output)
         self._run(op)
@@ -76,11 +96,11 @@ class Needs:
         self.ops[op] = None
         self._enter(op.graph)
         self._follow(op.control_inputs)
-        if body := inlined(op):
+        if body := self.opened(op):
             self._enter(body)
             self._follow(body.control_results)
         elif is_arg(op):
-            self._stack += filter(None, [passed_to(op)] if op.graph.kind == BodyKind.CALL else [])
+            self._stack += filter(None, [passed_to(op)] if self.is_opened(op.graph) else [])
         else:
             skipped = self._replaced(op) if self._replaced else None
             self._stack += op.inputs if skipped is None else [v for i, v in enumerate(op.inputs) if i != skipped]
@@ -101,7 +121,7 @@ class Needs:
         self._graphs.add(graph)
         caller = graph.caller
         self.entered.add(caller)
-        if graph.kind != BodyKind.CALL:
+        if not self.is_opened(graph):
             self._stack.append(caller)
             return
         self._enter(caller.graph)

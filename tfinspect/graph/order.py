@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from tfinspect.graph.calls import is_arg, passed_to
+from tfinspect.graph.calls import is_arg
+from tfinspect.graph.calls import passed_to
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Operation
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tfinspect.graph import calls
-from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.model import BodyKind
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 
 class Link(NamedTuple):

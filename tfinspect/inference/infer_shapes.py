@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from tfinspect import notes
-from tfinspect.engine.client import Engine, TensorFlowError
+from tfinspect.engine.client import Engine
+from tfinspect.engine.client import TensorFlowError
 from tfinspect.engine.messages import Inferred
 from tfinspect.errors import LimitError
 from tfinspect.formats.definitions import protos
@@ -15,10 +16,14 @@ from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
-from tfinspect.model import Graph, Operation, Output
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.rewrite.shape_steps import Plan
 from tfinspect.safety import hazards
-from tfinspect.tensors.shapes import Shape, elements, shape_text
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import elements
+from tfinspect.tensors.shapes import shape_text
 
 _SECONDS = 60  # and one more for each thousand ops
 _NEVER_FOLDED = 1 << 22  # elements of a constant

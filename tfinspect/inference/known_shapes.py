@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.traits import PLACEHOLDERS
-from tfinspect.model import Graph, Operation, Output
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.signatures.ports import stored_shape
 from tfinspect.tensors.shapes import Shape
 

@@ -10,8 +10,11 @@ from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation
-from tfinspect.names.lookup import Names, without_ellipsis
-from tfinspect.text import brief, did_you_mean, some
+from tfinspect.names.lookup import Names
+from tfinspect.names.lookup import without_ellipsis
+from tfinspect.text import brief
+from tfinspect.text import did_you_mean
+from tfinspect.text import some
 from tfinspect.variables.weights import weights_among
 
 

@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from tfinspect.graph import calls, walks
+from tfinspect.graph import calls
+from tfinspect.graph import walks
 from tfinspect.graph.traits import VARIABLES
-from tfinspect.layers.scopes import Scope, scope_tree
-from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.layers.scopes import Scope
+from tfinspect.layers.scopes import scope_tree
+from tfinspect.model import BodyKind
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 _READABLE = 40  # boxes
 _MOST = 250

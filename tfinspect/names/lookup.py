@@ -5,13 +5,21 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from tfinspect.errors import LimitError, UsageError
+from tfinspect.errors import LimitError
+from tfinspect.errors import UsageError
 from tfinspect.formats.tensorflow.bodies import split_name
-from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
+from tfinspect.formats.tensorflow.signature_defs import Signature
+from tfinspect.formats.tensorflow.signature_defs import TensorSpec
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.needs import Needs
-from tfinspect.model import Operation, Output
-from tfinspect.text import brief, count, did_you_mean, escaped, printable, some
+from tfinspect.model import Operation
+from tfinspect.model import Output
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import did_you_mean
+from tfinspect.text import escaped
+from tfinspect.text import printable
+from tfinspect.text import some
 
 ELLIPSIS = "…/"  # stands for the start of a name that the terminal shows once
 

@@ -7,9 +7,13 @@ from collections.abc import Callable, Sequence
 from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.graph.needs import Needs
-from tfinspect.model import Operation, Output
-from tfinspect.names.lookup import Names, without_ellipsis
-from tfinspect.text import brief, count, did_you_mean
+from tfinspect.model import Operation
+from tfinspect.model import Output
+from tfinspect.names.lookup import Names
+from tfinspect.names.lookup import without_ellipsis
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import did_you_mean
 
 
 def covered(

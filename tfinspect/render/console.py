@@ -16,9 +16,10 @@ _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Console(notes.Listener):
-    """Hears one command. It says each note once, and ignores work in the background."""
+    """Hears one command. It says each note once."""
 
-    def __init__(self) -> None:
+    def __init__(self, spelling: Spelling) -> None:
+        self.spelling = spelling
         self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._said: set[str] = set()
         self._tasks: list[notes.Task] = []
@@ -28,7 +29,7 @@ class Console(notes.Listener):
         self._drawn = False
 
     def note(self, text: str) -> None:
-        if text not in self._said and threading.current_thread() is threading.main_thread():
+        if text not in self._said:
             self._said.add(text)
             self._say("", text, "2")
 
@@ -36,7 +37,7 @@ class Console(notes.Listener):
         self._say("error: ", text, "1;31")
 
     def begin(self, task: notes.Task) -> None:
-        if self._terminal and threading.current_thread() is threading.main_thread():
+        if self._terminal:
             with self._lock:
                 self._tasks.append(task)
                 if self._spinner is None:

@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 
 from tfinspect.render.numbers import number
-from tfinspect.render.screen import BAD, Line, Screen
+from tfinspect.render.screen import BAD
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
-from tfinspect.text import brief, printable
+from tfinspect.text import brief
+from tfinspect.text import printable
+
+Speller = Callable[[Any], str]  # of one element, whose type follows from the array's dtype
 
 BUDGET = 200
 _ROWS = 8  # of one matrix, when the array is over the budget
@@ -76,7 +81,7 @@ def _edges(total: int, most: float) -> list[int | None]:
     return [*range(math.ceil(most / 2)), None, *range(total - int(most // 2), total)]
 
 
-def _cell(block: Array, row: int, column: int | None, spell: Callable[[Any], str]) -> tuple[str, str]:
+def _cell(block: Array, row: int, column: int | None, spell: Speller) -> tuple[str, str]:
     if column is None:
         return "…", "dim"
     value = block[row, column : column + 1].tolist()[0]
@@ -85,7 +90,7 @@ def _cell(block: Array, row: int, column: int | None, spell: Callable[[Any], str
     return spell(value), "dim" if not value else ""
 
 
-def _speller(sample: Array, longest: int | None) -> Callable[[Any], str]:
+def _speller(sample: Array, longest: int | None) -> Speller:
     """One way to write all of an array's values, so that their decimal points line up."""
     if sample.dtype == object:
         return lambda value: _string(value, longest)

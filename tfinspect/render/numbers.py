@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from tfinspect.render.screen import BAD, Line
+from tfinspect.render.screen import BAD
+from tfinspect.render.screen import Line
 from tfinspect.tensors.stats import Stats
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"

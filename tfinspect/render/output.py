@@ -8,13 +8,15 @@ from collections.abc import Iterable
 
 from tfinspect.names.lookup import Names
 from tfinspect.render.report import Report
-from tfinspect.render.screen import Line, Screen
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
 from tfinspect.text import escaped
 
 _PIPED_TABLE_WIDTH = 200
 
 
-def show(report: Report, format: str | None, names: Names | None = None) -> None:
+def show(report: Report, format: str | None, model: Model | None = None) -> None:
+    """Print a report in the format asked for, or else the one that suits stdout. `model` lets names be shortened."""
     terminal = sys.stdout.isatty()
     format = format or report.preferred or ("table" if terminal else "tsv")
     if format == "json":
@@ -25,7 +27,7 @@ def show(report: Report, format: str | None, names: Names | None = None) -> None
         text = tsv((name,) for name in report.names())
     elif format == "table":
         width = shutil.get_terminal_size((_PIPED_TABLE_WIDTH, 24)).columns
-        screen = Screen(width, terminal, terminal and has_colour(), names)
+        screen = Screen(width, terminal, terminal and has_colour(), model)
         text = styled(report.lines(screen), terminal)
     else:
         text = report.text(format)

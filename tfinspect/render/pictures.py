@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfinspect import files, notes
+from tfinspect import files
+from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.render.numbers import number
-from tfinspect.render.screen import Line, Screen
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.tensors.stats import as_real, stats_of
+from tfinspect.tensors.stats import as_real
+from tfinspect.tensors.stats import stats_of
 
 _RISING = np.array([(20, 16, 50), (45, 85, 140), (35, 155, 135), (140, 205, 80), (250, 235, 60)], float)
 _SIGNED = np.array([(40, 90, 190), (140, 175, 230), (240, 240, 240), (235, 150, 120), (190, 35, 45)], float)
@@ -54,7 +57,9 @@ def picture(array: Array, view: str, most_channels: int = 256, aspect: float = 1
     return Image.fromarray(pixels), "; ".join([scale, *remarks])
 
 
-def save_picture(array: Array, view: str | None, path: str) -> None:
+def save_picture(array: "Array | None", view: str | None, path: str) -> None:
+    if array is None:
+        raise UsageError(f"There is no array to write to {path}. Name an output that has a value.")
     image, caption = picture(
         array, view if view in ("image", "heatmap") else "image" if looks_like_image(array) else "heatmap"
     )
@@ -105,7 +110,7 @@ def _photograph(values: Array, low: float, high: float) -> tuple[Array, str]:
 
 
 def _unit(values: Array, low: float, high: float) -> Array:
-    return np.clip(np.nan_to_num((values / 2 - low / 2) / ((high / 2 - low / 2) or 1)), 0, 1)  # type: ignore[no-any-return]
+    return np.clip(np.nan_to_num((values / 2 - low / 2) / ((high / 2 - low / 2) or 1)), 0, 1)
 
 
 def _coloured(values: Array, low: float, high: float, colours: Array) -> Array:

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfinspect.errors import ReadError
-from tfinspect.formats.tensorflow.attrs import Constant, FunctionRef
+from tfinspect.api import Constant
+from tfinspect.api import FunctionRef
 from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.tensors.shapes import elements
 from tfinspect.tensors.stats import Stats
@@ -15,7 +16,8 @@ from tfinspect.tensors.stats import Stats
 _SHOWN_CONSTANT = 64  # elements
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
+    """The value as `json.dumps` takes it without `allow_nan`."""
     if isinstance(value, float):
         return value if math.isfinite(value) else "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
     if isinstance(value, bytes):
@@ -28,23 +30,23 @@ def plain(value: Any) -> Any:
     if isinstance(value, FunctionRef):
         return {"function": value.name, "attrs": plain(value.attrs)}
     if isinstance(value, Constant):
-        return _constant(value)
+        return constant_record(value)
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return _array(value) if hasattr(value, "tolist") else value
+    return _array(cast(Array, value)) if hasattr(value, "tolist") else value
 
 
-def compact(value: Any) -> str:
+def compact(value: object) -> str:
     return json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"))
 
 
-def stats_record(stats: Stats | None) -> dict[str, Any] | None:
+def stats_record(stats: Stats | None) -> dict[str, object] | None:
     return None if stats is None else {name: plain(value) for name, value in stats._asdict().items() if name != "size"}
 
 
-def _array(array: Any) -> Any:
+def _array(array: Array) -> object:
     import numpy as np
 
     array = in_numpy_type(array)
@@ -52,9 +54,9 @@ def _array(array: Any) -> Any:
     return array.tolist() if is_plain else plain(array.tolist())
 
 
-def _constant(value: Constant) -> dict[str, Any]:
+def constant_record(value: Constant) -> dict[str, object]:
     """A large constant is described without its values."""
-    record: dict[str, Any] = {"dtype": value.dtype, "shape": value.shape}
+    record: dict[str, object] = {"dtype": value.dtype, "shape": value.shape}
     total = elements(value.shape)
     if (
         total is not None

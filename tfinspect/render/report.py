@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from tfinspect.render.screen import Line, Screen
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
 
 Item = TypeVar("Item")
 
@@ -52,7 +53,7 @@ class Listing(Report, Generic[Item]):
         self,
         items: Sequence[Item],
         columns: Sequence[Column[Item]],
-        record: Callable[[Item], Any],
+        record: Callable[[Item], object],
         *,
         footer: str = "",
         indent: Callable[[Item], str] | None = None,

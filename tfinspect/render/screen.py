@@ -4,7 +4,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfinspect.names.lookup import ELLIPSIS, Names
+from tfinspect.api import ELLIPSIS
+from tfinspect.names.lookup import Names
 from tfinspect.text import printable
 
 Span = tuple[str, str]  # text that is already printable, and a rich style
@@ -15,10 +16,10 @@ _WORTH_SHORTENING = 16  # characters
 
 
 class Screen:
-    def __init__(self, width: int, terminal: bool = False, colour: bool = False, names: Names | None = None) -> None:
+    def __init__(self, width: int, terminal: bool = False, colour: bool = False, model: Model | None = None) -> None:
         """Nothing is shortened unless it is a terminal."""
         self.width, self.terminal, self.colour = max(width, 20), terminal, colour
-        self._names = names if terminal else None
+        self._model = model if terminal else None
         self._cuts: list[str] = []  # the starts that a name may lose, the longest first
         self._short: dict[str, str] = {}
 
@@ -28,7 +29,7 @@ class Screen:
 
     def share_prefix(self, names: Sequence[str]) -> Iterator[Line]:
         """Choose the start that `short` leaves out, and give the line that shows it. The first choice stands."""
-        if not self._names or self._cuts or len(names) < 2:
+        if not self._model or self._cuts or len(names) < 2:
             return
         prefix = _best_prefix(names[:: len(names) // 2000 + 1])
         self._cuts = [prefix[: at + 1] for at in range(len(prefix) - 1, _WORTH_SHORTENING - 2, -1) if prefix[at] == "/"]
@@ -42,10 +43,10 @@ class Screen:
         return printable(self._shortened(name))
 
     def _shortened(self, name: str) -> str:
-        if self._names and self._cuts and name not in self._short:
-            op_name = name if self._names.stored.graph.find(name) else name.rpartition(":")[0] or name
+        if self._model and self._cuts and name not in self._short:
+            op_name = name if self._model.find(name) else name.rpartition(":")[0] or name
             for cut in filter(name.startswith, self._cuts):
-                if [op.name for op in self._names.ending(op_name[len(cut) :], shortest=True)] == [op_name]:
+                if [op.name for op in self._model.ending_in(op_name[len(cut) :], nearest=True)] == [op_name]:
                     self._short[name] = ELLIPSIS + name[len(cut) :]
                     break
         return self._short.get(name, name)

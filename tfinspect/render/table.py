@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from tfinspect.render.report import Column, Item, cell_text
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Line, Screen, wrap
+from tfinspect.render.report import Column
+from tfinspect.render.report import Item
+from tfinspect.render.report import cell_text
+from tfinspect.render.screen import BAD
+from tfinspect.render.screen import DTYPE
+from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import WARN
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
+from tfinspect.render.screen import wrap
 from tfinspect.text import printable
 
 _GAP = 2

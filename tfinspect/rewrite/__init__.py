@@ -1,1 +1,5 @@
-"""rewrite"""
+"""A model as a GraphDef that TensorFlow accepts: pruned, with calls inlined, feeds cut in and damage repaired.
+
+It takes a `Demand` (what to fetch and what is fed) and gives a `Rewritten`, and it knows no session. Start at
+`build.rewrite`. `emitter` copies the ops, `inlining` opens the calls, and `cuts` leads feeds to their places.
+"""

@@ -5,16 +5,26 @@ from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.needs import Needs
-from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
-from tfinspect.model import Operation, Output
+from tfinspect.graph.traits import ASSIGNS
+from tfinspect.graph.traits import PLACEHOLDERS
+from tfinspect.graph.traits import VARIABLES
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.safety.hazards import PATH_INPUTS
 from tfinspect.safety.own_files import OwnFiles
-from tfinspect.variables.state import Key, Saved, State, is_resource, resource_key, writers_among
+from tfinspect.variables.state import Key
+from tfinspect.variables.state import Saved
+from tfinspect.variables.state import State
+from tfinspect.variables.state import is_resource
+from tfinspect.variables.state import resource_key
+from tfinspect.variables.state import writers_among
 
 Fill = tuple[Key, str]  # a resource, and "restore" or "initialise"
 
 
 class Demand:
+    """The part of a model that gives `targets` when `fed` have values. `allow` holds the hazards that may run."""
+
     def __init__(
         self,
         stored: StoredModel,
@@ -23,7 +33,11 @@ class Demand:
         fed: Collection[Output],
         allow: Collection[str],
         detached: bool = False,
+        keep_closed: Callable[[Operation], bool] | None = None,
     ) -> None:
+        """A call that `keep_closed` accepts stays a call, unless something in it is fed or fetched."""
+        self._keep_closed = keep_closed
+        self._looked_into = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
         self.stored, self.targets, self.fed, self.allow, self.detached = stored, targets, fed, allow, detached
         self.paths: dict[Operation, str] = {}  # the vetted path that replaces an op's own path input
         self.restored: dict[Key, tuple[Operation, Saved]] = {}  # the variables that are read straight from a checkpoint
@@ -31,11 +45,12 @@ class Demand:
         self.fills: dict[Fill, tuple[int, list[Operation]]] = {}  # the model's own ops that fill a resource, by round
         self._state, self._own = state, OwnFiles(stored, state, fed)
         self._rounds: dict[Key, int] = {}
-        self.main = Needs(targets, fed, replaced=self._replaced, detached=detached)
+        self.main = Needs(targets, fed, replaced=self._replaced, detached=detached, closed=self._is_closed)
         self._parts = [self.main]
-        self._settle(self.main)
+        self._find_fills(self.main)
 
     def setup_needs(self, sinks: Iterable[Operation]) -> Needs:
+        """What the ops that fill some resources need."""
         return Needs(sinks, self.fed, effects=False, replaced=self._replaced, detached=self.detached)
 
     @cached_property
@@ -53,19 +68,23 @@ class Demand:
         found = [Output(op, 0) for op in self.ops if op.type in PLACEHOLDERS]
         return sorted((o for o in found if o not in self.stored.assets), key=lambda output: output.op.position)
 
+    def _is_closed(self, call: Operation) -> bool:
+        return self._keep_closed is not None and call not in self._looked_into and self._keep_closed(call)
+
     def _replaced(self, op: Operation) -> int | None:
         if op.type in PATH_INPUTS and (path := self._own.path_for(op, op.type in self.allow)) is not None:
             self.paths[op] = path
             return PATH_INPUTS[op.type]
         return None
 
-    def _settle(self, needs: Needs) -> int:
+    def _find_fills(self, needs: Needs) -> int:
         """Find what fills each resource among `needs`. Returns the first round in which they are all filled."""
         return max(
             (self._round_after(op, needs) for op in needs.ops if not op.num_inputs or "Dense" in op.type), default=0
         )
 
     def _round_after(self, op: Operation, reader: Needs) -> int:
+        """The first round in which a resource is filled. One initialiser may read what another fills."""
         if not is_resource(op):
             return 0
         key = resource_key(op)
@@ -81,7 +100,7 @@ class Demand:
             for phase, sinks in (("restore", restorers), ("initialise", initialisers)):
                 if sinks:
                     self._parts.append(needs := self.setup_needs(sinks))
-                    turn = max(self._settle(needs), self._rounds[key])
+                    turn = max(self._find_fills(needs), self._rounds[key])
                     self.fills[key, phase], self._rounds[key] = (turn, sinks), turn + 1
         return self._rounds[key]
 

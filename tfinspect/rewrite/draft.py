@@ -1,101 +1,117 @@
-"""One addition to a session's graph, and what the parts that write it share."""
+"""A GraphDef while it is written, with what the parts that write it share."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
-
-from tfinspect.engine.messages import FileSpan, RawTensor
-from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.model import Operation, Output
-from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, new_graph, set_attrs
-from tfinspect.tensors.dtypes import DType
-from tfinspect.text import some
-from tfinspect.variables.state import resource_key
+from __future__ import annotations
 
 
 @dataclass
-class Lasting:
-    """What a session holds for all its programs, under names that do not change."""
+class Held:
+    """What earlier rewrites have put into a session, and a later one uses instead of adding it again."""
 
     namer: Namer = field(default_factory=lambda: Namer("state/"))
     handles: dict[Operation, str] = field(default_factory=dict)  # the nodes of variables and other resources
-    uploaded: dict[object, str] = field(default_factory=dict)  # the variables that hold large constants
-
-    def copy(self) -> "Lasting":
-        return Lasting(self.namer, dict(self.handles), dict(self.uploaded))
+    uploaded: dict[tuple[Body, int], str] = field(default_factory=dict)  # the variables that hold large constants
+    filled: set[Fill] = field(default_factory=set)
 
 
-class Program:
-    def __init__(
-        self, stored: StoredModel, lasting: Lasting, prefix: str, device: str, optimize: bool, seeded: bool
-    ) -> None:
-        self.stored, self.lasting, self.optimize, self.seeded = stored, lasting, optimize, seeded
-        self.graph = new_graph(stored.producer)
-        self.top = Writer(self.graph.node, Namer(prefix), device)
+class Destination(NamedTuple):
+    """What a GraphDef is written for. By default it stands alone, with every weight in it."""
+
+    held: Held | None = None  # of the session that it extends, which then reads weights from the model's files
+    prefix: str = ""  # of every node's name
+    device: str = ""
+    upload_constants: bool = False  # large constants become variables, which are filled straight from the file
+    seeded: bool = False  # random ops without a seed get one from their names
+
+
+class Upload(NamedTuple):
+    """A large constant, to be fed to `placeholder` in a run of `store`."""
+
+    placeholder: str
+    store: str
+    length: int
+    tensor: Callable[[], RawTensor]
+
+
+class Draft:
+    def __init__(self, stored: StoredModel, destination: Destination) -> None:
+        self.stored, self.destination = stored, destination
+        self.graph = protos.GraphDef()
+        self.graph.versions.producer = stored.producer
+        self.top = Writer(self.graph.node, Namer(destination.prefix), destination.device)
+        held = destination.held or Held(self.top.namer)
+        # A copy, which the session adopts only once TensorFlow has accepted the new nodes.
+        self.held = Held(held.namer, dict(held.handles), dict(held.uploaded), held.filled)
         self.owners: dict[str, Operation] = {}  # the op behind each node
         self.placeholders: dict[Output, str] = {}
-        self.uploads: list[tuple[str, str, Any]] = []  # a placeholder, the op that stores it, and a TensorProto
+        self.uploads: list[Upload] = []
         self.inner_feeds: dict[Output, tuple[str, str]] = {}  # a variable, and the op that stores the feed in it
-        self.repairs: dict[str, dict[str, None]] = {}  # what was mended, and where
+        self._repairs: dict[str, dict[str, None]] = {}  # what was mended, and where
 
     def placeholder(self, output: Output, dtype: DType) -> str:
+        """The node that takes the feed for an output."""
         if output not in self.placeholders:
             self.placeholders[output] = self._input(dtype, self.top.namer(output.op.name))
         return self.placeholders[output]
 
     def feed_inside(self, output: Output, dtype: DType, writer: Writer) -> str:
-        """A fed value in a loop or branch. It gets there through a variable, so that no signature has to change."""
+        """A fed value in a function. It gets there through a variable, so that no signature has to change."""
         if output not in self.inner_feeds:
-            variable = self.top.namer("_fed")
+            variable = self.top.namer.added("fed")
             self.inner_feeds[output] = (variable, self._store(variable, self.placeholder(output, dtype), dtype))
         return self.read(self.inner_feeds[output][0], dtype, writer)
 
-    def upload(self, op: Operation, tensor: Any, dtype: DType) -> str:
+    def upload(self, op: Operation, tensor: protos.TensorProto, dtype: DType, length: int) -> str:
         """The variable that holds a large constant. Its bytes go from the file to TensorFlow once, in no GraphDef."""
         key = (op.graph.body, op.position)
-        if key not in self.lasting.uploaded:
-            variable = self.lasting.uploaded[key] = self.lasting.namer(op.name)
+        if key not in self.held.uploaded:
+            variable = self.held.uploaded[key] = self.held.namer(op.name)
             source = self._input(dtype)
-            self.uploads.append((source, self._store(variable, source, dtype), tensor))
-        return self.lasting.uploaded[key]
+            raw = partial(_raw_tensor, tensor, self.stored.blobs)
+            self.uploads.append(Upload(source, self._store(variable, source, dtype), length, raw))
+        return self.held.uploaded[key]
 
     def read(
-        self, variable: str, dtype: DType, writer: Writer, after: list[str] | None = None, name: str | None = None
+        self, variable: str, dtype: DType, writer: Writer, after: Sequence[str] = (), name: str | None = None
     ) -> str:
+        """A read of a variable that `upload` or `feed_inside` made, from any function."""
         if writer is self.top and not after:
             return writer.add("ReadVariableOp", [variable], name=name, dtype=dtype)
-        handle = writer.add("VarHandleOp", after or (), shared_name=variable, dtype=dtype, shape=UnknownShape)
+        handle = writer.add("VarHandleOp", after, shared_name=variable, dtype=dtype, shape=UnknownShape)
         return writer.add("ReadVariableOp", [handle], name=name, dtype=dtype)
 
-    def handle(self, op: Operation, node: Any) -> str:
+    def saved_values(self, saved: Sequence[Saved], types: list[DType], writer: Writer) -> list[str]:
+        """Entries of the checkpoint: constants in a graph that stands alone, or else the outputs of a restore op."""
+        checkpoint = self.stored.checkpoint
+        assert checkpoint
+        if self.destination.held is None:
+            return [writer.constant(checkpoint.read(*each), dtype) for each, dtype in zip(saved, types, strict=True)]
+        columns = (checkpoint.pattern, [each.key for each in saved], [each.part for each in saved])
+        restore = writer.add("RestoreV2", [writer.constant(each, dtypes.STRING) for each in columns], dtypes=types)
+        return [f"{restore}:{index}" for index in range(len(saved))]
+
+    def handle(self, op: Operation, node: protos.NodeDef) -> str:
         """The session's one node for a resource, made from `node` if it is new. One node keeps it on one device."""
-        if op not in self.lasting.handles:
+        if op not in self.held.handles:
             made = self.graph.node.add()
             made.CopyFrom(node)
-            made.name, made.device = self.lasting.namer(op.name), self.top.device
+            made.name, made.device = self.held.namer(op.name), self.top.device
             self.share(op, made)
-            self.lasting.handles[op] = made.name
-        self.owners[self.lasting.handles[op]] = op
-        return self.lasting.handles[op]
+            self.held.handles[op] = made.name
+        self.owners[self.held.handles[op]] = op
+        return self.held.handles[op]
 
-    def share(self, op: Operation, node: Any) -> None:
+    def share(self, op: Operation, node: protos.NodeDef) -> None:
         """Name a resource outright, as TensorFlow would otherwise name it after its node."""
         definition = self.stored.registry.runnable[node.op]
         if any(attr.name == "shared_name" for attr in definition.attr):
             set_attrs(node, shared_name="state/." + resource_key(op)[1])
 
     def repaired(self, what: str, where: str) -> None:
-        self.repairs.setdefault(what, {})[where] = None
+        self._repairs.setdefault(what, {})[where] = None
 
-    def repair_notes(self) -> Iterator[str]:
-        for what, places in self.repairs.items():
-            yield f"Repaired in memory: {what} ({some(places, 3)})."
-
-    def raw_upload(self, tensor: Any) -> RawTensor:
-        blobs = self.stored.file.blobs
-        path, span = blobs.path, blobs.span(tensor)
-        data = FileSpan(str(path), *span) if path and span else blobs.content(tensor)
-        return RawTensor(tensor.dtype, tuple(dim.size for dim in tensor.tensor_shape.dim), data)
+    def notes(self) -> list[str]:
+        """What the user should know of how this graph differs from the model."""
+        return [f"Repaired in memory: {what} ({some(places, 3)})." for what, places in self._repairs.items()]
 
     def _input(self, dtype: DType, name: str | None = None) -> str:
         return self.top.add("Placeholder", name=name, dtype=dtype, shape=UnknownShape)
@@ -103,3 +119,9 @@ class Program:
     def _store(self, variable: str, value: str, dtype: DType) -> str:
         self.top.add("VarHandleOp", name=variable, shared_name=variable, dtype=dtype, shape=UnknownShape)
         return self.top.add("AssignVariableOp", [variable, value], dtype=dtype)
+
+
+def _raw_tensor(tensor: protos.TensorProto, blobs: Blobs) -> RawTensor:
+    path, span = blobs.path, blobs.span(tensor)
+    data = FileSpan(str(path), *span) if path and span else blobs.content(tensor)
+    return RawTensor(tensor.dtype, tuple(dim.size for dim in tensor.tensor_shape.dim), data)

@@ -1,17 +1,11 @@
-"""Writing NodeDefs and FunctionDefs."""
+"""Writing NodeDefs."""
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from __future__ import annotations
 
-from tfinspect.formats.definitions import protos
-from tfinspect.formats.tensorflow.bodies import split_name
-from tfinspect.formats.tensorflow.library import Library
-from tfinspect.formats.tensorflow.tensor_protos import set_shape
-from tfinspect.tensors import dtypes
-from tfinspect.tensors.dtypes import DType
-from tfinspect.variables.state import Saved
+if TYPE_CHECKING:
+    from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
+ADDED = "tfinspect/"  # the scope of the nodes that stand for no op of the model
 _REJECTED = re.compile(r"[^A-Za-z0-9_./-]")
 
 
@@ -34,36 +28,38 @@ class Namer:
         self._uses[name] = 0
         return name
 
+    def added(self, wanted: str) -> str:
+        return self(ADDED + wanted)
+
 
 class Writer:
-    """Appends nodes to one graph or function. Edges are spelled as in a GraphDef."""
+    """Appends nodes to one graph or function, and returns their names. Edges are spelled as in a GraphDef."""
 
-    def __init__(self, nodes: Any, namer: Namer, device: str = "") -> None:
-        self.nodes, self.namer, self.device = nodes, namer, device
+    def __init__(
+        self, nodes: RepeatedCompositeFieldContainer[protos.NodeDef] | None, namer: Namer, device: str = ""
+    ) -> None:
+        """Without `nodes`, it writes to a graph of its own."""
+        self.nodes = protos.GraphDef().node if nodes is None else nodes
+        self.namer, self.device = namer, device
 
     def add(self, type: str, inputs: Iterable[str] = (), /, *, name: str | None = None, **attrs: object) -> str:
-        node = self.nodes.add(name=name or self.namer(f"_{type}"), op=type, device=self.device, input=inputs)
+        node = self.nodes.add(name=name or self.namer.added(type), op=type, device=self.device, input=inputs)
         set_attrs(node, **attrs)
-        return str(node.name)
+        return node.name
 
-    def constant(self, value: Any, dtype: DType, after: Iterable[str] = (), name: str | None = None) -> str:
-        """A Const of an array, an int, a string, or a list of these."""
-        name = self.add("Const", [f"^{each}" for each in after], name=name, dtype=dtype)
-        set_tensor(self.nodes[-1].attr["value"].tensor, value, dtype)
+    def constant(self, value: object, dtype: DType, after: Iterable[str] = (), name: str | None = None) -> str:
+        """A Const of an array, an int, a string, or a list of these. `after` holds control inputs, with their ^."""
+        name = self.add("Const", after, name=name, dtype=dtype)
+        _set_tensor(self.nodes[-1].attr["value"].tensor, value, dtype)
         return name
 
-    def restore(self, path: str, saved: Sequence[Saved], types: list[DType]) -> str:
-        """A RestoreV2 with one output for each checkpoint entry."""
-        columns = (path, [each.key for each in saved], [each.part for each in saved])
-        return self.add("RestoreV2", [self.constant(column, dtypes.STRING) for column in columns], dtypes=types)
 
-
-def set_attrs(node: Any, /, **attrs: object) -> None:
+def set_attrs(node: protos.NodeDef, /, **attrs: object) -> None:
     """A list holds dtypes, and a tuple integers."""
     for key, value in attrs.items():
         target = node.attr[key]
         if isinstance(value, DType):
-            target.type = value.number
+            target.type = value.number  # type: ignore[assignment]
         elif isinstance(value, bool):
             target.b = value
         elif isinstance(value, int):
@@ -79,58 +75,13 @@ def set_attrs(node: Any, /, **attrs: object) -> None:
             set_shape(target.shape, None)
 
 
-def set_tensor(tensor: Any, value: Any, dtype: DType) -> None:
+def _set_tensor(tensor: protos.TensorProto, value: object, dtype: DType) -> None:
     import numpy as np
 
     array = np.asarray(value, dtype.numpy)
-    tensor.dtype = dtype.number
+    tensor.dtype = dtype.number  # type: ignore[assignment]
     set_shape(tensor.tensor_shape, array.shape)
     if dtype.kind == "S":
         tensor.string_val.extend(s.encode(errors="surrogateescape") if isinstance(s, str) else s for s in array.flat)
     else:
         tensor.tensor_content = array.tobytes()
-
-
-def finish_function(
-    function: Any,
-    args: Sequence[tuple[str, DType | None]],
-    results: Sequence[tuple[str, DType | None]],
-    effects: Sequence[str],
-    library: Library,
-) -> None:
-    """Give a FunctionDef whose nodes are written its signature, and respell its edges as functions need them."""
-    nodes = {node.name: node for node in function.node_def}
-    arg_names = {name: f"arg{number}" for number, (name, _) in enumerate(args)}
-
-    def respelled(edge: str) -> str:
-        if edge.startswith("^"):
-            return "^" + arg_names.get(edge[1:], edge[1:])
-        name, index = split_name(edge)
-        if name in arg_names:
-            return arg_names[name]
-        remaining, node = index or 0, nodes[name]
-        make = library.layout_maker(node.op)
-        for arg, length in make(node.attr).output_lists.items() if make else ():
-            if remaining < length:
-                return f"{name}:{arg}:{remaining}"
-            remaining -= length
-        return edge
-
-    for node in function.node_def:
-        node.input[:] = [respelled(edge) for edge in node.input]
-    signature = function.signature
-    for name, dtype in args:
-        signature.input_arg.add(name=arg_names[name], type=dtypes.base_or_float(dtype).number)
-    for number, (edge, dtype) in enumerate(results):
-        signature.output_arg.add(name=f"out{number}", type=dtypes.base_or_float(dtype).number)
-        function.ret[f"out{number}"] = respelled(edge)
-    for number, name in enumerate(dict.fromkeys(effects)):
-        signature.control_output.append(f"effect{number}")
-        function.control_ret[f"effect{number}"] = name
-    signature.is_stateful = any(library.registry.is_stateful(node.op) for node in function.node_def)
-
-
-def new_graph(producer: int) -> Any:
-    graph = protos.GraphDef()
-    graph.versions.producer = producer
-    return graph

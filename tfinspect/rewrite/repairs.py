@@ -7,7 +7,8 @@ from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.tensorflow.bodies import node_of
 from tfinspect.graph.traits import BACK_EDGES
-from tfinspect.model import Operation, Output
+from tfinspect.model import Operation
+from tfinspect.model import Output
 
 _FORWARD_REFS = {f"Ref{name}": name for name in ("Switch", "Enter", "Exit", "Merge", "Identity", "NextIteration")}
 _UPDATES = {"AssignSub": "Sub", "AssignAdd": "Add"}

@@ -3,19 +3,25 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from tfinspect.engine.messages import Inferred, Step
+from tfinspect.engine.messages import Inferred
+from tfinspect.engine.messages import Step
 from tfinspect.formats.tensorflow.bodies import node_of
 from tfinspect.formats.tensorflow.layouts import arg_types
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.graph import calls
 from tfinspect.graph.order import prerequisites
-from tfinspect.graph.traits import BACK_EDGES, MERGES
-from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.graph.traits import BACK_EDGES
+from tfinspect.graph.traits import MERGES
+from tfinspect.model import BodyKind
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.rewrite.repairs import Repairer
 from tfinspect.safety import hazards
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.shapes import Shape, elements, merged
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import elements
+from tfinspect.tensors.shapes import merged
 
 _LARGE_CONSTANT = 4096  # elements; a larger one never decides a shape, so a placeholder stands in for it
 

@@ -12,14 +12,18 @@ from tfinspect.graph import control_flow
 from tfinspect.graph.calls import origin
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names
-from tfinspect.rewrite.probes import Readout, readable_type
-from tfinspect.run.inputs import Inputs, gather
+from tfinspect.rewrite.probes import Readout
+from tfinspect.rewrite.probes import readable_type
+from tfinspect.run.inputs import Inputs
+from tfinspect.run.inputs import gather
 from tfinspect.run.options import RunOptions
-from tfinspect.run.runner import Fed, Runner
+from tfinspect.run.tensorflow.backend import Fed, Runner
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.stats import Stats, stats_of
-from tfinspect.text import printable, some
+from tfinspect.tensors.stats import Stats
+from tfinspect.tensors.stats import stats_of
+from tfinspect.text import printable
+from tfinspect.text import some
 
 
 @dataclass
@@ -39,45 +43,43 @@ class Value:
         return None if self.array is None else stats_of(self.array)
 
 
-def evaluate(
-    names: Names, runner: Runner, outputs: Sequence[Output], inputs: Inputs, options: RunOptions
-) -> list[Value]:
+def evaluate(opened: Opened, request: Request) -> list[Value]:
+    """A value for each fetch, all from one run of the model."""
     # An expression over an output inside a loop is run apart, once for each of that output's values.
-    looped = {
-        o: leaves for o in outputs if any(map(control_flow.is_gated, leaves := _leaves(o, names))) and leaves != [o]
-    }
-    targets = list(dict.fromkeys(each for output in outputs for each in looped.get(output, [output])))
-    demand, feeds = gather(names, runner, targets, inputs, options.allow)
-    found = dict(zip(targets, runner.run(demand, feeds, options).readouts, strict=True))
-    for output, leaves in looped.items():
-        found[output] = _per_iteration(runner, output, {leaf: found[leaf] for leaf in leaves}, options)
-    values = [_value(output, found[output], feeds.get(output)) for output in outputs]
+    leaves = {output: _leaves(output, opened.stored.graph) for output in request.fetches}
+    looped = {o: read for o, read in leaves.items() if read != [o] and any(map(control_flow.is_gated, read))}
+    targets = list(dict.fromkeys(each for output in request.fetches for each in looped.get(output, [output])))
+    job = gather(opened, replace(request, fetches=targets))
+    found = dict(zip(targets, opened.backend.values(job), strict=True))
+    for output, read in looped.items():
+        found[output] = _per_iteration(opened, request, output, {leaf: found[leaf] for leaf in read})
+    values = [_value(output, found[output], job.feeds.get(output)) for output in request.fetches]
     if capped := [value.name for value in values if value.capped]:
         notes.note(
-            f"{some(capped, 3)} ran more than {options.max_iterations:,} times. Kept that many "
-            "iterations, and the last as the value; --max-iterations changes the cap."
+            f"{some(capped, 3)} ran more than {request.options['max_iterations']:,} times. Kept that many "
+            f"iterations, and the last as the value; {spelled().name('max_iterations')} changes the cap."
         )
     return values
 
 
-def _value(output: Output, readout: Readout, fed: Fed | None) -> Value:
+def _value(output: Output, readout: Readout[Array], fed: Fed | None) -> Value:
     dtype = fed.dtype if fed else readable_type(output)
     handle = None
     if output.dtype and output.dtype.is_handle:
         source = origin(output).op
         noun = "variable" if dtype else "resource" if output.dtype == "resource" else "variant"
         handle = f"the {noun} {source.name}" + ("" if dtype else f", made by {source.type}")
-    last = readout.last if readout.last is not None else readout.values[-1] if readout.values else None
-    iterations = readout.values if readout.gated else None
+    last = readout.readings[-1] if readout.kept else None
+    iterations = list(readout.kept) if readout.gated else None
     return Value(output.name, dtype or output.dtype, last, iterations, readout.last is not None, handle)
 
 
-def _leaves(output: Output, names: Names) -> list[Output]:
+def _leaves(output: Output, model: Graph) -> list[Output]:
     """The model's outputs that an expression reads."""
     leaves, seen, stack = [], {output}, [output]
     while stack:
         value = stack.pop()
-        if value.op.graph.root is names.stored.graph:
+        if value.op.graph.root is model:
             leaves.append(value)
         else:
             stack += [each for each in dict.fromkeys(value.op.inputs) if each not in seen]
@@ -85,21 +87,25 @@ def _leaves(output: Output, names: Names) -> list[Output]:
     return leaves
 
 
-def _per_iteration(runner: Runner, output: Output, leaves: dict[Output, Readout], options: RunOptions) -> Readout:
-    series = {leaf: r.values + ([] if r.last is None else [r.last]) for leaf, r in leaves.items()}
+def _per_iteration(
+    opened: Opened, request: Request, output: Output, leaves: dict[Output, Readout[Array]]
+) -> Readout[Array]:
+    """An expression's values, from those that its leaves had in each turn."""
+    series = {leaf: readout.readings for leaf, readout in leaves.items()}
     lengths = {len(series[leaf]) for leaf, readout in leaves.items() if readout.gated}
     if len(lengths) > 1 or any(leaf.dtype == "resource" for leaf in leaves):
         raise UsageError(
             f"{printable(output.name)} combines outputs that did not run equally often: "
             f"{some(f'{leaf.name} ({len(values)})' for leaf, values in series.items())}. Evaluate them apart."
         )
-    demand, values = runner.demand([output], leaves, (), detached=True), []
+    demand = opened.demand([output], leaves, (), detached=True)
+    values: list[Array] = []
     for turn in range(lengths.pop()):
         feeds = {
             leaf: Fed(each[min(turn, len(each) - 1)], dtype)
             for leaf, each in series.items()
             if (dtype := readable_type(leaf))
         }
-        values += runner.run(demand, feeds, options).readouts[0].values
+        values += opened.backend.values(Job(request, demand, feeds))[0].kept
     capped = any(readout.last is not None for readout in leaves.values())
     return Readout(values[:-1], True, values[-1]) if capped else Readout(values, True)

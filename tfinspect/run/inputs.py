@@ -1,4 +1,4 @@
-"""The feeds of one run: those given, those filled, and a message for those that are missing."""
+"""From a `Request` to a `Job`: the feeds that are given, those that are filled, and a message for those missing."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -6,33 +6,34 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from tfinspect import notes
-from tfinspect.errors import MissingFeedsError, UsageError
+from tfinspect.errors import MissingFeedsError
+from tfinspect.errors import UsageError
 from tfinspect.feeds.generate import KINDS
 from tfinspect.feeds.parse import array_for
-from tfinspect.feeds.slot import Reading, Slot, Text
+from tfinspect.feeds.slot import Reading
+from tfinspect.feeds.slot import Slot
+from tfinspect.feeds.slot import Text
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names
 from tfinspect.rewrite.demand import Demand
-from tfinspect.run.runner import Fed, Runner
+from tfinspect.run.tensorflow.backend import Fed, Runner
 from tfinspect.signatures import ports
 from tfinspect.signatures.features import features_of
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape, merged, shape_text
-from tfinspect.text import count, printable, some
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import merged
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import count
+from tfinspect.text import printable
+from tfinspect.text import some
 
 
-@dataclass
-class Inputs:
-    given: Mapping[Output, object] = field(default_factory=dict)  # a Fed is ready, and a run may leave it unused
-    shapes: Mapping[Output, Shape] = field(default_factory=dict)
-    fill: str | None = None
-    reading: Reading = field(default_factory=Reading)
 
 
-def label(names: Names, output: Output) -> str:
+def input_name(names: Names, output: Output) -> str:
     """The shortest sure way to name an input."""
     for key, spec in names.signature.inputs.items() if names.signature else ():
         if names.stored.output(spec.name) == output and names.stored.graph.find(key) in (None, output.op):
@@ -42,6 +43,7 @@ def label(names: Names, output: Output) -> str:
 
 
 def slot_for(names: Names, output: Output, asked: Shape = None) -> Slot:
+    """What a value must be to feed an output. `asked` is the shape that the user gave for it."""
     stored = names.stored
     is_input = output.op.type.startswith("Placeholder")
     shape = ports.stored_shape(output, stored.producer) if is_input else output.shape
@@ -49,7 +51,7 @@ def slot_for(names: Names, output: Output, asked: Shape = None) -> Slot:
         shape = output.op.attrs["shape"]  # a stale `_output_shapes` must not refuse a value
     for spec in names.signature.inputs.values() if names.signature and shape is None else ():
         shape = merged(shape, spec.shape if stored.output(spec.name) == output else None)
-    return Slot(label(names, output), _dtype(output), shape, asked, cache(lambda: features_of(output)))
+    return Slot(input_name(names, output), _dtype(output), shape, asked, cache(lambda: features_of(output)))
 
 
 def _dtype(output: Output) -> DType:
@@ -57,34 +59,45 @@ def _dtype(output: Output) -> DType:
     return (output.dtype or (declared if isinstance(declared, DType) else dtypes.FLOAT32)).base
 
 
-def ready(names: Names, output: Output, value: object, asked: Shape, reading: Reading) -> Fed:
+def read_feed(names: Names, output: Output, value: object, options: FeedOptions) -> Fed:
     if isinstance(value, Fed):
         return value
-    slot = slot_for(names, output, asked)
-    value = Text(f"@{os.fspath(value)}") if isinstance(value, os.PathLike) else value
+    asked = options["shapes"].get(output)
+    slot = slot_for(names, output, None if asked is None else checked_shape(asked))
+    value = FeedText(f"@{os.fspath(value)}") if isinstance(value, os.PathLike) else value
+    reading = Reading(options["seed"], _pixel_range(options["pixel_range"]), options["decimal"])
     return Fed(array_for(value, slot, reading), slot.dtype)
 
 
-def gather(
-    names: Names, runner: Runner, targets: Sequence[Output], inputs: Inputs, allow: Collection[str]
-) -> tuple[Demand, dict[Output, Fed]]:
-    """What a run of `targets` needs, with a value for each input that it reads."""
-    if inputs.fill not in (None, *KINDS):
-        raise UsageError(f"'{inputs.fill}' is no way to fill an input. Use zeros, ones or random.")
-    given = dict(inputs.given)
-    demand = runner.demand(targets, given, allow)
-    if wanted := _open_inputs(names, demand, bool(inputs.fill)):
-        if not inputs.fill:
+def _pixel_range(given: tuple[float, float] | str | None) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    try:
+        low, high = map(float, given.split(",") if isinstance(given, str) else given)
+    except (ValueError, TypeError):
+        low = high = math.nan
+    if not math.isfinite(high - low) or low >= high:
+        example = spelled().option("pixel_range", "-1,1")
+        raise UsageError(f"{brief(repr(given))} is not a pixel range. Write a low and a high number: {example}")
+    return low, high
+
+
+def gather(opened: Opened, request: Request) -> Job:
+    """What a request needs, with a value for each input that it reads."""
+    names, options, given = opened.names, request.options, dict(request.feeds)
+    demand = opened.demand(request.fetches, given, options["allow"])
+    if wanted := _open_inputs(names, demand, bool(options["fill"])):
+        if not options["fill"]:
             raise _missing([slot_for(names, output) for output in wanted])
-        given |= dict.fromkeys(wanted, Text(inputs.fill))
-        demand = runner.demand(targets, given, allow)
-    feeds = {output: ready(names, output, v, inputs.shapes.get(output), inputs.reading) for output, v in given.items()}
-    typed = [output for output, value in inputs.given.items() if not isinstance(value, Fed)]
-    if unused := [label(names, output) for output in typed if output not in demand.used_feeds]:
+        given |= dict.fromkeys(wanted, FeedText(options["fill"]))
+        demand = opened.demand(request.fetches, given, options["allow"])
+    feeds = {output: read_feed(names, output, value, options) for output, value in given.items()}
+    fresh = [output for output, value in request.feeds.items() if not isinstance(value, Fed)]
+    if unused := [input_name(names, output) for output in fresh if output not in demand.used_feeds]:
         notes.note(f"This run does not read {some(unused)}.")
-    if idle := [label(names, output) for output in inputs.shapes if output not in given]:
-        notes.note(f"--shape has no effect on {some(idle)}, which this run neither feeds nor fills.")
-    return demand, {output: feeds[output] for output in demand.used_feeds}
+    if idle := [input_name(names, output) for output in options["shapes"] if output not in given]:
+        notes.note(f"{spelled().name('shapes')} has no effect on {some(idle)}, which this run neither feeds nor fills.")
+    return Job(request, demand, {output: feeds[output] for output in demand.used_feeds})
 
 
 def _open_inputs(names: Names, demand: Demand, filling: bool) -> list[Output]:
@@ -108,5 +121,5 @@ def _open_inputs(names: Names, demand: Demand, filling: bool) -> list[Output]:
 def _missing(slots: list[Slot]) -> MissingFeedsError:
     width = max(len(printable(slot.name)) for slot in slots)
     lines = [f"\n  {printable(s.name):<{width}}  {s.dtype} {shape_text(s.shape)}" for s in slots]
-    flags = [word for slot in slots for word in ("-f", f"{slot.name}=zeros")]
-    return MissingFeedsError(f"This run needs a feed for {count(len(slots), 'input')}:{''.join(lines)}", flags)
+    names = [slot.name for slot in slots]
+    return MissingFeedsError(f"This run needs a feed for {count(len(slots), 'input')}:{''.join(lines)}", names)

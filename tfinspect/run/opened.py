@@ -1,4 +1,4 @@
-"""An open model's parts, as evaluation and the gates use them."""
+"""One MetaGraph with what has been worked out about it. Runs, checks and comparisons all start from this."""
 
 from __future__ import annotations
 
@@ -31,8 +31,11 @@ if TYPE_CHECKING:
     from tfinspect.tensors.arrays import Array
 
 
+_MOST_DEMANDS = 32
+
+
 class Opened:
-    """One MetaGraph with its engine. What needs numpy or TensorFlow is made, and imported, on first use."""
+    """What needs numpy or TensorFlow is made, and imported, on first use."""
 
     def __init__(
         self, stored: StoredModel, engine: Callable[[], Engine], shapes: KnownShapes, signature: str | None = None
@@ -40,6 +43,7 @@ class Opened:
         self.stored, self._engine, self._shapes = stored, engine, shapes
         self.state = State(stored)
         self._added: dict[str, Operation] = {}
+        self._demands: dict[Hashable, Demand] = {}
         self.choose(signature)
 
     @property
@@ -47,6 +51,7 @@ class Opened:
         return self._engine()
 
     def choose(self, signature: str | None) -> None:
+        """Use another signature, or with None the default one."""
         self.names = Names(self.stored, choose_signature(self.stored, signature), self._added)
 
     def shapes(self, root: Graph | None = None, given: Mapping[Output, Shape] | None = None) -> Shapes:
@@ -91,36 +96,51 @@ class Opened:
             notes.note(f"Sizes are from the graph alone. {error}")
             return found
 
+    def demand(
+        self, targets: Sequence[Output], fed: Collection[Output], allow: Collection[str], detached: bool = False
+    ) -> Demand:
+        """What a run needs. The same question gets the same object, by which a backend knows a repeated job."""
+        from tfinspect.rewrite.demand import Demand
+        from tfinspect.run.refusals import refuse_unreachable
+
+        key = (tuple(targets), frozenset(fed), frozenset(allow), detached)
+        if key not in self._demands:
+            for output in [] if detached else [*targets, *fed]:
+                refuse_unreachable(output)
+            if len(self._demands) >= _MOST_DEMANDS:
+                del self._demands[next(iter(self._demands))]
+            self._demands[key] = Demand(self.stored, self.state, *key)
+        return self._demands[key]
+
     def value_of(self, weight: weights.Weight) -> Array:
-        """Read one variable or constant."""
-        from tfinspect.run import refusals
+        """Read one variable or constant. Only a variable that an initialiser fills needs a run."""
+        from tfinspect.run.refusals import refuse_without_weights
+        from tfinspect.run.request import Job, Request
 
         if weight.kind == "constant":
             array: Array = weight.op.attrs["value"].numpy()
             return array
-        options = RunOptions(device="cpu")
-        demand = self.runner.demand([weight.op.output(0)], (), ())
-        if not weight.saved or not weight.dtype:
-            return self.runner.run(demand, {}, options).readouts[0].values[0]
-        refusals.refuse_without_weights(demand)
-        return self.runner.session(options).read_saved(weight.saved, weight.dtype)
+        demand = self.demand([weight.op.output(0)], (), ())
+        if not weight.saved or not self.stored.checkpoint:
+            request = Request(demand.targets, {}, completed(RunOptions, {"device": "cpu"}))
+            return self.backend.values(Job(request, demand, {}))[0].kept[0]
+        refuse_without_weights(demand)
+        return self.stored.checkpoint.read(*weight.saved)
 
     def saved_contents(self, op: Operation) -> list[Array]:
         """What the checkpoint keeps for a resource that is no variable. Nothing, if there is no checkpoint."""
-
-        sinks = self.state.restorers.get(resource_key(op), [])
-        if not (sinks and self.stored.checkpoint and self.stored.checkpoint.exists):
+        checkpoint, sinks = self.stored.checkpoint, self.state.restorers.get(resource_key(op), [])
+        if not (checkpoint and checkpoint.exists):
             return []
-        entries = [(saved_as(origin(value)), value.dtype) for sink in sinks for value in sink.inputs[1:]]
-        session = self.runner.session(RunOptions(device="cpu"))
-        return [session.read_saved(saved, dtype) for saved, dtype in entries if saved and dtype]
+        values = [value for sink in sinks for value in sink.inputs[1:] if value.dtype != "variant"]
+        return [checkpoint.read(*saved) for value in values if (saved := saved_as(origin(value)))]
 
     @cached_property
-    def runner(self) -> Runner:
-        self.engine.start()
-        from tfinspect.run.runner import Runner
+    def backend(self) -> Backend:
+        self.engine.start()  # TensorFlow loads while the imports below do
+        from tfinspect.run.tensorflow.backend import TensorFlowBackend
 
-        return Runner(self.stored, self.state, self.engine)
+        return TensorFlowBackend(self.stored, self.engine)
 
     @cached_property
     def additions(self) -> Additions:
@@ -133,8 +153,8 @@ class Opened:
         return name.rpartition(":")[0] in self._added
 
     def close(self) -> None:
-        if "runner" in vars(self):
-            self.runner.close()
+        if "backend" in vars(self):
+            self.backend.close()
 
     @cached_property
     def _guessed(self) -> Ports:

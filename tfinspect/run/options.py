@@ -1,25 +1,48 @@
-"""How to run."""
+"""Every option of a run. A field here is a keyword of each method that runs a model, and a flag of each command."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypedDict
 
-from tfinspect.errors import UsageError
+from tfinspect.arguments import Option, Texts
 
-DEFAULT_ITERATIONS = 1000
+Named = Any  # a name, an Output, an Operation or a Tensor. As a mapping's key, a union would reject dict[str, …]
+GivenShapes = Mapping[Named, Sequence[int | None] | str]
 
 
-class RunOptions(NamedTuple):
-    device: str = "auto"
-    target: str | None = None
-    timeout: float | None = None
-    allow: Collection[str] = ()
-    max_iterations: int = DEFAULT_ITERATIONS
-    optimize: bool = False  # let TensorFlow's graph optimiser work, as it does when a model is served
-    seeded: bool = False  # random ops without a seed get one from their names, and start afresh
+class FeedOptions(TypedDict, total=False):
+    """The options that decide how a feed is read or generated."""
 
-    def validated(self) -> "RunOptions":
-        if self.timeout is not None and not self.timeout > 0:
-            raise UsageError(f"A timeout of {self.timeout} leaves no time to run. Give a positive number of seconds.")
-        if not 0 < self.max_iterations < 2**62:
-            raise UsageError(f"Cannot keep {self.max_iterations} iterations. Give a positive number.")
-        return self._replace(allow=(self.allow,) if isinstance(self.allow, str) else tuple(self.allow))
+    shapes: Annotated[GivenShapes, Option("--shape", metavar="NAME=2,3", help="The shape of an input, with ? for unknown.", complete="feed", default={})]
+    seed: Annotated[int, Option("--seed", metavar="N", help="The seed of random values.", default=0)]
+    pixel_range: Annotated[
+        tuple[float, float] | str | None,
+        Option("--pixel-range", metavar="LOW,HIGH", help="Scale a picture's pixels to this range."),
+    ]
+    decimal: Annotated[
+        str | None, Option("--decimal", choices=(".", ","), help="The decimal mark of a table, where it is ambiguous.")
+    ]
+
+
+class RunOptions(FeedOptions, total=False):
+    """The keywords of every method that runs the model."""
+
+    fill: Annotated[
+        str | None,
+        Option("--fill", choices=("zeros", "ones", "random"), help="A value for each needed input that is not fed."),
+    ]
+    device: Annotated[
+        str,
+        Option(
+            "--device",
+            metavar="DEVICE",
+            help="auto (a GPU if there is one), cpu, gpu or gpu:N.",
+            complete="device",
+            default="auto",
+        ),
+    ]
+    target: Annotated[str | None, Option("--target", metavar="grpc://HOST:PORT", help="Use a TensorFlow server or cluster.")]
+    timeout: Annotated[float | None, Option("--timeout", metavar="SECONDS", help="Give up on a run.")]
+    allow: Annotated[Texts, Option("--allow", metavar="TYPE", help="Accept an op type that touches files, the network or the process.", complete="type", default=())]
+    max_iterations: Annotated[
+        int, Option("--max-iterations", metavar="N", help="How many iterations of a loop to keep.", default=1000)
+    ]

@@ -4,20 +4,27 @@ import os
 from collections.abc import Iterable
 
 from tfinspect.errors import RunError
-from tfinspect.formats.checkpoint.index import Checkpoint, CheckpointError
+from tfinspect.formats.checkpoint.index import Checkpoint
+from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.definitions.providers import provider_of
 from tfinspect.graph.traits import RESTORES
-from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.model import BodyKind
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.rewrite.demand import Demand
 from tfinspect.safety import hazards
-from tfinspect.tensors.shapes import compatible, shape_text
-from tfinspect.text import count, printable, some
+from tfinspect.tensors.shapes import compatible
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import count
+from tfinspect.text import printable
+from tfinspect.text import some
 from tfinspect.variables.state import variable_type
 
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
 
 def refuse_unreachable(output: Output) -> None:
+    """Raise for an output in a function that its op runs in a way of its own."""
     for graph in output.op.graph.lineage():
         if graph.kind == BodyKind.OTHER and graph.caller:
             how = (
@@ -32,6 +39,7 @@ def refuse_unreachable(output: Output) -> None:
 
 
 def refuse(demand: Demand) -> None:
+    """Raise unless every op that the run needs is whole, known, allowed, and has its weights."""
     ops = demand.ops
     _refuse_broken(demand)
     if unknown := [op for op in ops if op.exists and not op.registered]:
@@ -39,12 +47,13 @@ def refuse(demand: Demand) -> None:
         lines = [f"\n  {printable(t)} (at {printable(op.name)}): {provider_of(t)}" for t, op in sorted(types.items())]
         raise RunError(
             f"This run needs {count(len(types), 'op type')} that TensorFlow does not know:{''.join(lines)}\n"
-            f"Load the library with --op-library FILE, or step past the op: -f {printable(unknown[0].name)}=VALUE"
+            f"Load the library with {spelled().option('op_libraries', 'FILE')}, "
+            f"or step past the op: {_feed(unknown[0])}"
         )
     if python := [op for op in ops if op.type in _PYTHON_OPS]:
         raise RunError(
             f"This run needs {_listed(python)}, which calls Python code that was not saved with the model, "
-            f"so not even --allow can run it. Step past it: -f {printable(python[0].name)}=VALUE"
+            f"so not even {spelled().name('allow')} can run it. Step past it: {_feed(python[0])}"
         )
     _refuse_unsafe(demand)
     refuse_without_weights(demand)
@@ -56,6 +65,13 @@ def refuse(demand: Demand) -> None:
 def _listed(ops: Iterable[Operation]) -> str:
     return some((f"{op.name} ({op.type})" for op in ops), 3)
 
+def _feed(op: Operation) -> str:
+    return spelled().feed(printable(op.name))
+
+
+def _checkpoint() -> str:
+    return spelled().option("checkpoint", "PREFIX")
+
 
 def _refuse_broken(demand: Demand) -> None:
     for op in demand.ops:
@@ -63,18 +79,18 @@ def _refuse_broken(demand: Demand) -> None:
             if not value.exists and value not in demand.fed:
                 raise RunError(
                     f"{printable(op.name)} reads {printable(value.name)} at input {slot}, which the graph lacks. "
-                    f"Step past it: -f {printable(op.name)}=VALUE"
+                    f"Step past it: {_feed(op)}"
                 )
         for call in op.calls:
             if call.kind != BodyKind.OTHER and call.body() is None:
                 raise RunError(
                     f"{printable(op.name)} calls the function {printable(call.function)}, which the file lacks. "
-                    f"Export the model with its function library, or step past the call: -f {printable(op.name)}=VALUE"
+                    f"Export the model with its function library, or step past the call: {_feed(op)}"
                 )
             if call.body() and call not in [body.call for body in op.bodies]:
                 raise RunError(
                     f"{printable(op.name)} calls {printable(call.function)} from inside itself, and recursive "
-                    f"functions are not run. Step past the call: -f {printable(op.name)}=VALUE"
+                    f"functions are not run. Step past the call: {_feed(op)}"
                 )
         for body in op.bodies:
             unfit = body.kind == BodyKind.CALL and (
@@ -96,7 +112,7 @@ def _refuse_unsafe(demand: Demand) -> None:
         lines = [f"\n  {printable(op.name)} ({type}) {effect}" for type, (op, effect) in found.items()]
         raise RunError(
             f"Refused: this run needs ops that reach outside the model.{''.join(lines)}\n"
-            f"If you trust the model, add {' '.join(f'--allow {type}' for type in found)}"
+            f"If you trust the model, add {spelled().option('allow', *found)}"
         )
 
 
@@ -107,7 +123,7 @@ def refuse_without_weights(demand: Demand) -> None:
     names = f"{count(len(wanted), 'variable')} ({some((op.name for op in wanted), 3)})" if wanted else "saved state"
     if (reads or demand.unfilled) and not (checkpoint and checkpoint.exists):
         where = f"{checkpoint.prefix}.index is missing" if checkpoint else "the graph is not frozen"
-        raise CheckpointError(f"This run needs {names}, but {where}. Give the weights with --checkpoint PREFIX.")
+        raise CheckpointError(f"This run needs {names}, but {where}. Give the weights with {_checkpoint()}.")
     if checkpoint and (reads or demand.unfilled):
         checkpoint.verify()
         _refuse_mismatch(demand, checkpoint)
@@ -119,12 +135,12 @@ def _refuse_mismatch(demand: Demand, checkpoint: Checkpoint) -> None:
     if absent:
         raise CheckpointError(
             f"The checkpoint {checkpoint.prefix} has no value for {some(absent, 4)}. "
-            "Give the one that belongs to this graph with --checkpoint PREFIX."
+            f"Give the one that belongs to this graph with {_checkpoint()}."
         )
     for op, saved in demand.restored.values():
         (dtype, shape), entry = variable_type(op), entries[saved.key]
         if dtype != entry.dtype or not (saved.part or compatible(shape, entry.shape)):
             raise CheckpointError(
                 f"{printable(op.name)} is {dtype} {shape_text(shape)}, but {checkpoint.prefix} holds {entry.dtype} "
-                f"{shape_text(entry.shape)} for it. Give the checkpoint that belongs to this graph with --checkpoint."
+                f"{shape_text(entry.shape)} for it. Give the checkpoint that belongs to this graph with {_checkpoint()}."
             )

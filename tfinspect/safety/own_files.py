@@ -5,11 +5,16 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.calls import constant_strings, origin
-from tfinspect.graph.traits import ASSIGNS, RESTORES, VARIABLES
-from tfinspect.model import Operation, Output
+from tfinspect.graph.calls import constant_strings
+from tfinspect.graph.calls import origin
+from tfinspect.graph.traits import ASSIGNS
+from tfinspect.graph.traits import RESTORES
+from tfinspect.graph.traits import VARIABLES
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.safety import hazards
-from tfinspect.variables.state import State, resource_key
+from tfinspect.variables.state import State
+from tfinspect.variables.state import resource_key
 
 
 class OwnFiles:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import LimitError
-from tfinspect.expressions.methods import METHODS
+from tfinspect.api import METHODS
 from tfinspect.model import Operation
-from tfinspect.names.lookup import ELLIPSIS, Names
-from tfinspect.shell import binder
+from tfinspect.api import ELLIPSIS
+from tfinspect.names.lookup import Names
+from tfinspect.shell import parser
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import printable
 
@@ -27,15 +28,15 @@ class Candidate(NamedTuple):
 
 
 class Expected(NamedTuple):
-    kind: str  # as in `Param.complete`; empty if nothing can be offered
+    kind: str  # as in `Option.complete`; empty if nothing can be offered
     words: Sequence[Candidate] = ()  # for flags and choices
 
 
 def expected(command: declare.Command, before: Sequence[str], current: str, in_repl: bool) -> Expected:
     """What belongs after the words `before`, which follow the command's name."""
-    params = binder.parameters(command, in_repl)
-    options = {flag: each for each in params for flag in each.param.flags}
-    positional, waiting = [each for each in params if not each.param.flags], None
+    params = parser.parameters(command, in_repl)
+    options = {flag: each for each in params for flag in each.option.flags}
+    positional, waiting = [each for each in params if not each.option.flags], None
     for word in before:
         if waiting:
             waiting = None
@@ -44,9 +45,9 @@ def expected(command: declare.Command, before: Sequence[str], current: str, in_r
         elif positional and not positional[0].many and command.name != "let":
             positional.pop(0)
     if current.startswith("-") and not waiting:
-        flags = [Candidate(flag, each.param.help) for flag, each in options.items() if flag.startswith("--")]
+        flags = [Candidate(flag, each.option.help) for flag, each in options.items() if flag.startswith("--")]
         return Expected("words", [*flags, Candidate("--help", "Show the help.")])
-    param = waiting.param if waiting else positional[0].param if positional else None
+    param = waiting.option if waiting else positional[0].option if positional else None
     if param and param.choices:
         return Expected("words", [Candidate(choice) for choice in param.choices])
     return Expected(param.complete if param else "")
@@ -63,19 +64,19 @@ def starting(words: Iterable[Candidate], typed: str) -> list[Candidate]:
 class NameIndex:
     """Op names, sorted for bisection and joined for a substring scan."""
 
-    def __init__(self, names: Names) -> None:
-        self.names = names
+    def __init__(self, model: Model) -> None:
+        self.model, self.signature = model, model.signature
         try:
-            preferred, everything = names.covered, names.stored.graph.expanded()
+            preferred, everything = model.needed_operations, model.operations
         except LimitError:
-            preferred = everything = names.stored.graph.operations
+            preferred = everything = tuple(model.ls(raw=True, everything=True))
         self.ops = {op.name: op for op in everything if op.name.isprintable()}
         self.types = sorted({op.type for op in everything})
         first = dict.fromkeys(op.name for op in preferred if op.name in self.ops)
         self._tiers = [sorted(first), sorted(self.ops)]
         self._text = "\n" + "\n".join(first | self.ops) + "\n"
         self._preferred_end = sum(len(name) + 1 for name in first)
-        names.ending("")  # builds its index now, not at the first key press
+        model.ending_in("")  # builds its index now, not at the first key press
         lowered = self._text.lower()
         self._lowered = lowered if len(lowered) == len(self._text) else self._text
 
@@ -111,8 +112,9 @@ class Completer:
 
     @property
     def index(self) -> NameIndex:
-        if self._index is None or self._index.names is not self._context.names:
-            self._index = NameIndex(self._context.names)
+        model = self._context.model
+        if self._index is None or (self._index.model, self._index.signature) != (model, model.signature):
+            self._index = NameIndex(model)
         return self._index
 
     def offer(self, wanted: Expected, typed: str) -> list[Candidate]:
@@ -131,9 +133,9 @@ class Completer:
         elif kind == "signature":
             words = context.model.signatures
         elif kind == "function":
-            words = context.names.stored.library.functions
+            words = context.model.function_names
         elif kind == "fed":
-            words = [output.name.removesuffix(":0") for output in context.feeds]
+            words = [feed.output.name.removesuffix(":0") for feed in context.model.feeds()]
         elif kind == "device":
             words = ("auto", "cpu", "gpu")
         return starting([*wanted.words, *(Candidate(word) for word in words if word.isprintable())], typed)[:MOST]
@@ -144,7 +146,7 @@ class Completer:
             return [each._replace(start=len(name) + 2) for each in files(value[1:])]
         if equals:
             return starting([Candidate(word, start=len(name) + 1) for word in ("zeros", "ones", "random", "@")], value)
-        ports = self._context.model.opened.ports().inputs
+        ports = self._context.model.io(infer=False).inputs
         inputs = [
             Candidate(f"{p.key or p.name.removesuffix(':0')}=", f"{p.dtype} {shape_text(p.shape)}") for p in ports
         ]
@@ -162,12 +164,12 @@ class Completer:
         return [each._replace(start=start) for each in self._names(typed[start:])]
 
     def _names(self, typed: str) -> list[Candidate]:
-        context, index = self._context, self.index
-        signature, here = context.names.signature, f"{context.scope}/" if context.scope else ""
-        keys = [*signature.outputs, *signature.inputs] if signature else []
-        named = [Candidate(name, "let") for name in context.variables] + [
-            Candidate(key, "signature key") for key in keys
-        ]
+        model, index = self._context.model, self.index
+        here = f"{model.scope}/" if model.scope else ""
+        named = [Candidate(name, "let") for name in model.named_tensors]
+        if model.signature:
+            ports = model.io(infer=False)
+            named += [Candidate(port.key or "", "signature key") for port in (*ports.outputs, *ports.inputs)]
         found = {each.text: each for each in starting(named, typed) if each.text.isprintable()}
         for prefix in dict.fromkeys([here, ""] if typed else [here]):
             for name in index.segments(prefix + typed):
@@ -182,9 +184,9 @@ class Completer:
     def _shortest(self, name: str, typed: str) -> str:
         """The name from the segment that holds the typed text, if that ending means the same op."""
         at = name.lower().rfind(typed.lower())
-        ending, names = name[name.rfind("/", 0, at + 1) + 1 :], self._context.names
-        is_sure = ending not in self.index.ops and not self._context.scope and len(name) - len(ending) > 15
-        return ending if is_sure and [op.name for op in names.ending(ending)] == [name] else name
+        ending, model = name[name.rfind("/", 0, at + 1) + 1 :], self._context.model
+        is_sure = ending not in self.index.ops and not model.scope and len(name) - len(ending) > 15
+        return ending if is_sure and [op.name for op in model.ending_in(ending)] == [name] else name
 
     def _scopes(self, typed: str) -> list[Candidate]:
         found = [each for each in self._names(typed) if each.text.endswith("/")]
@@ -201,7 +203,7 @@ class Completer:
     def _described(self, text: str, op: Operation | None) -> Candidate:
         if op is None:
             return Candidate(text, "scope")
-        shape = self._context.model.opened.known_shape(op.output(0)) if op.num_outputs else None
+        shape = self._context.model.known_shape(op) if op.num_outputs else None
         return Candidate(text, printable(op.type) + ("" if shape is None else f" {shape_text(shape)}"))
 
 

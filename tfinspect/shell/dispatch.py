@@ -9,19 +9,22 @@ from contextlib import nullcontext
 from tfinspect import notes
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error, MissingFeedsError, RunError, UsageError
+from tfinspect.errors import Error
+from tfinspect.errors import MissingFeedsError
+from tfinspect.errors import RunError
+from tfinspect.errors import UsageError
 from tfinspect.render import output
 from tfinspect.render.console import Console
-from tfinspect.shell import binder
+from tfinspect.shell import parser
 
 BUG, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
 
 
 def run(command: declare.Command, words: Sequence[str], context: Context) -> int:
     """Parse the words after the command's name, run it, and print its report."""
-    call = binder.parse(command, words, context.in_repl)
+    call = parser.parse(command, words, context.in_repl)
     if call is None:
-        output.write(binder.help_text(command, context.in_repl))
+        output.write(parser.help_text(command, context.in_repl))
         return 0
     if not context.in_repl:
         context.paths, context.loading = call.models, call.loading
@@ -33,13 +36,13 @@ def run(command: declare.Command, words: Sequence[str], context: Context) -> int
         raise UsageError(f"{error}\n{_feeding_advice(error, command.name, words, context.in_repl)}") from None
     if report is None:
         return 0
-    output.show(report, call.format, context.names if context.loaded else None)
+    output.show(report, call.format, context.loaded)
     return report.status
 
 
-def guarded(action: Callable[[], int]) -> int:
+def guarded(action: Callable[[], int], in_repl: bool) -> int:
     """The status of an action. Whatever goes wrong, the user gets one message and no traceback."""
-    console = Console()
+    console = Console(ReplSpelling() if in_repl else CommandLineSpelling())
     try:
         with notes.listening(console):
             return action()

@@ -20,8 +20,10 @@ from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error
 from tfinspect.run.inputs import label
-from tfinspect.shell import complete, words
-from tfinspect.text import printable, some
+from tfinspect.shell import complete
+from tfinspect.shell import words
+from tfinspect.text import printable
+from tfinspect.text import some
 
 WORDS = (*declare.HOMES, "help", "quit")
 _TOKENS = re.compile(
@@ -95,14 +97,15 @@ class _History(FileHistory):
 def new_session(context: Context) -> "PromptSession[str]":
     def message() -> StyleAndTextTuples:
         model = Path(os.path.abspath(context.paths[0])).name
-        scope = context.scope.rpartition("/")[2]
+        scope = context.model.scope.rpartition("/")[2]
         return [("class:prompt", printable(model[-24:] + (f":{scope[-24:]}" if scope else "")) + "> ")]
 
     def toolbar() -> str:
-        fed = some((label(context.names, output)[-20:] for output in context.feeds), 2) or "none"
-        scope = context.scope if len(context.scope) < 24 else "…" + context.scope[-23:]
+        model = context.model
+        fed = some((feed.name[-20:] for feed in model.feeds()), 2) or "none"
+        scope = model.scope if len(model.scope) < 24 else "…" + model.scope[-23:]
         return printable(
-            f" {context.model.signature or 'no signature'} │ device {context.device} │ in {scope}/ │ feeds: {fed}"
+            f" {model.signature or 'no signature'} │ device {model.device} │ in {scope}/ │ feeds: {fed}"
         )
 
     completer = LineCompleter(context)

@@ -9,7 +9,8 @@ from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.commands.options import Loading
 from tfinspect.errors import Error
-from tfinspect.shell import complete, words
+from tfinspect.shell import complete
+from tfinspect.shell import words
 
 SCRIPTS = {
     "bash": r"""
@@ -47,9 +48,6 @@ complete -c tfinspect -f -a '(tfinspect __complete (commandline --current-proces
 }
 
 
-class _Silent(notes.Listener):
-    def note(self, text: str) -> None:
-        pass
 
 
 def answer(line: str, own: Sequence[declare.Command]) -> str:
@@ -59,7 +57,7 @@ def answer(line: str, own: Sequence[declare.Command]) -> str:
     *before, current = typed or [""]
     extra = {command.name: command for command in own}
     try:
-        with notes.listening(_Silent()):
+        with notes.listening(notes.Silent()):
             if not before or before == ["help"]:
                 listed = complete.commands(name for name in declare.HOMES if name not in declare.REPL_ONLY)
                 found = listed + [complete.Candidate(name, command.summary) for name, command in extra.items()]

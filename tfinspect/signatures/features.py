@@ -3,11 +3,14 @@
 from typing import Any, NamedTuple
 
 from tfinspect.graph import walks
-from tfinspect.graph.calls import constant_strings, origin
+from tfinspect.graph.calls import constant_strings
+from tfinspect.graph.calls import origin
 from tfinspect.graph.traits import SAME_ELEMENTS
-from tfinspect.model import Operation, Output
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape, elements
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import elements
 
 _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 

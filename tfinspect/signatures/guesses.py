@@ -7,9 +7,16 @@ from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import origin
 from tfinspect.graph.order import dependency_order
-from tfinspect.graph.traits import EXITS, MERGES, STEERING
-from tfinspect.model import Operation, Output
-from tfinspect.signatures.ports import PIPELINES, Port, Ports, of_signature, stored_shape
+from tfinspect.graph.traits import EXITS
+from tfinspect.graph.traits import MERGES
+from tfinspect.graph.traits import STEERING
+from tfinspect.model import Operation
+from tfinspect.model import Output
+from tfinspect.signatures.ports import PIPELINES
+from tfinspect.signatures.ports import Port
+from tfinspect.signatures.ports import Ports
+from tfinspect.signatures.ports import of_signature
+from tfinspect.signatures.ports import stored_shape
 from tfinspect.variables.state import is_resource
 
 _MOST_UNREAD = 4

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from tfinspect.formats.tensorflow.bodies import split_name
-from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
+from tfinspect.formats.tensorflow.signature_defs import Signature
+from tfinspect.formats.tensorflow.signature_defs import TensorSpec
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.model import Output
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape, merged
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import merged
 
 PIPELINES = ("IteratorGetNext", "QueueDequeue")
 _LAST_LEGACY_PRODUCER = 21  # until then, a placeholder's empty shape meant unknown

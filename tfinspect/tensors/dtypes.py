@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from tfinspect.errors import UsageError
 from tfinspect.tensors.arrays import Array
-from tfinspect.text import brief, did_you_mean
+from tfinspect.text import brief
+from tfinspect.text import did_you_mean
 
 if TYPE_CHECKING:
     import numpy as np

@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.calls import constant_strings, origin
+from tfinspect.graph.calls import constant_strings
+from tfinspect.graph.calls import origin
 from tfinspect.graph.needs import Needs
-from tfinspect.graph.traits import ASSIGNS, RESTORES, VARIABLES
-from tfinspect.model import Operation, Output
+from tfinspect.graph.traits import ASSIGNS
+from tfinspect.graph.traits import RESTORES
+from tfinspect.graph.traits import VARIABLES
+from tfinspect.model import Operation
+from tfinspect.model import Output
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
 

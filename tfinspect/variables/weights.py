@@ -8,8 +8,12 @@ from tfinspect.formats.tensorflow.attrs import Constant
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape, elements
-from tfinspect.variables.state import Saved, State, resource_key, variable_type
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import elements
+from tfinspect.variables.state import Saved
+from tfinspect.variables.state import State
+from tfinspect.variables.state import resource_key
+from tfinspect.variables.state import variable_type
 
 
 class Weight(NamedTuple):

@@ -7,6 +7,9 @@ from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 
+Foreign = Any  # a C function, pointer or structure, for which ctypes has no static type
+
+
 class StatusError(Exception):
     """A TF_Status that is not OK. The arguments are its code and its message."""
 
@@ -15,7 +18,7 @@ class Buffer(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("length", c_size_t), ("deallocator", c_void_p))
 
 
-class Port(ctypes.Structure):
+class NativeOutput(ctypes.Structure):
     """TF_Output."""
 
     _fields_ = (("operation", c_void_p), ("index", c_int))
@@ -23,7 +26,7 @@ class Port(ctypes.Structure):
 
 _P = c_void_p
 _BUFFER = POINTER(Buffer)
-_PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
+_PROTOTYPES: dict[str, tuple[object, ...]] = {  # the result, then the arguments
     "Version": (c_char_p,),
     "NewStatus": (_P,),
     "SetStatus": (None, _P, c_int, c_char_p),
@@ -55,11 +58,11 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "GraphImportGraphDef": (None, _P, _BUFFER, _P, _P),
     "GraphOperationByName": (_P, _P, c_char_p),
     "OperationNumOutputs": (c_int, _P),
-    "GraphGetTensorNumDims": (c_int, _P, Port, _P),
-    "GraphGetTensorShape": (None, _P, Port, _P, c_int, _P),
-    "GraphSetTensorShape": (None, _P, Port, _P, c_int, _P),
+    "GraphGetTensorNumDims": (c_int, _P, NativeOutput, _P),
+    "GraphGetTensorShape": (None, _P, NativeOutput, _P, c_int, _P),
+    "GraphSetTensorShape": (None, _P, NativeOutput, _P, c_int, _P),
     "NewOperation": (_P, _P, c_char_p, c_char_p),
-    "AddInput": (None, _P, Port),
+    "AddInput": (None, _P, NativeOutput),
     "AddInputList": (None, _P, _P, c_int),
     "SetAttrType": (None, _P, c_char_p, c_int),
     "SetAttrShape": (None, _P, c_char_p, _P, c_int),
@@ -91,7 +94,7 @@ class Api:
         self._libraries = [ctypes.CDLL(path, ctypes.RTLD_LOCAL) for path in paths]
         self.status = self.NewStatus()
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Foreign:
         function = next((getattr(one, f"TF_{name}") for one in self._libraries if hasattr(one, f"TF_{name}")), None)
         if function is None:
             raise OSError(f"its C library lacks TF_{name}")
@@ -100,7 +103,7 @@ class Api:
         setattr(self, name, function)
         return function
 
-    def checked(self, function: Any, *args: Any) -> Any:
+    def checked(self, function: Foreign, *args: Foreign) -> Foreign:
         """Call a function whose last argument is a status."""
         result = function(*args, self.status)
         if code := self.GetCode(self.status):
@@ -109,7 +112,7 @@ class Api:
             raise StatusError(code, message)
         return result
 
-    def take(self, buffer: Any) -> bytes:
+    def take(self, buffer: Foreign) -> bytes:
         """The content of a TF_Buffer, which is then freed."""
         content = ctypes.string_at(buffer.contents.data, buffer.contents.length)
         self.DeleteBuffer(buffer)
@@ -123,10 +126,10 @@ class Api:
         return ctypes.string_at(ops.data, ops.length)
 
 
-def borrowed(data: bytes) -> Any:
+def borrowed(data: bytes) -> Foreign:
     """A TF_Buffer over `data`, which the caller keeps alive."""
     return ctypes.byref(Buffer(ctypes.cast(c_char_p(data), c_void_p), len(data), None))
 
 
-def array(kind: Any, items: Sequence[Any]) -> Any:
+def array(kind: Foreign, items: Sequence[Foreign]) -> Foreign:
     return (kind * len(items))(*items)

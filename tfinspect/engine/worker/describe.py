@@ -8,6 +8,9 @@ from typing import Any
 
 from tfinspect.engine.worker.capi import Api
 
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import FileDescriptor
+
 _MODULES = (
     "protobuf.saved_model_pb2",
     "protobuf.config_pb2",
@@ -25,7 +28,7 @@ def main(folder: str, *libraries: str) -> None:
     package.__path__ = [folder]
     descriptors: dict[str, bytes] = {}
 
-    def collect(file: Any) -> None:
+    def collect(file: "FileDescriptor") -> None:
         if file.name not in descriptors:
             for dependency in file.dependencies:
                 collect(dependency)

@@ -4,8 +4,14 @@ import threading
 from collections.abc import Mapping, Sequence
 from ctypes import c_int64
 
-from tfinspect.engine.messages import Inferred, Shape, Step
-from tfinspect.engine.worker.capi import Api, Port, StatusError, array, borrowed
+from tfinspect.engine.messages import Inferred
+from tfinspect.engine.messages import Shape
+from tfinspect.engine.messages import ShapeStep
+from tfinspect.engine.worker.capi import Api
+from tfinspect.engine.worker.capi import NativeOutput
+from tfinspect.engine.worker.capi import StatusError
+from tfinspect.engine.worker.capi import array
+from tfinspect.engine.worker.capi import borrowed
 
 _REF = 100
 _PASSES = 6
@@ -34,7 +40,7 @@ class _Graph:
     def close(self) -> None:
         threading.Thread(target=self.api.DeleteGraph, args=(self.handle,)).start()  # the reply need not wait for it
 
-    def shape(self, port: Port) -> Shape:
+    def shape(self, port: NativeOutput) -> Shape:
         api = self.api
         rank = api.GraphGetTensorNumDims(self.handle, port, api.status)
         if rank <= 0 or rank > _MAX_RANK:
@@ -43,7 +49,7 @@ class _Graph:
         dims = tuple(self._dims[:rank])
         return self._seen.get(dims) or self._seen.setdefault(dims, tuple(None if d < 0 else d for d in dims))
 
-    def refine(self, port: Port, shape: Shape) -> bool:
+    def refine(self, port: NativeOutput, shape: Shape) -> bool:
         """Add what `shape` knows. False if it contradicts what is known."""
         if shape is not None:
             dims = array(c_int64, [-1 if d is None else d for d in shape])
@@ -53,30 +59,30 @@ class _Graph:
                 return False
         return True
 
-    def source(self, dtype: int, shape: Shape) -> Port:
+    def source(self, dtype: int, shape: Shape) -> NativeOutput:
         """An output of this dtype and shape whose value cannot be computed."""
         api = self.api
         draft = self._begin(b"VariableV2" if dtype > _REF else b"Placeholder")
         api.SetAttrType(draft, b"dtype", dtype % _REF)
         api.SetAttrShape(draft, b"shape", None, -1)
-        port = Port(api.checked(api.FinishOperation, draft), 0)
+        port = NativeOutput(api.checked(api.FinishOperation, draft), 0)
         self.refine(port, shape)
         return port
 
-    def add(self, step: Step, slots: Sequence[Port]) -> list[Port]:
+    def add(self, step: ShapeStep, slots: Sequence[NativeOutput]) -> list[NativeOutput]:
         api = self.api
         draft = self._begin(step.type)
         for given in step.inputs:
             if isinstance(given, int):
                 api.AddInput(draft, slots[given])
             else:
-                api.AddInputList(draft, array(Port, [slots[slot] for slot in given]), len(given))
+                api.AddInputList(draft, array(NativeOutput, [slots[slot] for slot in given]), len(given))
         for name, value in step.attrs:
             api.SetAttrValueProto(draft, name, value, len(value), api.status)
         operation = api.checked(api.FinishOperation, draft)
         if api.OperationNumOutputs(operation) < len(step.dtypes):
             raise StatusError(3, "it has fewer outputs than its attributes declare")
-        return [Port(operation, index) for index in range(len(step.dtypes))]
+        return [NativeOutput(operation, index) for index in range(len(step.dtypes))]
 
     def _begin(self, type: bytes) -> int:
         self._count += 1
@@ -88,12 +94,12 @@ def infer_whole(api: Api, graph_def: bytes, names: Sequence[str]) -> list[tuple[
     """The output shapes of each named op, from one import. Any bad op fails it all."""
     graph = _Graph(api, graph_def)
     operations = [api.GraphOperationByName(graph.handle, name.encode()) for name in names]
-    shapes = [tuple([graph.shape(Port(op, i)) for i in range(api.OperationNumOutputs(op))]) for op in operations]
+    shapes = [tuple([graph.shape(NativeOutput(op, i)) for i in range(api.OperationNumOutputs(op))]) for op in operations]
     graph.close()
     return shapes
 
 
-def infer_steps(api: Api, header: bytes, steps: Sequence[Step], loops: Mapping[int, tuple[int, int]]) -> Inferred:
+def infer_steps(api: Api, header: bytes, steps: Sequence[ShapeStep], loops: Mapping[int, tuple[int, int]]) -> Inferred:
     """Infer op by op, so that a bad op costs only the shapes that depend on it.
 
     `header` is a GraphDef with just the versions. `loops` maps the slot of each loop variable to the slots of its
@@ -115,10 +121,10 @@ def infer_steps(api: Api, header: bytes, steps: Sequence[Step], loops: Mapping[i
 
 
 def _one_pass(
-    api: Api, header: bytes, steps: Sequence[Step], loops: Mapping[int, tuple[int, int]], widened: Mapping[int, Shape]
+    api: Api, header: bytes, steps: Sequence[ShapeStep], loops: Mapping[int, tuple[int, int]], widened: Mapping[int, Shape]
 ) -> Inferred:
     graph = _Graph(api, header)
-    slots: list[Port] = []
+    slots: list[NativeOutput] = []
     result = Inferred([], {}, {})
     for number, step in enumerate(steps):
         first, ports = len(slots), None

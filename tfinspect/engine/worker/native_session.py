@@ -9,15 +9,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from ctypes import c_char_p, c_int64, c_void_p
 
-from tfinspect.engine.messages import Device, FileSpan, RawTensor
-from tfinspect.engine.worker.capi import Api, StatusError, array, borrowed
+from tfinspect.engine.messages import Device
+from tfinspect.engine.messages import FileSpan
+from tfinspect.engine.messages import RawTensor
+from tfinspect.engine.worker.capi import Api
+from tfinspect.engine.worker.capi import StatusError
+from tfinspect.engine.worker.capi import array
+from tfinspect.engine.worker.capi import borrowed
 
 _STRING = 7
 _TSTRING_BYTES = 24
 _OUT_OF_MEMORY = 8
 
 
-class Session:
+class NativeSession:
     def __init__(self, api: Api, config: bytes, target: str) -> None:
         self._api = api
         options = api.NewSessionOptions()

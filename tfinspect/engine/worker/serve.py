@@ -10,42 +10,27 @@ import time
 from typing import Any, BinaryIO
 
 from tfinspect.engine.worker import infer
-from tfinspect.engine.worker.capi import Api, StatusError
-from tfinspect.engine.worker.native_session import Session
+from tfinspect.engine.worker.capi import Api
+from tfinspect.engine.worker.capi import StatusError
+
 
 _LOAD_FAILED = -1
 _OUT_OF_MEMORY = 8
 _NOT_FOUND = 5
 
 
-class _Service:
+class Worker:
+    """What messages work on: the loaded library and the open sessions."""
+
     def __init__(self, api: Api) -> None:
-        self._api = api
-        self._sessions: dict[int, Session] = {}
-
-    def version(self) -> str:
-        return str(self._api.Version().decode())
-
-    def load_ops(self, path: str) -> bytes:
-        return self._api.load_ops(path)
-
-    def infer_whole(self, *args: Any) -> Any:
-        return infer.infer_whole(self._api, *args)
-
-    def infer_steps(self, *args: Any) -> Any:
-        return infer.infer_steps(self._api, *args)
+        self.api = api
+        self.sessions: dict[int, NativeSession] = {}
 
     def open_session(self, number: int, config: bytes, target: str) -> None:
-        self._sessions[number] = Session(self._api, config, target)
-
-    def close_session(self, number: int) -> None:
-        self._sessions.pop(number).close()
-
-    def in_session(self, number: int, method: str, *args: Any) -> Any:
-        return getattr(self._sessions[number], method)(*args)
+        self.sessions[number] = NativeSession(self.api, config, target)
 
 
-def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[Any]") -> None:
+def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[Message[object]]") -> None:
     """Queue the requests, and end the process when the parent's end of the pipe closes, even in mid-run."""
     try:
         while True:
@@ -65,18 +50,18 @@ def main(*libraries: str) -> None:
     gc.disable()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever an op prints must not reach the replies
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[Message[object]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
     threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
-    service, failure = None, ""
+    worker, failure = None, ""
     try:
-        service = _Service(Api(libraries))
+        worker = Worker(Api(libraries))
     except OSError as error:
         failure = str(error)
     while True:
-        method, args = requests.get()
+        message = requests.get()
         try:
-            reply = (0, getattr(service, method)(*args)) if service else (_LOAD_FAILED, failure)
+            reply = (0, message.answer(worker)) if worker else (_LOAD_FAILED, failure)
         except StatusError as error:
             reply = error.args
         except MemoryError:
@@ -85,5 +70,5 @@ def main(*libraries: str) -> None:
             reply = (_NOT_FOUND, str(error))
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
-        del args, reply
+        del message, reply
         gc.collect(0)

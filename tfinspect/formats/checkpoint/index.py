@@ -10,7 +10,8 @@ from google.protobuf.message import DecodeError
 
 from tfinspect import files
 from tfinspect.errors import RunError
-from tfinspect.formats import detect, locate
+from tfinspect.formats import detect
+from tfinspect.formats import locate
 from tfinspect.formats.checkpoint import sstable
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tfinspect.formats.protobuf.wire import WireError, varint
+from tfinspect.formats.protobuf.wire import WireError
+from tfinspect.formats.protobuf.wire import varint
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER = 48

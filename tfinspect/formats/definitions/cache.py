@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import platformdirs
 
-from tfinspect import files, notes
-from tfinspect.errors import Error, RunError
+from tfinspect import files
+from tfinspect import notes
+from tfinspect.errors import Error
+from tfinspect.errors import RunError
 from tfinspect.formats.definitions import installation
 
 _FORMAT = 1

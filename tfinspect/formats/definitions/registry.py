@@ -4,7 +4,8 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from tfinspect.formats.definitions import cache, protos
+from tfinspect.formats.definitions import cache
+from tfinspect.formats.definitions import protos
 
 
 @functools.cache

@@ -10,8 +10,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tfinspect import limits, notes
-from tfinspect.formats.protobuf.wire import Data, encode_varint, too_many_ops
+from tfinspect import limits
+from tfinspect import notes
+from tfinspect.formats.protobuf.wire import Data
+from tfinspect.formats.protobuf.wire import encode_varint
+from tfinspect.formats.protobuf.wire import too_many_ops
 from tfinspect.text import brief
 
 # Colons carry no meaning that the descriptors do not, so they pass as white space.

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.attrs import Attrs
 from tfinspect.formats.tensorflow.layouts import arg_types
-from tfinspect.model import BodyKind, Call, Edge, Layout, Operation, Wiring
+from tfinspect.model import BodyKind
+from tfinspect.model import Call
+from tfinspect.model import Edge
+from tfinspect.model import Layout
+from tfinspect.model import Operation
+from tfinspect.model import Wiring
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:

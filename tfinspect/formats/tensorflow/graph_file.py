@@ -9,13 +9,17 @@ from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from tfinspect import files, limits, notes
-from tfinspect.errors import LimitError, ReadError
+from tfinspect import files
+from tfinspect import limits
+from tfinspect import notes
+from tfinspect.errors import LimitError
+from tfinspect.errors import ReadError
 from tfinspect.formats import detect
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire
 from tfinspect.formats.tensorflow.blobs import Blobs
-from tfinspect.text import size, some
+from tfinspect.text import size
+from tfinspect.text import some
 
 KINDS = {"GraphDef": "graphdef", "SavedModel": "savedmodel", "MetaGraphDef": "metagraph"}
 

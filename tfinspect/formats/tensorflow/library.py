@@ -7,7 +7,8 @@ from tfinspect import limits
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.tensorflow.blobs import Blobs
-from tfinspect.formats.tensorflow.bodies import FunctionBody, GraphBody
+from tfinspect.formats.tensorflow.bodies import FunctionBody
+from tfinspect.formats.tensorflow.bodies import GraphBody
 from tfinspect.formats.tensorflow.layouts import LayoutMaker
 from tfinspect.model import too_deep
 

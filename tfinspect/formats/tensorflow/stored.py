@@ -12,11 +12,15 @@ from tfinspect.errors import UsageError
 from tfinspect.formats.checkpoint.index import Checkpoint
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
-from tfinspect.formats.tensorflow.bodies import GraphBody, split_name
+from tfinspect.formats.tensorflow.bodies import GraphBody
+from tfinspect.formats.tensorflow.bodies import split_name
 from tfinspect.formats.tensorflow.graph_file import GraphFile
 from tfinspect.formats.tensorflow.library import Library
 from tfinspect.formats.tensorflow.signature_defs import read_signatures
-from tfinspect.model import Graph, Operation, Output, ShapeSource
+from tfinspect.model import Graph
+from tfinspect.model import Operation
+from tfinspect.model import Output
+from tfinspect.model import ShapeSource
 from tfinspect.tensors.shapes import Shape
 from tfinspect.text import did_you_mean
 

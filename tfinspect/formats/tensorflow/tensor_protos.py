@@ -6,12 +6,15 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tfinspect import limits
-from tfinspect.errors import LimitError, ReadError
+from tfinspect.errors import LimitError
+from tfinspect.errors import ReadError
 from tfinspect.formats.protobuf import wire
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import Shape, elements, shape_text
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import elements
+from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import size
 
 if TYPE_CHECKING:

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfinspect.check.findings import Finding
-from tfinspect.render.report import Column, Listing
-from tfinspect.render.screen import BAD, GOOD, WARN, Line, Screen
-from tfinspect.text import count, printable
+from tfinspect.api import Finding
+from tfinspect.render.report import Column
+from tfinspect.render.report import Listing
+from tfinspect.render.screen import BAD
+from tfinspect.render.screen import GOOD
+from tfinspect.render.screen import WARN
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
+from tfinspect.text import count
+from tfinspect.text import printable
 
 _COLUMNS: list[Column[Finding]] = [
     Column("model", lambda finding: finding.model),

@@ -5,13 +5,20 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from tfinspect import files, notes
-from tfinspect.errors import RunError, UsageError
-from tfinspect.layers.sketch import Arrow, Box, Sketch
+from tfinspect import files
+from tfinspect import notes
+from tfinspect.errors import RunError
+from tfinspect.errors import UsageError
+from tfinspect.api import Arrow
+from tfinspect.api import Box
+from tfinspect.api import Sketch
 from tfinspect.render.report import Report
-from tfinspect.render.screen import Line, Screen
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief, count, printable
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import printable
 
 _TEXT_FORMATS = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"}
 _PICTURES = (".svg", ".png", ".pdf")

@@ -6,15 +6,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfinspect.render.grid import grid
-from tfinspect.render.numbers import bar, number, stats_spans
-from tfinspect.render.plain import compact, plain, stats_record
+from tfinspect.render.numbers import bar
+from tfinspect.render.numbers import number
+from tfinspect.render.numbers import stats_spans
+from tfinspect.render.plain import compact
+from tfinspect.render.plain import plain
+from tfinspect.render.plain import stats_record
 from tfinspect.render.report import Report
-from tfinspect.render.screen import DTYPE, SHAPE, WARN, Line, Screen
-from tfinspect.run.evaluation import Value
+from tfinspect.render.screen import DTYPE
+from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import WARN
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
+from tfinspect.api import Value
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.tensors.stats import Stats, as_real, histogram, stats_of
-from tfinspect.text import count, printable
+from tfinspect.tensors.stats import Stats
+from tfinspect.tensors.stats import as_real
+from tfinspect.tensors.stats import histogram
+from tfinspect.tensors.stats import stats_of
+from tfinspect.text import count
+from tfinspect.text import printable
 
 _BINS = 16
 _ITERATIONS = 10  # shown on a terminal
@@ -51,7 +63,7 @@ class Values(Report):
                 yield []
             yield from self._value_lines(value, screen)
 
-    def _record(self, value: Value) -> dict[str, Any]:
+    def _record(self, value: Value) -> dict[str, object]:
         array = value.array
         shape = None if array is None else array.shape
         record = {
@@ -156,7 +168,7 @@ def _histogram_lines(array: Array, stats: Stats, screen: Screen) -> Iterator[Lin
 
 class _Entry(NamedTuple):
     index: list[int]  # type: ignore[assignment]
-    value: Any
+    value: complex
     label: str | None
 
 

@@ -5,22 +5,37 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
+from tfinspect.render.numbers import alarms
+from tfinspect.render.numbers import bar
+from tfinspect.render.numbers import duration
+from tfinspect.render.numbers import number
+from tfinspect.render.numbers import stats_spans
+from tfinspect.render.numbers import zero_share
 from tfinspect.render.plain import stats_record
-from tfinspect.render.report import Column, Item, Listing
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
+from tfinspect.render.report import Column
+from tfinspect.render.report import Item
+from tfinspect.render.report import Listing
+from tfinspect.render.screen import BAD
+from tfinspect.render.screen import DTYPE
+from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import TYPE
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.stats import Stats
-from tfinspect.text import count, printable, size
-from tfinspect.variables.weights import Weight
+from tfinspect.text import count
+from tfinspect.text import printable
+from tfinspect.text import size
+from tfinspect.api import Weight
 
 if TYPE_CHECKING:
-    from tfinspect.run.profiling import Cost, Profile
-    from tfinspect.run.tracing import Trace
+    from tfinspect.api import Cost
+    from tfinspect.api import Profile
+    from tfinspect.api import Trace
 
 
 def _stats_columns(of: Callable[[Item], Stats | None]) -> list[Column[Item]]:
-    def field(name: str) -> Callable[[Item], Any]:
+    def field(name: str) -> Callable[[Item], object]:
         return lambda item: getattr(of(item), name, None)
 
     def rounded(name: str) -> Callable[[Item], str]:

@@ -3,22 +3,35 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tfinspect.formats.tensorflow.attrs import Constant, FunctionRef
+from tfinspect.api import Constant
+from tfinspect.api import FunctionRef
 from tfinspect.graph import calls
-from tfinspect.model import Layout, Operation, Output
-from tfinspect.render.plain import compact, plain
-from tfinspect.render.report import Column, Listing, Report
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
-from tfinspect.tensors.shapes import Shape, shape_text
-from tfinspect.text import brief, count, printable
+from tfinspect.model import Layout
+from tfinspect.model import Operation
+from tfinspect.model import Output
+from tfinspect.render.plain import compact
+from tfinspect.render.plain import plain
+from tfinspect.render.report import Column
+from tfinspect.render.report import Listing
+from tfinspect.render.report import Report
+from tfinspect.render.screen import BAD
+from tfinspect.render.screen import DTYPE
+from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import TYPE
+from tfinspect.render.screen import Line
+from tfinspect.render.screen import Screen
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import brief
+from tfinspect.text import count
+from tfinspect.text import printable
 
-ShapesOf = Mapping[Operation, tuple[Shape, ...]]
 
 
-def op_record(op: Operation, shapes: ShapesOf | None = None) -> dict[str, Any]:
+def op_record(op: Operation, long: bool) -> dict[str, object]:
     layout = op.layout
-    outputs: list[dict[str, Any]] = [{"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)]
-    record = {
+    outputs: list[dict[str, object]] = [{"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)]
+    record: dict[str, object] = {
         "name": op.name,
         "type": op.type,
         "device": op.device,
@@ -28,17 +41,16 @@ def op_record(op: Operation, shapes: ShapesOf | None = None) -> dict[str, Any]:
         "num_outputs": len(outputs),
         "outputs": outputs,
     }
-    if shapes is not None:
+    if long:
         record["control_outputs"] = [other.name for other in op.control_outputs]
         record["input_lists"], record["output_lists"] = layout.input_lists, layout.output_lists
-        for entry, output, shape in zip(outputs, op.outputs, shapes[op], strict=False):
+        for entry, output, shape in zip(outputs, op.outputs, op.output_shapes, strict=False):
             entry["shape"] = shape
             entry["consumers"] = [{"op": reader.name, "index": index} for reader, index in output.consumers]
     return record
 
 
-def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Operation]:
-    """With `shapes`, the long form."""
+def op_listing(ops: Sequence[Operation], long: bool) -> Listing[Operation]:
     columns: list[Column[Operation]] = [
         Column("name", lambda op: op.name, kind="name"),
         Column("type", lambda op: op.type, TYPE, shown=lambda op: op.type + ("" if op.registered else " (unknown)")),
@@ -47,19 +59,19 @@ def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Ope
             _by_layout(lambda layout: str(len(layout.output_types))),
             "dim",
             "number",
-            only="tsv" if shapes else "",
+            only="tsv" if long else "",
         ),
         Column(
             "dtypes", _by_layout(lambda layout: ",".join([t or "?" for t in layout.output_types])), DTYPE, shown=_dtypes
         ),
     ]
-    if shapes is not None:
+    if long:
         columns += [
             Column(
                 "shapes",
-                lambda op: " ".join(map(shape_text, shapes[op])),
+                lambda op: " ".join(map(shape_text, op.output_shapes)),
                 SHAPE,
-                shown=lambda op: _folded(map(shape_text, shapes[op])),
+                shown=lambda op: _folded(map(shape_text, op.output_shapes)),
             ),
             Column("consumers", _consumers, only="tsv"),
             Column(
@@ -74,7 +86,7 @@ def op_listing(ops: Sequence[Operation], shapes: ShapesOf | None) -> Listing[Ope
             Column("output lists", _by_layout(lambda layout: _lists(layout.output_lists)), only="tsv"),
             Column("lists", _long_lists, "dim", only="table", spare=True),
         ]
-    return Listing(ops, columns, lambda op: op_record(op, shapes), footer=count(len(ops), "op") if len(ops) > 9 else "")
+    return Listing(ops, columns, lambda op: op_record(op, long), footer=count(len(ops), "op") if len(ops) > 9 else "")
 
 
 def _folded(words: Iterable[str]) -> str:
@@ -117,12 +129,12 @@ def _long_lists(op: Operation) -> str:
 
 
 class OpDetail(Report):
-    def __init__(self, op: Operation, shapes: ShapesOf) -> None:
-        self._op, self._shapes = op, shapes
+    def __init__(self, op: Operation) -> None:
+        self._op = op
 
     def document(self) -> object:
         op = self._op
-        return op_record(op, self._shapes) | {"attrs": plain(op.attrs), "function": op.graph.body.function}
+        return op_record(op, long=True) | {"attrs": plain(op.attrs), "function": op.graph.body.function}
 
     def names(self) -> Iterable[str]:
         return [self._op.name]
@@ -170,7 +182,7 @@ class OpDetail(Report):
         labels = _labels(op.layout.input_lists, op.num_inputs)
         for index, (label, value) in enumerate(zip(labels, op.inputs, strict=True)):
             yield from _value_lines(f"  {index} {label} ", value, screen)
-        if passed := calls.passed_to(op):
+        if passed := passed_to(op):
             yield from _value_lines("  from the caller: ", passed, screen)
 
     def _outputs(self, screen: Screen) -> Iterator[Line]:
@@ -223,9 +235,9 @@ def _value_lines(lead: str, value: Output, screen: Screen) -> Iterator[Line]:
         yield from (head, [(" " * len(lead), ""), *facts])
 
 
-def _attr_text(value: Any) -> str:
+def _attr_text(value: object) -> str:
     if isinstance(value, Constant):
-        shown = plain(value).get("value")
+        shown = constant_record(value).get("value")
         return f"{value.dtype} {shape_text(value.shape)}" + ("" if shown is None else f" {compact(shown)}")
     if isinstance(value, FunctionRef):
         return value.name
@@ -233,4 +245,4 @@ def _attr_text(value: Any) -> str:
         return "[" + ", ".join(map(_attr_text, value)) + "]"
     if value is None or isinstance(value, tuple):
         return shape_text(value)
-    return f"{value:.7g}" if isinstance(value, float) else str(value) if hasattr(value, "is_ref") else compact(value)
+    return f"{value:.7g}" if isinstance(value, float) else str(value) if isinstance(value, DType) else compact(value)

@@ -1,0 +1,153 @@
+"""The methods of `Model` that run it."""
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from tfinspect.compare.expected import Mismatch
+    from tfinspect.run.evaluation import Value
+    from tfinspect.run.profiling import Profile
+    from tfinspect.run.tracing import Trace
+
+Evaluated = Any  # an array, or None for what never ran. A union would make each caller rule the None out
+
+
+class Evaluating(Feeding):
+    @overload
+    def eval(self, fetches: Name, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated: ...
+
+    @overload
+    def eval(
+        self, fetches: list[Named] | tuple[Named, ...] | None = None, feeds: Feeds = None, **how: "Unpack[RunOptions]"
+    ) -> list[Evaluated]: ...
+
+    @checked
+    def eval(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated:
+        """An array for one fetch, or a list for a list. What never ran, and a handle, give None."""
+        arrays = [value.array for value in self.run(fetches, feeds, **how)]
+        return arrays if fetches is None or isinstance(fetches, list | tuple) else arrays[0]
+
+    @checked
+    def run(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> "list[Value]":
+        """As `eval`, with each value's name, statistics and iterations."""
+        request = self._request(fetches, feeds, how)
+        from tfinspect.run.evaluation import evaluate
+
+        values = evaluate(self._opened, request) if request.fetches else []
+        keys = {port.name: port.key for port in reversed(self._opened.ports().outputs)} if self.signature else {}
+        for value in values:
+            value.key = keys.get(value.name)
+        for value, asked in zip(values, [] if fetches is None else as_list(fetches), strict=False):
+            if isinstance(asked, str) and self._opened.is_added(value.name):
+                value.name = asked
+        return values
+
+    @checked
+    def save_values(self, path: PathLike, values: "Sequence[Value]") -> None:
+        """Write the results of `run` to an .npy or .npz file, under their keys or else their names."""
+        from tfinspect.run.saving import save_arrays
+
+        arrays = [(value.key or value.name, value.array) for value in _results(values) if value.array is not None]
+        save_arrays(self.writable(path, len(values)), arrays)
+
+    @checked
+    def expect(
+        self, path: PathLike, values: "Sequence[Value]", *, rtol: float | None = None, atol: float | None = None
+    ) -> "list[Mismatch]":
+        """How the results of `run` differ from those in an .npy or .npz file."""
+        from tfinspect.compare import expected
+        from tfinspect.tensors.tolerance import Tolerance
+
+        return expected.mismatches(_results(values), expected.load(os.fspath(path)), Tolerance(rtol, atol))
+
+    @checked
+    def trace(
+        self,
+        fetches: Fetches = None,
+        feeds: Feeds = None,
+        *,
+        patterns: Texts = (),
+        regex: bool = False,
+        save: PathLike | None = None,
+        **how: "Unpack[TraceOptions]",
+    ) -> "list[Trace]":
+        """Statistics for every output that the fetches need, in dependency order. `save` writes their values too."""
+        return self._trace(fetches, feeds, patterns, regex, save, how, first_bad=False)
+
+    @checked
+    def first_bad(
+        self,
+        fetches: Fetches = None,
+        feeds: Feeds = None,
+        *,
+        patterns: Texts = (),
+        regex: bool = False,
+        save: PathLike | None = None,
+        **how: "Unpack[TraceOptions]",
+    ) -> "Trace | None":
+        """The first output to hold NaN or Inf although its inputs are finite, with those inputs."""
+        return next(iter(self._trace(fetches, feeds, patterns, regex, save, how, first_bad=True)), None)
+
+    @checked
+    def profile(
+        self,
+        fetches: Fetches = None,
+        feeds: Feeds = None,
+        *,
+        runs: int = 10,
+        warmup: int = 2,
+        optimize: bool = True,
+        **how: "Unpack[RunOptions]",
+    ) -> "Profile":
+        """Time and output bytes per op. With `optimize`, TensorFlow fuses and folds ops as it does in serving."""
+        request = self._request(fetches, feeds, how)
+        from tfinspect.run.profiling import profile
+
+        return profile(self._opened, replace(request, optimize=optimize), runs, warmup)
+
+    def _trace(
+        self,
+        fetches: Fetches,
+        feeds: Feeds,
+        patterns: Texts,
+        regex: bool,
+        save: PathLike | None,
+        how: Mapping[str, object],
+        first_bad: bool,
+    ) -> "list[Trace]":
+        completed(TraceOptions, how)
+        chosen = completed(Selection, {key: how[key] for key in how.keys() & Selection.__annotations__})
+        options = {key: how[key] for key in how.keys() - chosen.keys()}
+        request = self._request((list(chosen["wanted"]) or None) if fetches is None else fetches, feeds, options)
+        from tfinspect.run.evaluation import evaluate
+        from tfinspect.run.first_bad import find_first_bad
+        from tfinspect.run.tracing import trace
+
+        opened = self._opened
+        if save:
+            self.writable(save, 1)
+        if chosen["everything"]:
+            further = [value for op in guesses.computing(opened.stored) for value in op.outputs]
+            request = replace(request, fetches=[*request.fetches, *further])
+        traces = trace(opened, request)
+        ops = [op for op in dict.fromkeys(each.output.op for each in traces) if not (chosen["raw"] and op.graph.caller)]
+        if chosen["function"]:
+            opened.stored.function_graph(chosen["function"])  # refuses an unknown name
+            ops = [op for op in ops if op.graph.body.function == chosen["function"]]
+        scope = "" if first_bad else self._scope
+        listed = set(selection.narrowed(ops, tuple(patterns), regex, tuple(chosen["types"]), scope))
+        if first_bad:
+            shown = list(filter(None, [find_first_bad(traces, listed)]))
+        else:
+            shown = [each for each in traces if each.output.op in listed]
+        if save:
+            outputs = [each.output for one in shown for each in (one, *one.inputs)]
+            self.save_values(save, evaluate(opened, replace(request, fetches=outputs)) if outputs else [])
+        return shown
+
+
+def _results(values: object) -> "list[Value]":
+    from tfinspect.run.evaluation import Value
+
+    if not isinstance(values, list | tuple) or not all(isinstance(value, Value) for value in values):
+        raise wrong("values", values, "a list that the run method gave")
+    return list(values)

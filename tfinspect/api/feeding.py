@@ -1,0 +1,128 @@
+"""The methods of `Model` that prepare runs: expressions, lasting feeds and the device."""
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from tfinspect.engine.messages import Device
+    from tfinspect.expressions.tensor import Tensor
+    from tfinspect.run.request import Request
+
+Feeds = Mapping[Named, object] | None
+Fetches: TypeAlias = "Name | Sequence[Name] | None"
+
+
+class Feeding(ModelBase):
+    _device = "auto"
+
+    @checked
+    def tensor(self, what: Name, scope: str = "", variables: "Mapping[str, Tensor] | None" = None) -> "Tensor":
+        """A name or an expression as a Tensor. Names are sought in `variables`, among `let`'s, then from `scope`."""
+        from tfinspect.expressions.parser import tensor_for
+        from tfinspect.expressions.tensor import Tensor
+
+        if not isinstance(variables, Mapping | None) or not all(isinstance(v, Tensor) for v in (variables or {}).values()):
+            raise wrong("variables", variables, "a mapping from names to Tensors")
+        known, additions = {**self._named_tensors, **(variables or {})}, self._opened.additions
+
+        def named(name: str) -> Tensor:
+            return known.get(name) or Tensor(additions, self._opened.names.output(name, scope or self._scope))
+
+        if isinstance(what, str):
+            return tensor_for(what, named, self.constant)
+        output = self.output(what)
+        return what if isinstance(what, Tensor) else Tensor(additions, output)
+
+    @checked
+    def constant(self, value: object, shape: Sequence[int] | None = None, dtype: object = None) -> "Tensor":
+        """A Tensor of a fixed value. Without a dtype, as an operand it takes that of the other tensor."""
+        from tfinspect.expressions.tensor import constant
+
+        return constant(self._opened.additions, value, shape, dtype)
+
+    @checked
+    def let(self, name: str, expression: Name) -> "Tensor":
+        """Name an expression, for use wherever a name is taken."""
+        if not name.isidentifier() or keyword.iskeyword(name):
+            raise UsageError(f"let takes a plain name, such as h, not '{brief(name)}'.")
+        tensor = self._named_tensors[name] = self.tensor(expression)
+        return tensor
+
+    @property
+    def named_tensors(self) -> "Mapping[str, Tensor]":
+        """What `let` has named."""
+        return dict(self._named_tensors)
+
+    @checked
+    def feed(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
+        """Give outputs values for all later runs. A run's own feeds take their place."""
+        from tfinspect.run.inputs import input_name, read_feed
+
+        names, options = self._opened.names, completed(FeedOptions, how)
+        options["shapes"] = self._given_shapes(options["shapes"])
+        made = [
+            Feed(output, input_name(names, output), *read_feed(names, output, value, options), _source(value))
+            for output, value in self._by_input(feeds, "feeds").items()
+        ]
+        self._feeds.update((each.output, each) for each in made)
+        return made
+
+    @checked
+    def unfeed(self, names: Fetches = None) -> list[Feed]:
+        """Forget some of the lasting feeds, or all of them. Returns those."""
+        outputs = dict.fromkeys(self._feeds if names is None else map(self._input, as_list(names)))
+        if absent := [output.name for output in outputs if output not in self._feeds]:
+            raise UsageError(f"{some(absent)} is not fed. {spelled().command('feeds')} lists what is.")
+        return [self._feeds.pop(output) for output in outputs]
+
+    @checked
+    def feeds(self) -> list[Feed]:
+        """The lasting feeds."""
+        return list(self._feeds.values())
+
+    @property
+    def device(self) -> str:
+        """Where runs go unless they say otherwise. `use_device` changes it."""
+        return self._device
+
+    @checked
+    def use_device(self, name: str) -> "Device":
+        """Send later runs to auto, cpu, gpu or gpu:N. Returns the device that this stands for."""
+        from tfinspect.run.tensorflow.placement import choose_device
+
+        chosen = choose_device(self._engine, name, None)
+        self._device = name
+        return chosen
+
+    @checked
+    def warm_up(self) -> None:
+        """Load TensorFlow and infer the shapes now. It may be called from another thread."""
+        self._opened.backend  # noqa: B018 - imports what a run needs
+        self._opened.shapes()
+
+    @cached_property
+    def _feeds(self) -> dict[Output, Feed]:
+        return {}
+
+    def _request(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "Request":
+        """Without fetches, it is for the outputs that `io` shows."""
+        self._engine.start()
+        from tfinspect.run.request import Fed, Request
+
+        options = completed(RunOptions, {**how, "device": how.get("device") or self._device})
+        options["shapes"] = self._given_shapes(options["shapes"])
+        if isinstance(fetches, Mapping):
+            raise UsageError("Feeds are the second argument. For the default outputs, give None as the first.")
+        given = {each.output: Fed(each.array, each.dtype) for each in self.feeds()} | self._by_input(feeds, "feeds")
+        if fetches is None:
+            return Request(self._opened.default_outputs(), given, options)
+        return Request([self.tensor(each).output for each in as_list(fetches)], given, options)
+
+
+def as_list(names: "Name | Sequence[Name]") -> list[Name]:
+    return list(names) if isinstance(names, list | tuple) else [cast(Name, names)]
+
+
+def _source(value: object) -> str:
+    from tfinspect.feeds.slot import FeedText
+
+    return value.text if isinstance(value, FeedText) else brief(" ".join(str(value).split()))

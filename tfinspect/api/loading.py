@@ -1,0 +1,44 @@
+"""`Model`, and the functions that need no model."""
+
+from tfinspect.api.browsing import Browsing
+from tfinspect.api.evaluating import Evaluating
+
+if TYPE_CHECKING:
+    from tfinspect.engine.messages import Device
+
+
+class Model(Overview, Browsing, Walking, Evaluating, Judging):
+    """One open model. Each command is a method. Close it, or use it in a `with` block, to end its TensorFlow."""
+
+
+@checked
+def load(
+    path: PathLike,
+    *,
+    tags: Texts | None = None,
+    signature: str | None = None,
+    checkpoint: PathLike | None = None,
+    op_libraries: Paths = (),
+    verbose: bool = False,
+    any_tags: bool = False,
+    weights_only: bool = False,
+) -> Model:
+    """Open a GraphDef, a SavedModel or a checkpoint. TensorFlow starts only when a shape or a value is asked for.
+
+    With `any_tags`, several MetaGraphs and no default are no error, which suits `info` and `check`.
+    With `weights_only`, a checkpoint needs no graph, which suits `info` and `weights`.
+    """
+    return Model(path, tags, signature, checkpoint, op_libraries, verbose, any_tags=any_tags, weights_only=weights_only)
+
+
+@checked
+def devices(target: str | None = None, *, verbose: bool = False) -> "list[Device]":
+    """The devices that TensorFlow offers here, or on the server at `target`."""
+    from tfinspect.engine.client import Engine
+    from tfinspect.run.tensorflow.placement import list_devices
+
+    engine = Engine(verbose=verbose)
+    try:
+        return list_devices(engine, target)
+    finally:
+        engine.stop()

@@ -1,0 +1,84 @@
+"""The records that `Model`'s methods return, apart from those that a lower layer already defines."""
+
+from __future__ import annotations
+
+if TYPE_CHECKING:
+    from tfinspect.check.findings import Finding
+
+
+class Info(NamedTuple):
+    """What a model file is."""
+
+    kind: str
+    path: str
+    encoding: str
+    bytes: int
+    tensorflow_version: str | None
+    producer: int  # the graph's version number
+    tags: list[str]
+    tag_sets: list[list[str]]  # of every MetaGraph in the file
+    signatures: list[str]
+    signature: str | None
+    ops: int  # as stored, in the graph and its functions
+    functions: int
+    parameters: int | None
+    checkpoint: str | None
+    assets: list[str]
+    ports: Ports
+    problems: list[Finding]  # those that the file itself reveals
+
+
+class TypeCount(NamedTuple):
+    type: str
+    count: int  # type: ignore[assignment]
+    registered: bool
+
+
+class Function(NamedTuple):
+    """One function of the model's library."""
+
+    name: str
+    arguments: dict[str, DType | None]
+    results: list[DType | None]
+    ops: int
+    callers: list[str]  # one inside another function is named FUNCTION/OP
+
+
+class OutputShape(NamedTuple):
+    name: str
+    dtype: DType | None
+    shape: Shape
+
+
+class ScopeSize(NamedTuple):
+    """One row of the tree of scopes. The counts include the scopes under it."""
+
+    scope: str
+    depth: int
+    ops: int
+    parameters: int
+
+
+class Neighbour(NamedTuple):
+    """An op that a walk reached, and the edge that led to it."""
+
+    op: Operation
+    index: int | None  # type: ignore[assignment]  # the reader's input index; None for a control edge or a start
+    output: Output | None  # what is read along the edge
+    depth: int  # in steps from the start
+    repeated: bool = False  # its own neighbours stand under an earlier record
+
+
+class Controls(NamedTuple):
+    inputs: tuple[Operation, ...]
+    outputs: tuple[Operation, ...]
+
+
+class Feed(NamedTuple):
+    """A value that `Model.feed` keeps for later runs."""
+
+    output: Output
+    name: str  # the shortest sure name of the input
+    array: Array
+    dtype: DType
+    source: str  # as it was typed or given

@@ -1,0 +1,137 @@
+"""Reports about a whole model: `info` and `io`."""
+
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Line, Screen
+
+if TYPE_CHECKING:
+    from tfinspect.api import Finding
+
+KIND_NAMES = {"graphdef": "GraphDef", "savedmodel": "SavedModel", "metagraph": "MetaGraph", "checkpoint": "checkpoint"}
+_MOST_PORTS = 12
+
+
+class _Sided(NamedTuple):
+    side: str  # "input" or "output"
+    port: Port
+
+
+def _sided(ports: Ports, most: int | None = None) -> list[_Sided]:
+    sides = (("input", ports.inputs), ("output", ports.outputs))
+    return [_Sided(side, port) for side, listed in sides for port in listed[:most]]
+
+
+def _port_lines(ports: Sequence[_Sided], screen: Screen, terse: bool = False) -> Iterator[Line]:
+    from tfinspect.render.table import table
+
+    columns: list[Column[_Sided]] = [
+        Column("", lambda row: row.side, "dim"),
+        Column("key", lambda row: row.port.key, "bold", "name"),
+        Column("tensor", lambda row: row.port.name, kind="name"),
+        Column("dtype", lambda row: row.port.dtype or "?", DTYPE),
+        Column("shape", lambda row: "" if terse and row.port.shape is None else shape_text(row.port.shape), SHAPE),
+        Column("guessed because", lambda row: None if terse else row.port.reason, "dim", "prose"),
+    ]
+    return table(ports, columns, screen)
+
+
+class IoReport(Report):
+    def __init__(self, ports: Ports) -> None:
+        self._ports = ports
+
+    def document(self) -> object:
+        return self._ports.as_json()
+
+    def names(self) -> Iterable[str]:
+        return (port.name for _, port in _sided(self._ports))
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        for side, port in _sided(self._ports):
+            place = (port.name, *port.name.rsplit(":", 1))
+            yield side, port.key or "", *place, port.dtype or "", shape_text(port.shape), port.reason or ""
+            for each in port.features if side == "input" else ():
+                yield "feature", each.name, *place, each.dtype or "", shape_text(each.shape), _feature_kind(each)
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        from tfinspect.render.table import table
+
+        if key := self._ports.signature:
+            yield [("signature ", "dim"), (printable(key), "bold")]
+        yield from _port_lines(_sided(self._ports), screen)
+        columns: list[Column[Feature]] = [
+            Column("feature", lambda feature: feature.name, kind="name"),
+            Column("dtype", lambda feature: feature.dtype, DTYPE),
+            Column("shape", lambda feature: shape_text(feature.shape), SHAPE),
+            Column("kind", _feature_kind, "dim"),
+        ]
+        for port in self._ports.inputs:
+            if features := port.features:
+                yield []
+                yield from screen.wrapped(f"{port.key or port.name} takes serialized tf.Examples:", "bold")
+                yield from table(features, columns, screen)
+
+
+def _feature_kind(feature: Feature) -> str:
+    return f"{feature.kind}, {'required' if feature.required else 'optional'}"
+
+
+class InfoReport(Report):
+    def __init__(self, info: Info) -> None:
+        self._info = info
+        self._facts = {field: value for field, value in info._asdict().items() if field not in ("ports", "problems")}
+
+    def document(self) -> object:
+        ports = self._info.ports.as_json()
+        fields = ("rule", "level", "op", "message")
+        problems = [{field: getattr(problem, field) for field in fields} for problem in self._info.problems]
+        return self._facts | {"inputs": ports["inputs"], "outputs": ports["outputs"], "problems": problems}
+
+    def names(self) -> Iterable[str]:
+        return [self._info.kind]
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        for field, value in self._facts.items():
+            if field == "tag_sets":
+                yield field, compact(value)
+            else:
+                yield field, ",".join(value) if isinstance(value, list) else cell_text(value)
+        for side, port in _sided(self._info.ports):
+            yield side, port.key or "", port.name, port.dtype or "?", shape_text(port.shape)
+        for problem in self._info.problems:
+            yield "problem", problem.level, problem.rule, problem.op or "", problem.message
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        info = self._info
+        yield [(printable(info.path), "bold")]
+        writer = f"TensorFlow {info.tensorflow_version}, " if info.tensorflow_version else ""
+        others = [",".join(tags) or "''" for tags in info.tag_sets if tags != info.tags]
+        functions = f", in the graph and {count(info.functions, 'function')}" if info.functions else ""
+        described = {
+            "kind": f"{KIND_NAMES[info.kind]}, {info.encoding}, {size(info.bytes)}",
+            "written by": f"{writer}graph version {info.producer}" if writer or info.producer else "",
+            "tags": ",".join(info.tags) + (f" (also: {some(others)})" if others else ""),
+            "signatures": some((key + " (in use)" * (key == info.signature) for key in info.signatures), 20),
+            "ops": f"{info.ops:,}{functions}",
+            "parameters": "" if info.parameters is None else f"{info.parameters:,}",
+            "checkpoint": info.checkpoint or "",
+            "assets": some(info.assets),
+        }
+        for label, text in described.items():
+            for number, line in enumerate(screen.wrapped(text, indent=" " * 12) if text else ()):
+                yield [(f"{'' if number else label:<12}", "dim"), (line[0][0][12:], "")]
+        if ports := _sided(info.ports, _MOST_PORTS):
+            yield []
+            yield from _port_lines(ports, screen, terse=True)
+        if hidden := len(_sided(info.ports)) - len(ports):
+            yield [(f"and {hidden:,} more, which io lists", "dim")]
+        yield from self._problems(screen)
+
+    def _problems(self, screen: Screen) -> Iterator[Line]:
+        by_rule: dict[str, list[Finding]] = {}
+        for problem in self._info.problems:
+            by_rule.setdefault(problem.rule, []).append(problem)
+        if by_rule:
+            yield []
+        for rule, (first, *others) in by_rule.items():
+            more = f" and {len(others):,} more, which check lists" if others else ""
+            where = f" at {screen.short(first.op)}" if first.op else ""
+            yield [(rule, BAD if first.level == "error" else WARN), (where + more, "")]
+            yield from screen.wrapped(first.message, "dim", "  ")

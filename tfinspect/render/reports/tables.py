@@ -1,0 +1,70 @@
+"""The reports that are one plain table."""
+
+from __future__ import annotations
+
+from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN
+
+if TYPE_CHECKING:
+    from tfinspect.api import Device, Feed, Function, OutputShape, TypeCount
+
+
+def type_listing(counts: Sequence[TypeCount]) -> Listing[TypeCount]:
+    columns: list[Column[TypeCount]] = [
+        Column("type", lambda row: row.type, TYPE),
+        Column("count", lambda row: row.count, kind="number"),
+        Column("", lambda row: row.registered, WARN, shown=lambda row: "" if row.registered else "not registered"),
+    ]
+    footer = f"{count(sum(row.count for row in counts), 'op')} of {count(len(counts), 'type')}"
+    return Listing(counts, columns, lambda row: row._asdict(), footer=footer)
+
+
+def function_listing(functions: Sequence[Function]) -> Listing[Function]:
+    def record(function: Function) -> dict[str, object]:
+        return function._asdict() | {
+            "arguments": [{"name": name, "dtype": dtype} for name, dtype in function.arguments.items()],
+            "results": [{"dtype": dtype} for dtype in function.results],
+        }
+
+    def joined(types: Iterable[str | None]) -> str:
+        return ",".join(dtype or "?" for dtype in types)
+
+    columns: list[Column[Function]] = [
+        Column("name", lambda row: row.name, kind="name"),
+        Column("arguments", lambda row: joined(row.arguments.values()), DTYPE, "number", lambda row: len(row.arguments)),
+        Column("results", lambda row: joined(row.results), DTYPE, "number", lambda row: len(row.results)),
+        Column("ops", lambda row: row.ops, kind="number"),
+        Column("callers", lambda row: ",".join(row.callers), "dim", shown=lambda row: some(row.callers, 1)),
+    ]
+    return Listing(functions, columns, record)
+
+
+def shape_listing(shapes: Sequence[OutputShape]) -> Listing[OutputShape]:
+    columns: list[Column[OutputShape]] = [
+        Column("name", lambda row: row.name, kind="name"),
+        Column("dtype", lambda row: row.dtype or "?", DTYPE),
+        Column("shape", lambda row: shape_text(row.shape), SHAPE),
+    ]
+    return Listing(shapes, columns, lambda row: row._asdict())
+
+
+def device_listing(devices: Sequence[Device]) -> Listing[Device]:
+    columns: list[Column[Device]] = [
+        Column("name", lambda row: row.short_name),
+        Column("type", lambda row: row.type),
+        Column("memory", lambda row: row.memory, kind="number", shown=lambda r: size(r.memory) * (r.type != "CPU")),
+        Column("full name", lambda row: row.name, "dim"),
+    ]
+    return Listing(devices, columns, lambda row: row._asdict() | {"name": row.short_name, "full_name": row.name})
+
+
+def feed_listing(feeds: Sequence[Feed]) -> Listing[Feed]:
+    def record(feed: Feed) -> dict[str, object]:
+        return {"name": feed.output.name, "dtype": feed.dtype, "shape": feed.array.shape, "value": feed.source}
+
+    columns: list[Column[Feed]] = [
+        Column("name", lambda row: row.output.name, kind="name"),
+        Column("dtype", lambda row: row.dtype, DTYPE),
+        Column("shape", lambda row: shape_text(row.array.shape), SHAPE),
+        Column("value", lambda row: row.source, shown=lambda row: brief(row.source, 40)),
+    ]
+    return Listing(feeds, columns, record)

@@ -1,0 +1,99 @@
+"""The reports of walks and scopes, which a terminal shows as trees."""
+
+from collections.abc import Sequence
+
+from tfinspect.graph.walks import Link
+from tfinspect.graph.walks import Visit
+from tfinspect.layers.scopes import Scope
+from tfinspect.render.report import Column
+from tfinspect.render.report import Listing
+from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import TYPE
+
+
+def branches(levels: Sequence[int]) -> list[str]:
+    """The lines that lead to each item of a tree that is listed top down. Level 0 has none."""
+    drawn, continuing = [], set[int]()
+    for level in reversed(levels):
+        trunk = "".join("│ " if outer in continuing else "  " for outer in range(max(1, level - 20), level))
+        drawn.append(trunk + ("├ " if level in continuing else "└ ") if level else "")
+        continuing = {outer for outer in continuing if level - 21 < outer < level} | {level}
+    return drawn[::-1]
+
+
+def scope_listing(scopes: Sequence[ScopeSize]) -> Listing[int]:
+    lines = branches([each.depth for each in scopes])
+
+    def label(row: int) -> str:
+        return (scopes[row].scope.rpartition("/")[2] if scopes[row].depth else scopes[row].scope) + "/"
+
+    columns: list[Column[int]] = [
+        Column("scope", lambda row: scopes[row].scope, kind="name", shown=label),
+        Column("depth", lambda row: scopes[row].depth, only="tsv"),
+        Column("ops", lambda row: scopes[row].ops, kind="number", shown=lambda row: f"{scopes[row].ops:,}"),
+        Column(
+            "parameters",
+            lambda row: scopes[row].parameters,
+            SHAPE,
+            "number",
+            shown=lambda row: f"{n:,}" if (n := scopes[row].parameters) else "",
+        ),
+    ]
+    return Listing(range(len(scopes)), columns, lambda row: scopes[row]._asdict(), indent=lines.__getitem__)
+
+
+def neighbour_listing(found: Sequence[Neighbour], upstream: bool) -> Listing[int]:
+    """The index is always that of the reader's input."""
+    lines = branches([each.depth for each in found])
+
+    def record(row: int) -> dict[str, object]:
+        op, index, output, depth, _ = found[row]
+        return {"op": op.name, "index": index, "type": op.type, "depth": depth, "output": output and output.name}
+
+    def name(row: int) -> str:
+        op, output = found[row].op, found[row].output
+        return output.name if upstream and output and op.num_outputs > 1 else op.name
+
+    columns: list[Column[int]] = [
+        Column("op", lambda row: found[row].op.name, kind="name", shown=name),
+        Column("input", lambda row: found[row].index, "dim", "number"),
+        Column("type", lambda row: found[row].op.type, TYPE, shown=lambda row: found[row].op.type or "not in the graph"),
+        Column("depth", lambda row: found[row].depth, only="tsv"),
+        Column("output", lambda row: (output := found[row].output) and output.name, only="tsv"),
+        Column("", lambda row: "again" * found[row].repeated, "dim", only="table"),
+    ]
+    is_tree = any(each.depth > 1 for each in found)
+    return Listing(range(len(found)), columns, record, indent=lines.__getitem__ if is_tree else None)
+
+
+def path_listing(chain: Sequence[Neighbour]) -> Listing[Neighbour]:
+    def record(link: Neighbour) -> dict[str, object]:
+        return {"name": link.op.name, "type": link.op.type, "via": link.output and link.output.name, "index": link.index}
+
+    columns: list[Column[Neighbour]] = [
+        Column("op", lambda link: link.op.name, kind="name"),
+        Column("type", lambda link: link.op.type, TYPE),
+        Column("via", lambda link: link.output and link.output.name, only="tsv"),
+        Column(
+            "input",
+            lambda link: link.index,
+            "dim",
+            "number",
+            shown=lambda link: link.index if link.output or not link.depth else "control",
+        ),
+    ]
+    return Listing(chain, columns, record)
+
+
+class ControlListing(Listing[tuple[Operation, str]]):
+    def __init__(self, controls: Controls) -> None:
+        edges = [(op, "input") for op in controls.inputs] + [(op, "output") for op in controls.outputs]
+        columns: list[Column[tuple[Operation, str]]] = [
+            Column("op", lambda edge: edge[0].name, kind="name"),
+            Column("control", lambda edge: edge[1]),
+            Column("type", lambda edge: edge[0].type, TYPE),
+        ]
+        super().__init__(edges, columns, tuple)
+
+    def document(self) -> object:
+        return {f"control_{side}s": [op.name for op, s in self.items if s == side] for side in ("input", "output")}

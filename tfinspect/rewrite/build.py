@@ -1,0 +1,90 @@
+"""From a `Demand` to a whole GraphDef: the nodes that fill the model's state, then those that give the fetches."""
+
+from __future__ import annotations
+
+
+class Stage(NamedTuple):
+    """Nodes to run before the fetch."""
+
+    targets: list[str]
+    fills: list[Fill]  # what is filled for good once they have run; nothing if they depend on feeds
+
+
+@dataclass
+class Rewritten:
+    """A GraphDef, and how to run it: the uploads once, each stage in order, then the probes with the targets."""
+
+    graph_def: bytes
+    size: int  # in nodes
+    placeholders: dict[Output, str]  # the node that takes each feed
+    uploads: list[Upload]
+    stages: list[Stage]
+    probes: list[Probe]  # one for each of the demand's targets
+    targets: list[str]
+    owners: dict[str, Operation]  # the op behind each node
+    held: Held  # what a session holds once it has these nodes
+    notes: list[str]
+
+
+def rewrite(
+    demand: Demand,
+    types: Mapping[Output, DType],
+    destination: Destination | None = None,
+    watch: Watch | None = None,
+) -> Rewritten:
+    """`types` has the dtype of each feed. Without a destination, the graph needs nothing but TensorFlow to run."""
+    draft = Draft(demand.stored, destination or Destination())
+    stages = [*_restore(draft, demand), *_initialise(draft, demand, types)]
+    serial = not demand.detached and any(map(control_flow.is_gated, demand.targets))
+    emitter = Emitter(draft, demand, demand.main, types, serial)
+    probes = [
+        attach(emitter, output, types.get(output) or readable_type(output), watch or Watch())
+        for output in demand.targets
+    ]
+    targets = emitter.finish()
+    if draft.inner_feeds:
+        stages.insert(0, Stage([store for _, store in draft.inner_feeds.values()], []))
+    return Rewritten(
+        draft.graph.SerializeToString(),
+        len(draft.graph.node),
+        draft.placeholders,
+        draft.uploads,
+        stages,
+        probes,
+        targets,
+        draft.owners,
+        draft.held,
+        draft.notes(),
+    )
+
+
+def _restore(draft: Draft, demand: Demand) -> Iterator[Stage]:
+    """Assign the checkpoint's values to the variables that have none yet."""
+    wanted = {key: pair for key, pair in demand.restored.items() if (key, "restore") not in draft.held.filled}
+    if not wanted:
+        return
+    top, repair = draft.top, Repairer(draft.stored.registry)
+    ops = [op for op, _ in wanted.values()]
+    types = [base_or_float(variable_type(op)[0]) for op in ops]
+    values = draft.saved_values([saved for _, saved in wanted.values()], types, top)
+    assigns = []
+    for op, dtype, value in zip(ops, types, values, strict=True):
+        inputs = [draft.handle(op, repair(op).node), value]
+        if op.type == "VarHandleOp":
+            assigns.append(top.add("AssignVariableOp", inputs, dtype=dtype))
+        else:
+            assigns.append(top.add("Assign", inputs, T=dtype, validate_shape=False))
+    yield Stage([top.add("NoOp", [f"^{name}" for name in assigns])], [(key, "restore") for key in wanted])
+
+
+def _initialise(draft: Draft, demand: Demand, types: Mapping[Output, DType]) -> Iterator[Stage]:
+    """The model's own ops that fill tables and other resources, one stage for each round."""
+    pending = {fill: how for fill, how in demand.fills.items() if fill not in draft.held.filled}
+    for turn in sorted({turn for turn, _ in pending.values()}):
+        fills = [fill for fill, (when, _) in pending.items() if when == turn]
+        sinks = [op for fill in fills for op in pending[fill][1]]
+        needs = demand.setup_needs(sinks)
+        emitter = Emitter(draft, demand, needs, types)
+        for sink in sinks:
+            emitter.keep(emitter.name(sink), sink.graph)
+        yield Stage(emitter.finish(), [] if needs.fed else fills)

@@ -1,0 +1,39 @@
+"""One run, as it is asked for and as it is handed to a backend."""
+
+from __future__ import annotations
+
+if TYPE_CHECKING:
+    from tfinspect.rewrite.demand import Demand
+
+
+class Fed(NamedTuple):
+    """A feed that has been read, and fits its input."""
+
+    array: Array
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to fetch, what is fed, and how. Every option is present, and `shapes` is keyed by outputs."""
+
+    fetches: Sequence[Output]
+    feeds: Mapping[Output, object]  # a Fed is ready, and a run may leave it unused without a note
+    options: RunOptions
+    optimize: bool = False  # let the runtime's graph optimiser work, as it does when a model is served
+    seeded: bool = False  # random ops without a seed get one from their names, and start afresh
+
+    def __post_init__(self) -> None:
+        timeout, cap = self.options["timeout"], self.options["max_iterations"]
+        if timeout is not None and not timeout > 0:
+            raise UsageError(f"A timeout of {timeout} leaves no time to run. Give a positive number of seconds.")
+        if not 0 < cap < 2**62:
+            raise UsageError(f"Cannot keep {cap} iterations. Give a positive number.")
+
+
+class Job(NamedTuple):
+    """A request whose ops are known, with an array for each input that they read."""
+
+    request: Request
+    demand: Demand
+    feeds: Mapping[Output, Fed]

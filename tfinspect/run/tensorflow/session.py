@@ -1,0 +1,91 @@
+"""One TensorFlow session for a model. Each new job extends its graph, and variables and tables last across them."""
+
+from __future__ import annotations
+
+_UPLOAD_BYTES = 256 << 20  # sent in one message, well under protobuf's limit for a remote session
+
+
+class Outcome(NamedTuple):
+    readouts: list[Readout[Array]]
+    measurements: Measurements
+    owners: Mapping[str, Operation]  # the op behind each node that the measurements name
+
+
+class Session:
+    def __init__(self, stored: StoredModel, engine: Engine, device: str, target: str | None, optimize: bool) -> None:
+        self.device = choose_device(engine, device, target)
+        self.size = 0  # in nodes
+        self.added: dict[Hashable, Rewritten] = {}  # the backend's record of the jobs that it can run again
+        self._stored, self._engine = stored, engine
+        self._config = session_config(device, target)._replace(optimize=optimize)
+        self._handle = SessionHandle(engine, self._config)
+        self._held = Held()
+        self._numbers = itertools.count(1)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._handle.is_alive
+
+    def close(self) -> None:
+        if self.is_alive:
+            with suppress(RunError), self._engine.time_limit(2, "closing"):
+                self._handle.close()
+
+    def add(self, job: Job, watch: Watch) -> Rewritten:
+        """Extend the graph with the nodes for a job, and fill its large constants."""
+        prefix = f"run{next(self._numbers)}/"
+        # The optimiser folds only what it sees as a constant.
+        destination = Destination(self._held, prefix, self.device.name, not self._config.optimize, job.request.seeded)
+        rewritten = rewrite(job.demand, {output: fed.dtype for output, fed in job.feeds.items()}, destination, watch)
+        with self._explained(rewritten):
+            self._handle.extend(rewritten.graph_def)
+            self.size += rewritten.size
+            rewritten.graph_def = b""
+            self._upload(rewritten.uploads)
+        self._held = rewritten.held
+        for text in rewritten.notes:
+            notes.note(text)
+        return rewritten
+
+    def run(
+        self, rewritten: Rewritten, feeds: Mapping[Output, Fed], watch: Watch, placement: bool, timing: bool
+    ) -> Outcome:
+        given = {name: to_raw(*feeds[output]) for output, name in rewritten.placeholders.items()}
+        fetches = [probe.fetch for probe in rewritten.probes if probe.fetch]
+        taps = [probe.tap for probe in rewritten.probes if probe.tap]
+        with self._explained(rewritten):
+            for stage in rewritten.stages:
+                if not (stage.fills and self._held.filled.issuperset(stage.fills)):
+                    self._handle.run(given, [], stage.targets)
+                    self._held.filled.update(stage.fills)
+            values, measurements = self._handle.run(given, fetches, rewritten.targets, placement, timing)
+            columns = [name for tap in taps for name in (tap.keys, tap.rows)]
+            tapped = iter(self._handle.run({}, columns, [tap.clear for tap in taps])[0] if taps else ())
+        fetched = iter(values)
+        readouts = [
+            _tap_readout(next(tapped), next(tapped), watch.cap) if tap else Readout([next(fetched)] if fetch else [])
+            for fetch, tap in rewritten.probes
+        ]
+        return Outcome(readouts, measurements, rewritten.owners)
+
+    def _upload(self, uploads: Sequence[Upload]) -> None:
+        batch: list[Upload] = []
+        length = 0
+        for upload in uploads:
+            batch.append(upload)
+            length += upload.length
+            if length > _UPLOAD_BYTES or upload is uploads[-1]:
+                self._handle.run({each.placeholder: each.tensor() for each in batch}, [], [e.store for e in batch])
+                batch, length = [], 0
+
+    @contextmanager
+    def _explained(self, rewritten: Rewritten) -> Iterator[None]:
+        try:
+            yield
+        except TensorFlowError as error:
+            raise failures.explain(str(error), rewritten.owners, self._stored, bool(self._config.target)) from None
+
+
+def _tap_readout(keys: Array, rows: Array, cap: int) -> Readout[Array]:
+    values = [parse_tensor(row) for row in rows[keys.argsort()]]
+    return Readout(values[:cap], gated=True, last=values[cap] if len(values) > cap else None)

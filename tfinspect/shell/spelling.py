@@ -1,0 +1,35 @@
+"""The library's advice, written as it is typed on the command line and in the REPL."""
+
+
+class CommandLineSpelling(Spelling):
+    def option(self, keyword: str, *values: str) -> str:
+        flag = self.name(keyword)
+        spelled = (f"{flag}={value}" if value.startswith("-") else f"{flag} {value or repr('')}" for value in values)
+        return " ".join(spelled) or flag
+
+    def name(self, keyword: str) -> str:
+        if keyword == "signature":
+            return "-s"
+        for group in (Loading, RunOptions, Selection):
+            if keyword in group.__annotations__:
+                return option_of(group, keyword).flags[-1]
+        return "--" + keyword.replace("_", "-")
+
+    def feed(self, name: str, value: str = "VALUE") -> str:
+        return f"-f {name}={value}"
+
+    def shape(self, name: str, sizes: str) -> str:
+        return f"--shape {name}={sizes}"
+
+    def command(self, method: str, *options: str) -> str:
+        return " ".join([method, *options])
+
+
+class ReplSpelling(CommandLineSpelling):
+    """There the model is open already, so what opens one is not an option of the other commands."""
+
+    def option(self, keyword: str, *values: str) -> str:
+        if keyword == "signature":
+            return " ".join(["signature", *values])
+        spelled = super().option(keyword, *values)
+        return f"open MODEL {spelled}" if keyword in Loading.__annotations__ else spelled
