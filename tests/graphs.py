@@ -8,6 +8,8 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
 
+import tfinspect
+
 v1 = tf.compat.v1
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_graphs"
@@ -130,4 +132,31 @@ def calling(functions, first="f0"):
         for number, callee in enumerate(callees):
             function.node_def.add(name=f"c{number}", op=callee, input=[function.ret["b"]])
             function.ret["b"] = f"c{number}:b:0"
+    return graph
+
+
+ODD_NAMES = r"""
+    node { name: "[bold]a\t\"<b>&amp;" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "b\033[2J\n\\" op: "Neg" input: "[bold]a\t\"<b>&amp;" attr { key: "T" value { type: DT_FLOAT } } }
+"""
+
+
+def kept(value):
+    """TensorFlow renames an op that a function returns directly."""
+    return tf.identity(value)
+
+
+def load_with_control_flow(version, build):
+    with control_flow(version):
+        return tfinspect.load(write(build))
+
+
+def chain():
+    tf.negative(tf.square(placeholder((2,)), "middle"), "y")
+
+
+def chain_with_custom_op(type):
+    graph = graph_def(chain)
+    node(graph, "middle").op = type
+    node(graph, "middle").ClearField("attr")
     return graph

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -162,44 +161,6 @@ def test_a_table_initialiser_that_nothing_can_call_is_no_finding(run):
 
     function = tf.function(initialise).get_concrete_function(tf.TensorSpec((), tf.string))
     assert run("check", write(lambda: (net(), function.add_to_graph())), "--json").json == []
-
-
-@pytest.mark.parametrize(
-    ("serve", "specs", "broken"),
-    [
-        (lambda _, x: {"y": x, "extra": -x}, [([None, 3], "x")], None),
-        (lambda _, x: {"y": tf.reshape(x, (-1, 3))}, [([None, None], "x")], None),
-        (lambda _, x: {"y": x}, [([1, 3], "x")], "input 'x' had the shape"),
-        (lambda _, x: {"y": x[:, :2]}, [([None, 3], "x")], "output 'y' had the shape"),
-        (lambda _, x: {"y": tf.cast(x, tf.int32)}, [([None, 3], "x")], "was float32"),
-        (lambda _, x: {"z": x}, [([None, 3], "x")], "'y' is gone"),
-        (lambda _, x, k: {"y": x * k}, [([None, 3], "x"), ([], "k")], "'k' is new"),
-    ],
-)
-def test_a_contract_accepts_only_what_breaks_no_caller(run, serve, specs, broken):
-    first = saved_v2(lambda _, x: {"y": x}, tf.TensorSpec([None, 3], name="x"), path="first")
-    Path("io.json").write_text(run("io", first, "--json").out, encoding="utf-16")
-    second = saved_v2(serve, *(tf.TensorSpec(shape, name=name) for shape, name in specs))
-    assert [broken in finding["message"] for finding in run("check", second, "--io", "io.json", "--json").json] == [
-        True
-    ] * bool(broken)
-
-
-def test_a_contract_without_a_signature_goes_by_tensor_names(run):
-    Path("io.json").write_text(run("io", write(net), "--json").out)
-    longer = write(lambda: (net(), tf.negative(v1.get_default_graph().get_tensor_by_name("y:0"))))
-    assert run("check", longer, "--io", "io.json").status == 0
-    assert run("check", DIGITS, "--io", "io.json").status == 1
-    Path("io.json").write_text('{"version": 1, "inputs": [3]}')
-    assert run("check", DIGITS, "--io", "io.json").fails(2, "not the output of io")
-
-
-def test_github_and_junit(run):
-    bad = write(lambda: tf.io.read_file("a\n::error 100%"), "a,b.pb")
-    [line] = run("check", bad, "--format", "github").out.splitlines()
-    assert line.startswith(r"::error file=a%2Cb.pb,title=unsafe-op::ReadFile: ReadFile reads files (a\n::error 100%25)")
-    suites = ElementTree.fromstring(run("check", bad, DIGITS, "--format", "junit").out)
-    assert [(suite.get("failures"), len(suite.findall("*/failure"))) for suite in suites] == [("1", 1), ("0", 0)]
 
 
 def test_an_infinite_bound_is_no_bad_weight(run):

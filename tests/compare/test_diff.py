@@ -1,25 +1,17 @@
-"""diff, eval --expect, trace and profile."""
-
-import json
-from pathlib import Path
+"""What changed from one model to another."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 from graphs import (
-    DIGITS,
-    KERAS,
     KERNEL,
-    MOOD,
-    control_flow,
     graph_def,
     keras_mlp,
     net,
     node,
     placeholder,
     saved_v2,
-    session_values,
     write,
     write_text,
 )
@@ -115,94 +107,6 @@ def test_values_are_listed_from_where_the_models_part(run):
     assert changes(result)[:2] == [("op", "changed", "dense/Relu"), ("value", "changed", "dense/Relu:0")]
     assert changes(result)[-1][2] == "y:0"
     assert np.load("d.npz")["other/dense/Relu:0"].min() < np.load("d.npz")["model/dense/Relu:0"].min() == 0
-
-
-def test_expect(run):
-    path = write(lambda: (net(), tf.constant(["a"], name="text"), tf.constant([2**53], tf.int64, name="id")))
-    words = ("eval", path, "y", "text", "id")
-    assert run(*words, *FEED, "--save", "first.npz").status == run(*words, *FEED, "--expect", "first.npz").status == 0
-    drifted = ("-f", "x=[[1,2,3.5]]", "--expect", "first.npz")
-    assert run(*words, *drifted).fails(1, "y:0", "worst at [0,2]: 9.0 became 11.0")
-    assert run(*words, *drifted, "--atol", "2").status == 0
-    assert run(*words, *FEED, "-f", f"id=[{2**53 + 1}]", "--expect", "first.npz").fails(1, "id:0")
-    assert run("eval", path, "x", *FEED, "--expect", "first.npz").fails(1, "no such result")
-
-
-def test_trace_equals_the_statistics_of_tensorflows_values():
-    stored = tf.compat.v1.GraphDef.FromString(DIGITS.read_bytes())
-    feeds = {"image:0": np.random.default_rng(0).random((2, 16, 16, 1), np.float32) * 255}
-    with tfinspect.load(DIGITS) as model:
-        traces = model.trace(None, feeds)
-    names = [trace.name for trace in traces]
-    assert sorted(names) == sorted(f"{each.name}:0" for each in stored.node)
-    for trace, value in zip(traces, session_values(stored, names, feeds), strict=True):
-        assert all(names.index(source.name) < names.index(trace.name) for source in trace.output.op.inputs)
-        assert trace.shape == np.shape(value)
-        assert trace.stats[:4] == pytest.approx(
-            (np.min(value), np.max(value), np.mean(value), np.std(value)), rel=1e-3, abs=1e-4
-        )
-
-
-def test_trace_covers_calls_loops_and_branches(run):
-    found = {
-        r["name"].split("/")[-1] + r["type"] + str("then" in r["name"]): r
-        for r in run("trace", MOOD, "-f", 'words=["good","awful"]', "--json").json
-    }
-    assert [found["running:0AddV2False"][key] for key in ("runs", "shape")] == [2, []]
-    assert (found["running:0AddV2False"]["stats"]["min"], found["Const:0ConstTrue"]["stats"]) == (-1.5, None)
-
-
-def test_trace_takes_every_kind_of_dtype(run):
-    kinds = ["float16", "bfloat16", "uint8", "int16", "uint64", "bool", "complex64", "qint8"]
-    path = write(lambda: [tf.identity(placeholder((2,), dtype=kind)) for kind in kinds])
-    assert {
-        record["dtype"]: record["stats"]["max"] for record in run("trace", path, "--fill", "ones", "--json").json
-    } == dict.fromkeys(kinds, 1)
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_first_bad_inside_a_loop_is_the_earliest(run, version):
-    def build():
-        def body(value):
-            return [tf.identity(tf.math.log(tf.square(value, "echo") - 1, "culprit"))]
-
-        tf.identity(tf.while_loop(lambda _: True, body, [placeholder(())], maximum_iterations=5)[0], "y")
-
-    with control_flow(version):
-        result = run("trace", write(build), "--first-bad", "-f", "x=2.1", "--json")
-    [found] = result.json
-    assert (result.status, found["type"], found["iteration"], found["stats"]["nan"]) == (1, "Log", 2, 1)
-    assert found["inputs"][0]["stats"]["max"] == pytest.approx(np.log(np.log(2.1**2 - 1) ** 2 - 1) ** 2 - 1, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("mask", "x", "culprits"),
-    [
-        ([0, -np.inf], "1", []),
-        ([-np.inf, -np.inf], "1", ["y:0"]),
-        ([0, np.nan], "1", ["mask:0"]),
-        ([0, 0], "nan", ["x:0"]),
-    ],
-)
-def test_a_mask_is_no_finding_but_what_it_causes_is(run, mask, x, culprits):
-    path = write(lambda: tf.nn.softmax(placeholder(()) + tf.constant(mask, tf.float32, name="mask"), name="y"))
-    assert run("trace", path, "--first-bad", "-f", f"x={x}", "-1").out.split() == culprits
-
-
-def test_profile_by_op_type_and_scope(run):
-    words = ("profile", KERAS, "--fill", "ones", "--as-stored", "--runs", "2", "--json")
-    ops = run(*words, "--chrome-trace", "t.json").json
-    [relu] = [op for op in ops if op["name"].endswith("conv1/Relu")]
-    assert (relu["bytes"], relu["calls"], relu["microseconds"] > 0) == (16 * 16 * 8 * 4, 1, True)
-    assert relu["name"] in [event["name"] for event in json.loads(Path("t.json").read_text())["traceEvents"]]
-    assert sum(row["calls"] for row in run(*words, "--by", "type").json if "Conv2D" in row["name"]) == 2
-    assert any(row["name"].endswith("/conv1") for row in run(*words, "--by", "scope").json)
-
-
-def test_profile_counts_the_calls_in_a_loop():
-    with tfinspect.load(MOOD) as model:
-        costs = model.profile(None, {"words": ["a", "b", "c"]}, runs=1).ops
-    assert [cost.calls for cost in costs if cost.name.endswith("/running")] == [3]
 
 
 def frozen_copy(path, **options):

@@ -11,7 +11,6 @@ from tfinspect.render.screen import Screen
 from tfinspect.render.value_views import Look, Values
 from tfinspect.run.evaluation import Value
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.stats import combined, stats_of
 
 ARRAYS = {
     "scalar": np.array(1.5, np.float32),
@@ -54,13 +53,6 @@ def test_the_summary_line_and_aligned_values():
 def test_the_budget_and_full():
     assert "2500" not in shown(ARRAYS["long"]).split("\n", 1)[1]
     assert shown(ARRAYS["long"], full=True).split()[-5000:] == [str(n) for n in range(5000)]
-
-
-def test_statistics_equal_numpys_in_float64():
-    array = (np.random.default_rng(0).normal(100, 200, 3_000_000)).astype(np.float16)
-    for stats in (stats_of(array), combined([stats_of(array[:7]), stats_of(array[7:])])):
-        wide = array.astype(float)
-        assert stats[:4] == pytest.approx((wide.min(), wide.max(), wide.mean(), wide.std()))
 
 
 def test_json_values_are_strict_and_whole(run):

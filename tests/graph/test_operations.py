@@ -1,16 +1,13 @@
-"""The Python API, held against TensorFlow's."""
+"""Ops, outputs and edges, held against TensorFlow's."""
 
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import DIGITS, KERAS, calling, graph_def, net, node, placeholder, session_values, write, write_text
+from graphs import calling, graph_def, net, node, placeholder, session_values, write, write_text
 
 import tfinspect
-from tfinspect.tensors import dtypes
 
 
 def random_graph(seed):
@@ -84,41 +81,6 @@ def test_a_bad_index_or_list_names_the_choices(attempt, choices):
         attempt(tfinspect.load(write(net)).op("split"))
 
 
-def test_shapes_keep_unknown_rank_scalar_and_unknown_dimension_apart():
-    def build():
-        for name, shape in (("a", None), ("b", ()), ("c", (None, 0))):
-            tf.negative(placeholder(shape), name)
-
-    with tfinspect.load(write(build)) as model:
-        assert [model.output(name).shape for name in "abc"] == [None, (), (None, 0)]
-        assert model.infer({"x": (3,)})[model.output("a")] == (3,)
-
-
-def test_dtype_numbers_are_tensorflows():
-    known = [(dtype.name, dtype.as_datatype_enum) for dtype in tf.dtypes.as_dtype.__globals__["_INTERN_TABLE"].values()]
-    assert len(known) > 40
-    assert [(dtypes.from_number(number), number) for _, number in known] == known
-
-
-def test_every_dtype_goes_in_and_out():
-    names = [name for name in dtypes.NAMES if name not in ("resource", "variant")]
-    known = [t for t in tf.dtypes.as_dtype.__globals__["_INTERN_TABLE"].values() if t.name in names]
-    with tfinspect.load(write(lambda: [placeholder((None,), t.name, t) for t in known])) as model:
-        feeds = {t.name: [b"\0\xff", "grün" * 20] if t.name == "string" else [0, 1] for t in known}
-        results = dict(zip(feeds, model.eval(list(feeds), feeds), strict=True))
-    assert results.pop("string").tolist() == [b"\0\xff", "grün".encode() * 20]
-    for name, array in results.items():
-        assert (array.dtype.name, array.astype(complex).tolist()) == (name.removeprefix("q"), [0, 1])
-
-
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "int8", "uint64", "bool", "complex64", "string"])
-@pytest.mark.parametrize("shape", [(), (3,)])
-def test_constants_decode_as_tensorflow_decodes_them(dtype, shape):
-    stored = graph_def(lambda: tf.constant(b"a" if dtype == "string" else dtype == "bool" or 3, dtype, shape, "c"))
-    array, wanted = tfinspect.load(write(stored)).op("c").attrs["value"].numpy(), session_values(stored, "c:0", {})
-    assert (array.shape, array.tolist()) == (shape, np.asarray(wanted, array.dtype).tolist())
-
-
 def test_damaged_graphs_open():
     text = """
         node { name: "a" op: "Vendor" input: "gone:2" input: "^lost" }
@@ -134,14 +96,6 @@ def test_damaged_graphs_open():
             "lost",
         )
         assert (model.op("c").input(0).op, model.output("c").shape) == (model.op("c"), None)
-
-
-def test_a_bad_op_costs_only_the_shapes_after_it():
-    stored = graph_def(net)
-    node(stored, "twice").op = "MatMul"
-    node(stored, "twice").input[1] = "dense/kernel"
-    with tfinspect.load(write(stored)) as model:
-        assert [model.output(name).shape for name in ("split:1", "twice", "y")] == [(None, 2), None, (None, None)]
 
 
 def test_a_stored_name_wins_over_an_expanded_one():
@@ -162,54 +116,3 @@ def test_placeholder_attributes_take_the_calls_values():
     node(graph, "x").attr["dtype"].type = node(graph, "call").attr["T"].type = tf.int64.as_datatype_enum
     with tfinspect.load(write(graph)) as model:
         assert (model.output("call/neg").dtype, model.eval("call/neg", {"x": [1, 2]}).tolist()) == ("int64", [-1, -2])
-
-
-def test_reading_neither_imports_nor_starts_tensorflow():
-    tfinspect.load(DIGITS)  # fills the cache
-    program = f"""
-import sys, psutil, tfinspect
-model = tfinspect.load({str(KERAS)!r})
-print(len(model.operations) > 100, {{"tensorflow", "numpy"}} & set(sys.modules), psutil.Process().children())
-import tensorflow as tf
-print(tf.constant(2).numpy(), model.eval("output_0", fill="zeros").shape)
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines() == ["True set() []", "2 (1, 10)"]
-
-
-def test_large_constants_stay_in_the_file_until_needed():
-    weights = np.random.default_rng(0).random((300, 300), np.float32)
-
-    def build():
-        product = tf.function(lambda x: tf.matmul(x, weights))(tf.matmul(placeholder((None, 300)), weights))
-        tf.while_loop(lambda _: True, lambda v: [tf.matmul(v, weights)], [product], maximum_iterations=1, name="loop")
-
-    stored, feeds = graph_def(build), {"x:0": np.ones((1, 300), np.float32)}
-    with tfinspect.load(write(stored)) as model:
-        assert model.opened.stored.graph_def.ByteSize() < 10_000
-        last = model.op("loop").outputs[-1].name
-        np.testing.assert_allclose(model.eval(last, feeds), session_values(stored, last, feeds), rtol=1e-5)
-        write(net)
-        with pytest.raises(tfinspect.RunError, match="changed after it was opened"):
-            model.op("MatMul/b").attrs["value"].numpy()
-
-
-@pytest.mark.parametrize(
-    "attempt",
-    [
-        lambda model: model.op(3),
-        lambda model: model.eval(3),
-        lambda model: model.eval("y", [[1, 2, 3]]),
-        lambda model: model.eval("y", {"x": 1}, shapes={"x": 3}),
-        lambda model: model.eval("y", {"x": 1}, shapes={"x": (-2, 3)}),
-        lambda model: model.eval("y", fil="ones"),
-        lambda model: model.constant([1, 2, 3], shape=(2, 2)),
-    ],
-)
-def test_a_wrong_argument_raises_our_own_error(attempt):
-    with tfinspect.load(write(net)) as model, pytest.raises(tfinspect.UsageError):
-        attempt(model)
-
-
-def test_no_fetches_give_no_values():
-    assert tfinspect.load(write(net)).eval([]) == []

@@ -1,0 +1,58 @@
+"""Custom ops, with and without their library."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+from graphs import chain_with_custom_op, node, write
+
+DOUBLER = """
+#include "tensorflow/c/kernels.h"
+#include "tensorflow/c/ops.h"
+static void same_shape(TF_ShapeInferenceContext* context, TF_Status* status) {
+  TF_ShapeHandle* shape = TF_NewShapeHandle();
+  TF_ShapeInferenceContextGetInput(context, 0, shape, status);
+  TF_ShapeInferenceContextSetOutput(context, 0, shape, status);
+  TF_DeleteShapeHandle(shape);
+}
+static void compute(void*, TF_OpKernelContext* context) {
+  TF_Status* status = TF_NewStatus();
+  TF_Tensor* in;
+  TF_GetInput(context, 0, &in, status);
+  int64_t count = TF_TensorElementCount(in);
+  TF_Tensor* out = TF_AllocateOutput(context, 0, TF_FLOAT, &count, 1, 4 * count, status);
+  for (int i = 0; i < count; i++) ((float*)TF_TensorData(out))[i] = 2 * ((float*)TF_TensorData(in))[i];
+  TF_DeleteTensor(in), TF_DeleteTensor(out), TF_DeleteStatus(status);
+}
+static bool registered = [] {
+  TF_Status* status = TF_NewStatus();
+  TF_OpDefinitionBuilder* op = TF_NewOpDefinitionBuilder("Doubler");
+  TF_OpDefinitionBuilderAddInput(op, "x: float");
+  TF_OpDefinitionBuilderAddOutput(op, "y: float");
+  TF_OpDefinitionBuilderSetShapeInferenceFunction(op, same_shape);
+  TF_RegisterOpDefinition(op, status);
+  TF_RegisterKernelBuilder("Doubler", TF_NewKernelBuilder("Doubler", "CPU", nullptr, compute, nullptr), status);
+  return true;
+}();
+"""
+
+
+def test_all_unknown_ops_are_named_with_their_packages(run):
+    graph = chain_with_custom_op("SentencepieceTokenizeOp")
+    node(graph, "y").op = "Addons>Gelu"
+    path = write(graph)
+    assert run("eval", path, "y", "-f", "x=[1,2]").fails(4, "tensorflow-text", "tensorflow-addons", "--op-library")
+    assert run("eval", write(chain_with_custom_op("Vendor")), "y", "-f", "middle=[1,2]", "--json").values == [[-1, -2]]
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
+def test_a_real_op_library(run):
+    Path("doubler.cc").write_text(DOUBLER)
+    flags = [*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
+    subprocess.run(["g++", "-w", "-shared", "-fPIC", "doubler.cc", "-o", "doubler.so", *flags], check=True)
+    path, library = write(chain_with_custom_op("Doubler")), ("--op-library", "doubler.so")
+    assert run("eval", path, "y", "-f", "x=[2,3]", *library, "--json").values == [[-4, -6]]
+    assert run("shapes", path, "middle", *library).rows == [["middle:0", "float32", "[2]"]]
+    assert run("ls", path, "--op-library", "doubler.cc").fails(4, "cannot load the op library")

@@ -1,0 +1,57 @@
+"""The REPL without a terminal: `-c` and piped lines."""
+
+import io
+import sys
+
+from graphs import DIGITS, KERAS, MOOD, net, write
+
+
+def script(run, model, *lines):
+    return run("repl", model, *(word for line in lines for word in ("-c", line)))
+
+
+def test_feed_let_and_unquoted_expressions(run):
+    result = script(
+        run,
+        write(net),
+        "feed x = [[1, 2, 3]]  # a comment",
+        "let h = `dense/Relu` * 2",
+        "eval h * -1 + 1 x[0, :1] --json",
+    )
+    assert result.values == [[[-12, 1, -8, 1]], [1]]
+    assert result.fails(0, "Feeding x", "h is float32 [?,4]")
+
+
+def test_piped_input_stops_at_the_first_failure(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\ufeffls ^\\w$ --regex -1\r\n\nshow nothing\nls\n"))
+    result = run("repl", write(net))
+    assert (result.status, result.out) == (2, "x\ny\n")
+
+
+def test_cd_into_scopes_calls_and_functions(run):
+    result = script(
+        run, KERAS, "cd conv1", "ls -t Relu -1", "cd ../conv2", "consumers Relu -1", "cd /", "ls -t Placeholder -1"
+    )
+    assert [line.split("/")[-2:] for line in result.out.split()] == [
+        ["conv1", "Relu"],
+        ["pool2", "MaxPool2d"],
+        ["serving_default_image"],
+    ]
+    [body] = [name for name in run("functions", MOOD, "-1").out.split() if "body" in name]
+    assert script(run, MOOD, f"cd {body}").fails(0, "/loop/body/")
+    assert script(run, KERAS, "cd conv9").fails(2, "did you mean conv")
+
+
+def test_signature_device_unfeed_and_open(run):
+    assert script(run, KERAS, "signature serve", "io --json").json["signature"] == "serve"
+    assert script(run, DIGITS, "device cpu:1", "eval --fill ones").fails(0, "ops on CPU:1")
+    assert script(run, DIGITS, "feed image=ones", "unfeed image", "eval").fails(2, "feed image=zeros")
+    assert script(run, DIGITS, "feed image=ones", f"open '{MOOD}'", "feed words=good", "feeds --json").json == [
+        {"name": "serving_default_words:0", "dtype": "string", "shape": [1], "value": "good"}
+    ]
+    assert script(run, DIGITS, "check --json", "quit", "nonsense").json == []
+    assert "Examples:\n  eval --fill random" in script(run, DIGITS, "help eval").out
+
+
+def test_a_minus_sign_that_is_no_flag_belongs_to_the_expression(run):
+    assert script(run, write(net), "eval -x x -2 -f x=[[1,2,3]] --json").values == [[[-1, -2, -3]], [[-1, 0, 1]]]
