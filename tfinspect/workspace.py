@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 from tfinspect.errors import UsageError
-from tfinspect.formats.definitions import protos
 from tfinspect.formats.opening import PathLike, Tags, open_stored
 from tfinspect.inference.known_shapes import KnownShapes
 from tfinspect.model import Operation, Output
@@ -98,11 +97,7 @@ class Model:
         self.path = os.fspath(path)
         self.op_libraries, self.verbose = [os.fspath(each) for each in op_libraries], verbose
         self._named_signature = signature
-        ops = (
-            [op for data in self.engine.ready() for op in protos.OpList.FromString(data).op]
-            if self.op_libraries
-            else []
-        )
+        ops = self.engine.ready() if self.op_libraries else []
         self._shapes = KnownShapes(lambda: self.engine)
         self._stored = open_stored(
             path, tags, checkpoint, ops, infer=self._shapes.of, any_tags=any_tags, weights_only=weights_only

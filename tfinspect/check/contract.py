@@ -8,43 +8,15 @@ from typing import Any
 from tfinspect import files
 from tfinspect.check.findings import Finding
 from tfinspect.errors import UsageError
-from tfinspect.formats.tensorflow.bodies import split_name
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.run.opened import Opened
 from tfinspect.signatures import ports
-from tfinspect.signatures.features import features_of
+from tfinspect.signatures.document import VERSION
 from tfinspect.tensors.shapes import Shape, shape_text
 
-VERSION = 1
 Record = dict[str, Any]
 _REMEDY = "Undo the change, or update the callers and save io --json again."
-
-
-def document(found: ports.Ports) -> Record:
-    return {
-        "version": VERSION,
-        "signature": found.signature,
-        "inputs": [record(port, is_input=True) for port in found.inputs],
-        "outputs": [record(port, is_input=False) for port in found.outputs],
-    }
-
-
-def record(port: ports.Port, is_input: bool) -> Record:
-    op, index = split_name(port.name)
-    made: Record = {
-        "key": port.key,
-        "name": port.name,
-        "op": op,
-        "index": index,
-        "dtype": port.dtype,
-        "shape": port.shape,
-    }
-    if port.reason:
-        made["reason"] = port.reason
-    if is_input and port.output and (features := features_of(port.output)):
-        made["features"] = [feature._asdict() for feature in features]
-    return made
 
 
 def read(path: str | Path) -> Record:
@@ -86,7 +58,7 @@ def broken_promises(opened: Opened, saved: Record) -> Iterator[Finding]:
     if key is not None and key not in stored.signatures:
         yield Finding("io-changed", None, f"The signature '{key}' is gone. {_REMEDY}")
         return
-    current = document(_named(opened, saved) if key is None else ports.of_signature(stored, stored.signatures[key]))
+    current = (_named(opened, saved) if key is None else ports.of_signature(stored, stored.signatures[key])).as_json()
     field = "name" if key is None else "key"
     for side in ("inputs", "outputs"):
         now, noun = {port[field]: port for port in current[side]}, side[:-1]

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any
 
 from tfinspect import notes
-from tfinspect.check import contract
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Covering, Patterns, Regex, Wanted
@@ -25,14 +24,13 @@ def info(context: Context) -> Report:
     """
     from tfinspect.check.checker import problems
     from tfinspect.check.findings import Finding
-    from tfinspect.formats.tensorflow.stored import meta_graphs
 
     model = context.open(any_tags=True, weights_only=True)
     opened, stored = model.opened, model.opened.stored
     has_graph, checkpoint = model.kind != "checkpoint", stored.checkpoint
     try:
         parameters = opened.parameters() if has_graph else sum(weight.parameters for weight in model.weights())
-        ports, found = contract.document(opened.ports()), problems(opened) if has_graph else []
+        ports, found = opened.ports().as_json(), problems(opened) if has_graph else []
     except LimitError as error:
         parameters, ports, found = None, {"inputs": [], "outputs": []}, [Finding("unreadable", None, str(error))]
     return Info(
@@ -44,7 +42,7 @@ def info(context: Context) -> Report:
             "tensorflow_version": stored.meta.meta_info_def.tensorflow_version or None,
             "producer": stored.producer,
             "tags": model.tags,
-            "tag_sets": [list(meta.meta_info_def.tags) for meta in meta_graphs(stored.file)],
+            "tag_sets": stored.tag_sets,
             "signatures": model.signatures,
             "signature": model.signature,
             "ops": len(stored.graph.operations) + sum(len(f.node_def) for f in stored.library.functions.values()),
@@ -72,7 +70,7 @@ def io(context: Context) -> Report:
         how = "signature KEY" if context.in_repl else "-s KEY"
         lead = "Other signatures" if model.signature else "No signature is the default"
         notes.note(f"{lead}: {some(others, 12)}. Choose with {how}.")
-    return Io(contract.document(model.io()))
+    return Io(model.io().as_json())
 
 
 @command("types MODEL", columns="type, count, registered")

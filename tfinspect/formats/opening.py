@@ -25,7 +25,7 @@ def open_stored(
     given: PathLike,
     tags: Tags = None,
     checkpoint: PathLike | None = None,
-    loaded_ops: Sequence[Any] = (),
+    loaded_ops: Sequence[bytes] = (),
     *,
     infer: Callable[[StoredModel, Operation], tuple[Shape, ...]],
     any_tags: bool = False,

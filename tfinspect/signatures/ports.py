@@ -1,4 +1,4 @@
-"""What to feed and what to fetch: as the file states it."""
+"""What to feed and what to fetch, as the file states it."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ from tfinspect.formats.tensorflow.bodies import split_name
 from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.model import Output
+from tfinspect.signatures.document import VERSION, FeatureJson, PortJson, PortsJson
+from tfinspect.signatures.features import Feature, features_of
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape, merged
 
@@ -14,18 +16,48 @@ _LAST_LEGACY_PRODUCER = 21  # until then, a placeholder's empty shape meant unkn
 
 
 class Port(NamedTuple):
-    key: str | None
-    name: str
+    """One input or output of a model."""
+
+    key: str | None  # its name in the signature; None for a guess
+    name: str  # its name in the graph
     dtype: DType | None
     shape: Shape
     output: Output | None  # None if the graph lacks what the signature names
-    reason: str | None = None  # for a guess
+    reason: str | None = None  # why it was guessed
+
+    @property
+    def features(self) -> list[Feature]:
+        """The features that the model reads from it, if it takes serialized tf.Examples."""
+        return features_of(self.output) if self.output else []
 
 
 class Ports(NamedTuple):
+    """The inputs and outputs of one signature, or guessed ones if `signature` is None."""
+
     signature: str | None
     inputs: list[Port]
     outputs: list[Port]
+
+    def as_json(self) -> PortsJson:
+        """Plain values for `json.dump`. Saved to a file, they are a contract that `check` can hold a model to."""
+        return {
+            "version": VERSION,
+            "signature": self.signature,
+            "inputs": [_as_json(port, port.features) for port in self.inputs],
+            "outputs": [_as_json(port, []) for port in self.outputs],
+        }
+
+
+def _as_json(port: Port, features: list[Feature]) -> PortJson:
+    op, index = split_name(port.name)
+    made = PortJson(key=port.key, name=port.name, op=op, index=index, dtype=port.dtype, shape=port.shape)
+    if port.reason:
+        made["reason"] = port.reason
+    if features:
+        made["features"] = [
+            FeatureJson(name=f.name, dtype=f.dtype, shape=f.shape, kind=f.kind, required=f.required) for f in features
+        ]
+    return made
 
 
 def stored_shape(output: Output, producer: int) -> Shape:
@@ -43,6 +75,8 @@ def stored_shape(output: Output, producer: int) -> Shape:
 
 
 def of_signature(stored: StoredModel, signature: Signature) -> Ports:
+    """A signature's ports, each with all that the signature and the graph together say of its shape."""
+
     def port(key: str, spec: TensorSpec) -> Port:
         output, (name, index) = stored.output(spec.name), split_name(spec.name)
         dtype = spec.dtype or (output.dtype if output else None)

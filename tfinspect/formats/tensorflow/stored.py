@@ -1,5 +1,6 @@
 """One MetaGraph of a file, with its signatures, saver and assets. A bare GraphDef has none of these."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -34,11 +35,12 @@ class StoredModel:
         file: GraphFile,
         meta: Any,
         checkpoint: Checkpoint | None,
-        loaded_ops: Sequence[Any],
+        loaded_ops: Sequence[bytes],
         infer: Callable[["StoredModel", Operation], tuple[Shape, ...]],
     ) -> None:
         self.shapes: ShapeSource = partial(infer, self)
-        self.path, self.file, self.meta, self.checkpoint, self.loaded_ops = path, file, meta, checkpoint, loaded_ops
+        self.path, self.file, self.meta, self.checkpoint = path, file, meta, checkpoint
+        self.kind, self.encoding, self.blobs = file.kind, file.encoding, file.blobs
         self.folder = path.absolute().parent
         self.graph_def = meta.graph_def if file.kind in ("savedmodel", "metagraph") else file.message
         self.tags: list[str] = list(meta.meta_info_def.tags)
@@ -50,6 +52,30 @@ class StoredModel:
         body = GraphBody(self.graph_def.node, self.library, {spec.name: spec.dtype for spec in specs})
         self.graph = Graph(body, self.shapes)
         self._function_graphs: dict[str, Graph] = {}
+
+    @property
+    def tag_sets(self) -> list[list[str]]:
+        """The tags of every MetaGraph in the file."""
+        return [list(meta.meta_info_def.tags) for meta in meta_graphs(self.file)]
+
+    @property
+    def tensorflow_version(self) -> str | None:
+        """The version that wrote the file, if the file says."""
+        return self.meta.meta_info_def.tensorflow_version or None
+
+    @property
+    def function_names(self) -> list[str]:
+        return list(self.library.functions)
+
+    def op_counts(self) -> Counter[str]:
+        """How many ops of each type the graph and its functions store. A function counts once, called or not."""
+        counts = Counter(self.graph.body.types)
+        counts.update(node.op for function in self.library.functions.values() for node in function.node_def)
+        return counts
+
+    def is_registered(self, type: str) -> bool:
+        """Whether an op type is one that TensorFlow can run, or the name of one of the model's functions."""
+        return type in self.registry.runnable or type in self.library.functions
 
     def function_graph(self, name: str) -> Graph:
         """One library function as stored, apart from any call."""

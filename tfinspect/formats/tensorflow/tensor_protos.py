@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfinspect import limits
 from tfinspect.errors import LimitError, ReadError
+from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.tensors import dtypes
@@ -88,6 +89,12 @@ def to_array(tensor: Any, name: str, blobs: Blobs | None = None) -> Array:
             f"The constant {name} is corrupt: its content does not fit {dtype} {shape_text(shape)}. "
             "Export the model again."
         ) from None
+
+
+def parse_tensor(data: bytes, name: str = "a tapped value") -> Array:
+    """A serialized TensorProto as a writable array. `name` is for error messages."""
+    array = to_array(protos.TensorProto.FromString(data), name)
+    return array if array.flags.writeable else array.copy()
 
 
 def listed_values(tensor: Any, dtype: dtypes.DType, blobs: Blobs | None) -> Array:
