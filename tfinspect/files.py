@@ -1,32 +1,46 @@
 """Reading the user's text files, and writing files whole or not at all."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from tfinspect.errors import UsageError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+if TYPE_CHECKING:
+    from mmap import mmap
+
+_Buffer = TypeVar("_Buffer", bound="bytes | mmap")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark announces, or the zeros between the letters of UTF-16."""
-    if re.match(rb"([\t-~]\0){4}|(\0[\t-~]){4}", head):
-        return "utf-16-le" if head[0] else "utf-16-be"
-    return next((name for mark, name in _MARKS if head.startswith(mark)), None)
+def _encoding(head: bytes) -> str:
+    """Which of UTF-8, UTF-16 and UTF-32 a text is in, with or without a byte-order mark.
+
+    Statistical detectors such as charset_normalizer will not do here: they misread short texts that are valid UTF-8.
+    """
+    from json import detect_encoding
+
+    return detect_encoding(head)
+
+
+def is_text(head: bytes) -> bool:
+    """Whether a file that starts with `head` is text, as opposed to binary data such as a protobuf."""
+    encoding = _encoding(head)
+    probe = head[: 4096 if encoding == "utf-8" else 32]  # wide characters or a mark are strong evidence by themselves
+    return not _CONTROL_CHARACTERS.search(probe.decode(encoding, "replace"))
+
+
+def as_utf8(data: _Buffer) -> _Buffer | bytes:
+    """A text as UTF-8 without a byte-order mark. UTF-8, Latin-1 and the like are returned as they are, uncopied."""
+    encoding = _encoding(data[:4])
+    return data if encoding == "utf-8" else data[:].decode(encoding, "replace").encode()
 
 
 def read_bytes(path: str | Path) -> bytes:
+    """The content of a file that the user named. Raises UsageError if it cannot be read."""
     try:
         return Path(path).expanduser().read_bytes()
     except (OSError, ValueError, RuntimeError) as error:
@@ -37,18 +51,22 @@ def read_text(path: str | Path) -> str:
     return decode(read_bytes(path), path)
 
 
-def decode(data: bytes, path: str | Path, fallback: str | None = None) -> str:
-    """A file's text, in UTF-8 or as its byte-order mark says, else in `fallback`."""
+def decode(data: bytes, path: str | Path, *, only_numbers: bool = False) -> str:
+    """The text of the file at `path`. If it is not Unicode, a UsageError names the line.
+
+    With `only_numbers` the words do not matter, so such a file is taken as Windows-1252, as Excel saves it.
+    """
     try:
-        return data.decode(marked_encoding(data) or "utf-8")
+        return data.decode(_encoding(data))
     except UnicodeDecodeError as error:
-        if fallback:
-            return data.decode(fallback, "replace")
+        if only_numbers:
+            return data.decode("cp1252", "replace")
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
 
 
 def reason(error: Exception) -> str:
+    """Why a file operation failed, to follow a colon: "no such file or directory"."""
     return str(getattr(error, "strerror", None) or error).lower()
 
 

@@ -15,6 +15,7 @@ from tfinspect import UsageError
         "sep=|\n1|2.5|3\n\u22124|5E+03|+0.25\n",
         "größe\tb\tc\n1\t2,5\t3\n-4\t5 000\t0,25\n".encode("cp1252"),
         "a\tb\tc\r1\t2.5\t3\r-4\t5000\t0.25\r".encode("utf-16"),
+        "°C;b;c\n1;2,5;3\n-4;5\u00a0000;0,25\n".encode("cp1252"),
         "# written by savetxt\n  1.0   2.5 3\n -4 5e3 0.25\n",
         ",0,1,2\n0,1,2.5,3\n1,-4,5000,0.25\n",
         "# Source: a; b\n```\n\uff11,2.5,3\n(4),5000,0.25\n```\n",

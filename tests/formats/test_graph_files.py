@@ -37,6 +37,7 @@ SPELLINGS = {
     "mark and CRLF": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": TEXT.encode("utf-16"),
     "UTF-16 without a mark": TEXT.encode("utf-16-be"),
+    "UTF-32": TEXT.encode("utf-32"),
     "comments": ("# caf\xe9: node {\n" + TEXT.replace("{\n", '{ # "\n')).encode("latin-1"),
     "one line": text_format.MessageToString(GRAPH, as_one_line=True, pointy_brackets=True).encode(),
     "lists": text_format.MessageToString(GRAPH, use_short_repeated_primitives=True).encode(),

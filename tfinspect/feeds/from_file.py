@@ -43,7 +43,7 @@ def read(reference: str, slot: Slot, reading: Reading) -> Content:
         from tfinspect.feeds import images
 
         return Content(images.pixels(data, path, slot, reading), is_flat=True)
-    text = files.decode(data, path, fallback=None if is_string else "cp1252")
+    text = files.decode(data, path, only_numbers=not is_string)
     if data.startswith(arrays.MAGIC[1:]) or re.search(r"[\x01-\x08]", text[:4096]):
         raise UnfitError("it is not text, an array or a picture. Save it as .csv, .json or .npy")
     if suffix in (".json", ".jsonl") or (not is_string and re.match(r'\s*(\[\s*[-+\d\["]|\{)', text)):

@@ -27,7 +27,6 @@ _TEXT_KINDS = {
     "SavedModel": b"saved_model_schema_version meta_graphs",
     "MetaGraphDef": b"meta_info_def graph_def saver_def collection_def signature_def",
 }
-_BINARY_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _NODE_START = rb"\n[\x80-\xff]{0,4}[\x01-\x7f]\n[\x80-\xff]?[\x01-\x7f][^\x00-\x1f]+(\x12|\Z)"
 _MODEL_START = re.compile(
     rb"\x08\x01\x12|" + _NODE_START + rb"|\n[\x80-\xff]{0,3}[\x01-\x7f](\n.v?[\d.]|\x12.{1,3}\n)", re.S
@@ -119,13 +118,11 @@ def _inflated(data: wire.Data, path: Path) -> Iterator[tuple[bytes, float]]:
 def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
     """The content as UTF-8 without a byte-order mark, or None if it is binary."""
     head = data[:_HEAD]
-    encoding = files.marked_encoding(head)
-    if not encoding and _BINARY_BYTES.search(head[:4096]):
+    if not files.is_text(head):
         return None
     if len(data) > limits.TEXT_BYTES:
         raise LimitError(f"{path} is text of {size(len(data))}, over the limit of 1 GiB. Save the graph as binary.")
-    if encoding:
-        data = data[:].decode(encoding, "replace").encode()
+    data = files.as_utf8(data)
     return data[:].replace(b"\r", b"\n") if b"\r" in head and b"\n" not in head else data
 
 
