@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tfinspect import api, program
-from tfinspect.commands import declare
-from tfinspect.commands import options
-from tfinspect.shell import parser
+from tfinspect.commands import declare, options
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
 GROUPS = {
@@ -31,7 +29,9 @@ def section(command: declare.Command, in_repl: bool) -> list[str]:
     model = {"one": " MODEL", "many": " MODEL…", "none": ""}[command.models] * (not in_repl)
     lines = [f"### `{command.name}{model}`", "", command.help, ""]
     lines += table(each for each in command.parameters() if command.groups.get(each.group or "") not in GROUPS)
-    shared = [f"[{GROUPS[kind].lower()}](#{GROUPS[kind].lower()})" for kind in command.groups.values() if kind in GROUPS]
+    shared = [
+        f"[{GROUPS[kind].lower()}](#{GROUPS[kind].lower()})" for kind in command.groups.values() if kind in GROUPS
+    ]
     facts = [f"It also takes the {' and '.join(shared)} options."] if shared else []
     facts += [f"Formats: {', '.join(command.formats)}."] if set(command.formats) - set(declare.FORMATS) else []
     facts += [f"TSV columns: {command.columns}."] if command.columns else []

@@ -77,9 +77,18 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
 def wrong(name: str, value: object, wanted: str) -> UsageError:
     return UsageError(f"{name} takes {wanted}, not {brief(repr(value))}.")
 
+
 def read_texts(value: object, name: str) -> tuple[str, ...]:
     """One string or several, for an argument that may also be of another type."""
     return cast(tuple[str, ...], _read(value, Texts, name))
+
+
+def list_of(kind: type[Result], value: object, name: str) -> list[Result]:
+    """Records that another method returned. One by itself is a list of one."""
+    items = [value] if isinstance(value, kind) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
+        raise wrong(name, value, f"a list of {kind.__name__} records")
+    return list(items)
 
 
 _signature = functools.cache(inspect.signature)
@@ -112,7 +121,9 @@ def _path(value: object) -> str:
 
 
 def _several(one: Callable[[object], str]) -> Callable[[object], tuple[str, ...]]:
-    return lambda value: tuple(map(one, value if isinstance(value, Iterable) and not isinstance(value, str) else [value]))
+    return lambda value: tuple(
+        map(one, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
+    )
 
 
 def _switch(value: object) -> bool:

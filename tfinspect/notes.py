@@ -31,6 +31,7 @@ class Listener:
     def end(self, task: Task) -> None:
         pass
 
+
 class Silent(Listener):
     """For work whose notes would only get in the way, such as completion."""
 

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Sequence
 from typing import Annotated
 
+from tfinspect.arguments import Option
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import Command
-from tfinspect.commands.declare import Param
 from tfinspect.errors import UsageError
 from tfinspect.render import output
 from tfinspect.render.report import Report

@@ -7,24 +7,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tfinspect import notes
-from tfinspect.check import contents
+from tfinspect.api import METHODS, Model
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error
-from tfinspect.errors import UsageError
+from tfinspect.errors import Error, UsageError
 from tfinspect.render import output
 from tfinspect.render.reports.model_facts import KIND_NAMES
-from tfinspect.render.screen import DTYPE
-from tfinspect.render.screen import SHAPE
-from tfinspect.render.screen import Line
-from tfinspect.shell import parser
-from tfinspect.shell import dispatch
-from tfinspect.shell import words
+from tfinspect.render.screen import DTYPE, SHAPE, Line, wrap
+from tfinspect.shell import dispatch, parser, words
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief
-from tfinspect.text import count
-from tfinspect.text import printable
-from tfinspect.api import Model
+from tfinspect.text import brief, count, printable
 
 _EXPRESSIONS = """
 An expression is made of names, literals, + - * / @ **, slices and methods. Put

@@ -1,8 +1,21 @@
 """The part of `Model` that opens and closes it, and finds things by name."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from tfinspect import files
+from tfinspect.arguments import PathLike, Paths, Texts, checked, wrong
+from tfinspect.errors import UsageError
+from tfinspect.formats.opening import open_stored
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.inference.known_shapes import KnownShapes
+from tfinspect.model import Operation, Output
+from tfinspect.run.opened import Opened
+from tfinspect.run.options import GivenShapes, Named
+from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
+from tfinspect.text import brief
 
 if TYPE_CHECKING:
     from tfinspect.engine.client import Engine

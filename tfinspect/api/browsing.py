@@ -1,5 +1,26 @@
 """The methods of `Model` that list its ops, shapes, scopes and weights."""
 
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from tfinspect import notes
+from tfinspect.api.base import ModelBase, Name
+from tfinspect.api.options import Selection
+from tfinspect.api.records import OutputShape, ScopeSize
+from tfinspect.arguments import PathLike, Texts, checked, completed, list_of, read_texts
+from tfinspect.errors import UsageError
+from tfinspect.model import Operation, Output
+from tfinspect.names import selection
+from tfinspect.names.lookup import UnknownNameError
+from tfinspect.notes import spelled
+from tfinspect.run.options import GivenShapes
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.stats import Stats, stats_of
+from tfinspect.text import count, printable
+from tfinspect.variables.weights import Weight, weights_among
+
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
@@ -92,9 +113,8 @@ class Browsing(ModelBase):
 
         Without `structural`, the small constants that hold axes, shapes and names are left out. No value is read.
         """
-        if isinstance(patterns, bool):
-            patterns, everything = (), patterns
-        ops = self._selected({"everything": everything}, read_texts(patterns, "patterns"), regex, quiet=True)
+        texts = () if isinstance(patterns, bool) else read_texts(patterns, "patterns")
+        ops = self._selected({"everything": everything or patterns is True}, texts, regex, quiet=True)
         found = weights_among(ops)
         kept = [weight for weight in found if structural or not weight.is_structural]
         if not structural and (self.signature or len(kept) < len(found)):
@@ -112,12 +132,10 @@ class Browsing(ModelBase):
 
     @checked
     def read_weights(
-        self, weights: Iterable[Weight], *, stats: bool = True, save: PathLike | None = None
+        self, weights: Sequence[Weight], *, stats: bool = True, save: PathLike | None = None
     ) -> dict[Weight, Stats]:
         """Read the values one at a time: for their statistics, and to write them to an .npz file."""
-        if not isinstance(weights, Iterable) or not all(isinstance(each, Weight) for each in (weights := list(weights))):
-            raise wrong("weights", weights, "a list that the weights method gave")
-        listed, measured = list(weights), {}
+        listed, measured = list_of(Weight, weights, "weights"), {}
 
         def values() -> Iterator[tuple[str, Array]]:
             with notes.progress("Reading weights") as task:

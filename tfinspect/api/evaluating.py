@@ -1,5 +1,18 @@
 """The methods of `Model` that run it."""
 
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, overload
+
+from tfinspect.api.base import Name
+from tfinspect.api.feeding import Feeding, Feeds, Fetches, as_list
+from tfinspect.api.options import Selection, TraceOptions
+from tfinspect.arguments import PathLike, Texts, checked, completed, list_of
+from tfinspect.names import selection
+from tfinspect.run.options import Named, RunOptions
+from tfinspect.signatures import guesses
+
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
@@ -46,7 +59,8 @@ class Evaluating(Feeding):
         """Write the results of `run` to an .npy or .npz file, under their keys or else their names."""
         from tfinspect.run.saving import save_arrays
 
-        arrays = [(value.key or value.name, value.array) for value in _results(values) if value.array is not None]
+        values = _results(values)
+        arrays = [(value.key or value.name, value.array) for value in values if value.array is not None]
         save_arrays(self.writable(path, len(values)), arrays)
 
     @checked
@@ -148,6 +162,4 @@ class Evaluating(Feeding):
 def _results(values: object) -> "list[Value]":
     from tfinspect.run.evaluation import Value
 
-    if not isinstance(values, list | tuple) or not all(isinstance(value, Value) for value in values):
-        raise wrong("values", values, "a list that the run method gave")
-    return list(values)
+    return list_of(Value, values, "values")

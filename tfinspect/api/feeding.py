@@ -1,5 +1,19 @@
 """The methods of `Model` that prepare runs: expressions, lasting feeds and the device."""
 
+import keyword
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias, cast
+
+from tfinspect.api.base import ModelBase, Name
+from tfinspect.api.records import Feed
+from tfinspect.arguments import checked, completed, wrong
+from tfinspect.errors import UsageError
+from tfinspect.model import Output
+from tfinspect.notes import spelled
+from tfinspect.run.options import FeedOptions, Named, RunOptions
+from tfinspect.text import brief, some
+
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
@@ -20,7 +34,9 @@ class Feeding(ModelBase):
         from tfinspect.expressions.parser import tensor_for
         from tfinspect.expressions.tensor import Tensor
 
-        if not isinstance(variables, Mapping | None) or not all(isinstance(v, Tensor) for v in (variables or {}).values()):
+        if not isinstance(variables, Mapping | None) or not all(
+            isinstance(v, Tensor) for v in (variables or {}).values()
+        ):
             raise wrong("variables", variables, "a mapping from names to Tensors")
         known, additions = {**self._named_tensors, **(variables or {})}, self._opened.additions
 

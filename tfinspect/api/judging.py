@@ -1,5 +1,13 @@
 """The methods of `Model` that hold it to rules, or to another model."""
 
+import os
+from typing import TYPE_CHECKING
+
+from tfinspect.api.base import ModelBase
+from tfinspect.api.feeding import Feeding, Feeds
+from tfinspect.arguments import PathLike, Texts, checked, completed, read_texts, wrong
+from tfinspect.run.options import RunOptions
+
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
@@ -24,7 +32,9 @@ class Judging(Feeding):
         from tfinspect.check.op_lists import read_op_types
 
         if only_ops is not None:
-            only_ops = read_op_types(only_ops) if isinstance(only_ops, os.PathLike) else read_texts(only_ops, "only_ops")
+            only_ops = (
+                read_op_types(only_ops) if isinstance(only_ops, os.PathLike) else read_texts(only_ops, "only_ops")
+            )
         saved = None if io is None else contract.read(os.fspath(io))
         policy = checker.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._named_signature is not None)
         return checker.check([self._opened, *map(self._open, self._stored[1:])], self.file, policy)
@@ -63,7 +73,9 @@ class Judging(Feeding):
             from tfinspect.compare.parting import value_changes
 
             changes += value_changes(self._opened, other._opened, request, tolerance)
-        sides = [(f"{s}/{c.name}", array) for c in changes for s, array in zip(("model", "other"), c.arrays, strict=False)]
+        sides = [
+            (f"{s}/{c.name}", array) for c in changes for s, array in zip(("model", "other"), c.arrays, strict=False)
+        ]
         if save and sides:
             from tfinspect.run.saving import save_arrays
 

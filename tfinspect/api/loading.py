@@ -1,7 +1,13 @@
 """`Model`, and the functions that need no model."""
 
+from typing import TYPE_CHECKING
+
 from tfinspect.api.browsing import Browsing
 from tfinspect.api.evaluating import Evaluating
+from tfinspect.api.judging import Judging
+from tfinspect.api.overview import Overview
+from tfinspect.api.walking import Walking
+from tfinspect.arguments import PathLike, Paths, Texts, checked
 
 if TYPE_CHECKING:
     from tfinspect.engine.messages import Device

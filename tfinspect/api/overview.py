@@ -1,5 +1,17 @@
 """The methods of `Model` that describe it as a whole."""
 
+from collections import Counter
+
+from tfinspect import notes
+from tfinspect.api.base import ModelBase
+from tfinspect.api.records import Function, Info, TypeCount
+from tfinspect.arguments import Texts, checked
+from tfinspect.errors import LimitError
+from tfinspect.graph.calls import is_arg
+from tfinspect.names import selection
+from tfinspect.signatures.ports import Ports
+from tfinspect.variables.weights import weights_among
+
 
 class Overview(ModelBase):
     @checked

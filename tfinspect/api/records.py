@@ -2,6 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfinspect.model import Operation, Output
+from tfinspect.signatures.ports import Ports
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.shapes import Shape
+
 if TYPE_CHECKING:
     from tfinspect.check.findings import Finding
 

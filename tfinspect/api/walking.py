@@ -1,5 +1,12 @@
 """The methods of `Model` that follow edges."""
 
+from tfinspect import notes
+from tfinspect.api.base import ModelBase, Name
+from tfinspect.api.records import Controls, Neighbour
+from tfinspect.arguments import checked
+from tfinspect.notes import spelled
+from tfinspect.text import printable
+
 
 class Walking(ModelBase):
     @checked

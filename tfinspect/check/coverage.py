@@ -3,8 +3,7 @@
 from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.model import Graph
-from tfinspect.model import Operation
+from tfinspect.model import Graph, Operation
 
 
 class Coverage:

@@ -1,5 +1,13 @@
 """The file that lists the permitted op types."""
 
+import json
+import os
+import re
+
+from tfinspect import files
+from tfinspect.arguments import PathLike
+from tfinspect.errors import UsageError
+
 
 def read_op_types(path: PathLike) -> set[str]:
     """Type names, apart by lines, commas or spaces, or as the `types` command prints them."""

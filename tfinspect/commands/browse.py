@@ -1,28 +1,15 @@
 """Commands that list ops, shapes, scopes and weights."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated
 
-from tfinspect import notes
+from tfinspect.api import RunOptions, Selection
+from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import Param
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Covering
-from tfinspect.commands.options import Name
-from tfinspect.commands.options import Patterns
-from tfinspect.commands.options import Regex
-from tfinspect.commands.options import Shapes
-from tfinspect.model import Output
-from tfinspect.render.reports.ops import OpDetail, op_listing
-from tfinspect.render.report import Column
-from tfinspect.render.report import Listing
+from tfinspect.commands.options import Name, Patterns, Regex, option_of
 from tfinspect.render.report import Report
-from tfinspect.render.screen import DTYPE
-from tfinspect.render.screen import SHAPE
-from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count
-from tfinspect.text import printable
-from tfinspect.variables import weights as weighing
+from tfinspect.render.reports.ops import OpDetail, op_listing
 
 Long = Annotated[bool, Option("-l", "--long", help="Add shapes, consumers and list lengths.")]
 
@@ -74,12 +61,9 @@ def tree(
     ] = None,
 ) -> Report:
     """The name scopes, with their op and parameter counts."""
-    from tfinspect.layers.scopes import find_scope
-    from tfinspect.layers.scopes import scope_tree
     from tfinspect.render.reports.trees import scope_listing
 
-    root = context.scope if scope is None else find_scope(scope, context.scope, context.names)
-    return scope_listing(scope_tree(context.covered(covering, scope=root), root).walk(depth))
+    return scope_listing(context.model.tree(scope, depth, **which))
 
 
 @command(

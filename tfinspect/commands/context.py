@@ -1,5 +1,10 @@
 """What a command works on: the model that the command line names, or the one that the REPL has open."""
 
+from collections.abc import Sequence
+
+from tfinspect.api import Model, load
+from tfinspect.commands.options import Loading
+
 
 class Context:
     def __init__(self, paths: Sequence[str] = (), loading: Loading | None = None, in_repl: bool = False) -> None:

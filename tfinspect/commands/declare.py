@@ -2,13 +2,13 @@
 
 import importlib
 import inspect
-from collections.abc import Callable, Iterator
-from dataclasses import MISSING, dataclass, fields, is_dataclass
-from typing import is_typeddict, TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, get_origin
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import MISSING, dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, get_args, get_origin, is_typeddict
 
+from tfinspect.arguments import Option
 from tfinspect.errors import UsageError
-from tfinspect.text import brief
-from tfinspect.text import did_you_mean
+from tfinspect.text import brief, did_you_mean
 
 if TYPE_CHECKING:
     from tfinspect.render.report import Report
@@ -25,8 +25,6 @@ _MODULES = {
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 REPL_ONLY = tuple(_MODULES["repl_state"].split())
 FORMATS = ("table", "tsv", "json")
-
-
 
 
 class Parameter(NamedTuple):

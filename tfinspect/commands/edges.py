@@ -2,23 +2,13 @@
 
 from typing import Annotated
 
-from tfinspect import notes
+from tfinspect.api import Selection
+from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import FORMATS
-from tfinspect.commands.declare import Param
-from tfinspect.commands.declare import command
-from tfinspect.commands.options import Covering
+from tfinspect.commands.declare import FORMATS, command
 from tfinspect.commands.options import Name
-from tfinspect.errors import UsageError
-from tfinspect.graph import walks
-from tfinspect.model import Operation
-from tfinspect.names.lookup import UnknownNameError
-from tfinspect.render.report import Column
-from tfinspect.render.report import Listing
 from tfinspect.render.report import Report
-from tfinspect.render.screen import TYPE
-from tfinspect.render.reports.trees import path_listing, visit_listing
-from tfinspect.text import printable
+from tfinspect.render.reports.trees import ControlListing, neighbour_listing, path_listing
 
 Depth = Annotated[int | None, Option("-d", "--depth", metavar="N", help="Go N steps, across call boundaries too.")]
 _COLUMNS = "op, index, type, depth, output"
@@ -37,10 +27,6 @@ def consumers(context: Context, name: Name, depth: Depth = None) -> Report:
 def producers(context: Context, name: Name, depth: Depth = None) -> Report:
     """What it reads, and at which input index."""
     return neighbour_listing(context.model.producers(name, depth), upstream=True)
-
-
-
-
 
 
 @command("controls MODEL dense/MatMul", columns="op, side (input or output), type")

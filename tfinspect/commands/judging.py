@@ -1,28 +1,17 @@
 """Commands that a pipeline gates on."""
 
-import json
-import re
+from pathlib import Path
 from typing import Annotated
 
-from tfinspect import files
 from tfinspect import notes
-from tfinspect.api import LEVELS
-from tfinspect.api import Finding
+from tfinspect.api import LEVELS, Finding, RunOptions, load
+from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import FORMATS
-from tfinspect.commands.declare import Param
-from tfinspect.commands.declare import command
-from tfinspect.commands.options import Allow
-from tfinspect.commands.options import Feeding
-from tfinspect.commands.options import Loading
-from tfinspect.commands.options import Tolerances
-from tfinspect.errors import Error
-from tfinspect.errors import UsageError
-from tfinspect.render.reports.findings import Findings
-from tfinspect.render.report import Column
-from tfinspect.render.report import Listing
+from tfinspect.commands.declare import FORMATS, command
+from tfinspect.commands.options import Feeds, Loading, Tolerances, as_typed, option_of
+from tfinspect.errors import Error, UsageError
 from tfinspect.render.report import Report
-from tfinspect.text import count
+from tfinspect.render.reports.findings import Findings
 
 
 @command(
@@ -39,10 +28,14 @@ def check(
         tuple[str, ...], Option("--ignore", metavar="RULE", choices=tuple(LEVELS), help="Silence a rule.")
     ],
     allow: Annotated[tuple[str, ...], option_of(RunOptions, "allow")],
-    deny: Annotated[tuple[str, ...], Option("--deny-op", metavar="TYPE", help="Fail on this op type.", complete="type")],
+    deny: Annotated[
+        tuple[str, ...], Option("--deny-op", metavar="TYPE", help="Fail on this op type.", complete="type")
+    ],
     io: Annotated[
         str | None,
-        Option("--io", metavar="FILE", help="Fail on changes that break callers of a saved io --json.", complete="file"),
+        Option(
+            "--io", metavar="FILE", help="Fail on changes that break callers of a saved io --json.", complete="file"
+        ),
     ] = None,
     only_ops: Annotated[
         str | None,
@@ -77,8 +70,6 @@ def check(
     report = Findings(found, context.paths, strict)
     report.status = max(report.status, status)
     return report
-
-
 
 
 @command("diff MODEL other.pb", "diff MODEL other.pb --values --fill random", columns="kind, change, name, detail")
@@ -116,6 +107,11 @@ def diff(
     if not values and (feeds or "fill" in how or save):
         raise UsageError("Feeds and --save are for a comparison of values. Add --values, or leave them out.")
     model = context.model
-    loading: Loading = {**context.loading, "tags": other_tags, "signature": other_signature, "checkpoint": other_checkpoint}
+    loading: Loading = {
+        **context.loading,
+        "tags": other_tags,
+        "signature": other_signature,
+        "checkpoint": other_checkpoint,
+    }
     with load(other, **loading) as second:
         return Changes(model.diff(second, as_typed(feeds), values=values, save=save, **tolerances, **how))

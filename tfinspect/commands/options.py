@@ -1,5 +1,8 @@
 """The arguments that several commands share. Those of runs and listings are the library's own declarations."""
 
+from collections.abc import Mapping
+from typing import Annotated, TypedDict, cast, get_args
+
 from tfinspect import api
 from tfinspect.arguments import Option
 
@@ -35,16 +38,21 @@ def as_typed(feeds: Mapping[str, str]) -> dict[str, object]:
 class Loading(TypedDict, total=False):
     """The keywords of `load`."""
 
-    tags: Annotated[str | None, Option("--tags", metavar="A,B", help="Which MetaGraph. Default: the only one, or serve.")]
+    tags: Annotated[
+        str | None, Option("--tags", metavar="A,B", help="Which MetaGraph. Default: the only one, or serve.")
+    ]
     signature: Annotated[
         str | None,
-        Option("-s", "--signature", metavar="KEY", help="Default: serving_default, or the only one.", complete="signature"),
+        Option(
+            "-s", "--signature", metavar="KEY", help="Default: serving_default, or the only one.", complete="signature"
+        ),
     ]
     checkpoint: Annotated[
         str | None, Option("--checkpoint", metavar="PREFIX", help="Weights for an unfrozen graph.", complete="file")
     ]
     op_libraries: Annotated[
-        tuple[str, ...], Option("--op-library", metavar="FILE", help="Custom ops to load into TensorFlow.", complete="file")
+        tuple[str, ...],
+        Option("--op-library", metavar="FILE", help="Custom ops to load into TensorFlow.", complete="file"),
     ]
     verbose: Annotated[bool, Option("--verbose", help="Show TensorFlow's own log.")]
 

@@ -1,5 +1,18 @@
 """Commands about a model as a whole."""
 
+from typing import Annotated
+
+from tfinspect import notes
+from tfinspect.api import Selection
+from tfinspect.commands.context import Context
+from tfinspect.commands.declare import command
+from tfinspect.commands.options import Patterns, Regex, option_of
+from tfinspect.notes import spelled
+from tfinspect.render.report import Report
+from tfinspect.render.reports.model_facts import InfoReport, IoReport
+from tfinspect.render.reports.tables import function_listing, type_listing
+from tfinspect.text import some
+
 
 @command("info MODEL", columns="a field and its value; `input`, `output` and `problem` rows have several values")
 def info(context: Context) -> Report:

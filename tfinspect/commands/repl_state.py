@@ -1,11 +1,27 @@
 """The commands that only the REPL has. They change what later commands work on."""
 
+from collections.abc import Mapping
+from typing import Annotated
+
+from tfinspect import notes
+from tfinspect.api import FeedOptions, load
+from tfinspect.arguments import Option
+from tfinspect.commands.context import Context
+from tfinspect.commands.declare import command
+from tfinspect.commands.options import Loading, as_typed
+from tfinspect.errors import UsageError
+from tfinspect.render.report import Report
+from tfinspect.render.reports.tables import feed_listing
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import count, printable, some
+
 
 @command("feed image=@digit.png", "feed image=random --shape image=4,8,8,1", formats=())
 def feed(
     context: Context,
     feeds: Annotated[
-        Mapping[str, str], Option(metavar="NAME=VALUE", help="A literal, zeros, ones, random or @FILE.", complete="feed")
+        Mapping[str, str],
+        Option(metavar="NAME=VALUE", help="A literal, zeros, ones, random or @FILE.", complete="feed"),
     ],
     how: FeedOptions,
 ) -> None:
@@ -72,7 +88,9 @@ def signature(
 @command("cd conv1", "cd ..", formats=())
 def cd(
     context: Context,
-    scope: Annotated[str, Option(metavar="SCOPE", help="A scope, a call, a function, .. or /.", complete="scope")] = "/",
+    scope: Annotated[
+        str, Option(metavar="SCOPE", help="A scope, a call, a function, .. or /.", complete="scope")
+    ] = "/",
 ) -> None:
     """Go into a scope or a function's body.
 

@@ -1,31 +1,17 @@
 """Commands that run the model."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
-from tfinspect import files
-from tfinspect import notes
-from tfinspect import workspace
+from tfinspect import api, files, notes
+from tfinspect.api import RunOptions, Selection
+from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
-from tfinspect.commands.declare import Param
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Covering
-from tfinspect.commands.options import Feeding
-from tfinspect.commands.options import Patterns
-from tfinspect.commands.options import Regex
-from tfinspect.commands.options import Target
-from tfinspect.commands.options import Tolerances
+from tfinspect.commands.options import Feeds, Patterns, Regex, Tolerances, as_typed, option_of
 from tfinspect.errors import UsageError
-from tfinspect.graph.pins import short_name
-from tfinspect.names import selection
-from tfinspect.render.report import Column
-from tfinspect.render.report import Listing
 from tfinspect.render.report import Report
-from tfinspect.signatures import guesses
-from tfinspect.text import brief
-from tfinspect.text import count
-from tfinspect.text import printable
-from tfinspect.text import size
+from tfinspect.text import brief, count, printable
 
 Expressions = Annotated[
     tuple[str, ...],
@@ -47,7 +33,8 @@ def eval_(
     tolerances: Tolerances,
     full: Annotated[bool, Option("--full", help="Show every value.")],
     view: Annotated[
-        str | None, Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values.")
+        str | None,
+        Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values."),
     ] = None,
     labels: Annotated[
         str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
@@ -90,10 +77,6 @@ def eval_(
     elif save:
         model.save_values(save, values)
     return report
-
-
-
-
 
 
 def _labels(path: str) -> list[str]:
@@ -150,12 +133,14 @@ def trace(
 def profile(
     context: Context,
     names: Annotated[
-        tuple[str, ...], Option(metavar="NAME", help="What to run. Default: the outputs that io shows.", complete="name")
+        tuple[str, ...],
+        Option(metavar="NAME", help="What to run. Default: the outputs that io shows.", complete="name"),
     ],
     feeds: Feeds,
     how: RunOptions,
     as_stored: Annotated[
-        bool, Option("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded.")
+        bool,
+        Option("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded."),
     ],
     by: Annotated[str, Option("--by", choices=("op", "type", "scope"), help="What a row is.")] = "op",
     depth: Annotated[

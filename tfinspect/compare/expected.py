@@ -1,23 +1,18 @@
 """Holding results to those that an earlier run saved in an .npy or .npz file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tfinspect import files
-from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.feeds import arrays
 from tfinspect.feeds.slot import UnfitError
 from tfinspect.run.evaluation import Value
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.dtypes import in_numpy_type
-from tfinspect.tensors.tolerance import Tolerance
-from tfinspect.tensors.tolerance import drift
-from tfinspect.text import count
-from tfinspect.text import printable
+from tfinspect.tensors.tolerance import Tolerance, drift
 from tfinspect.text import some
 
 

@@ -4,24 +4,17 @@ from dataclasses import replace
 from itertools import groupby
 
 from tfinspect import notes
-from tfinspect.compare.changes import Change
-from tfinspect.compare.changes import Comparison
-from tfinspect.compare.changes import chosen_keys
-from tfinspect.compare.matching import WEIGHTS
-from tfinspect.compare.matching import Side
+from tfinspect.compare.changes import Change, Comparison, chosen_keys
+from tfinspect.compare.matching import WEIGHTS, Side
 from tfinspect.model import Output
-from tfinspect.run.evaluation import Value
-from tfinspect.run.evaluation import evaluate
-from tfinspect.run.inputs import Inputs
+from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
-from tfinspect.run.options import RunOptions
+from tfinspect.run.request import Request
 from tfinspect.run.tracing import observable
 from tfinspect.signatures.ports import Port
-from tfinspect.tensors.tolerance import Tolerance
-from tfinspect.tensors.tolerance import drift
-from tfinspect.text import count
-from tfinspect.text import printable
+from tfinspect.tensors.tolerance import Tolerance, drift
+from tfinspect.text import count, printable
 
 
 def value_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance) -> list[Change]:
@@ -36,7 +29,9 @@ def value_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tol
         return ends.get(output) or (Output(op, output.index) if op and output.index < op.num_outputs else None)
 
     job = gather(ours, request)
-    given = {twin: fed.array for o, fed in job.feeds.items() if (twin := counterpart(o) or theirs.stored.output(o.name))}
+    given = {
+        twin: fed.array for o, fed in job.feeds.items() if (twin := counterpart(o) or theirs.stored.output(o.name))
+    }
     request = replace(request, options={**request.options, "shapes": {}})
     their_job = gather(theirs, replace(request, fetches=theirs.default_outputs(), feeds=given))
     reachable, plain = set(observable(their_job.demand)), Side((), loose=True)

@@ -9,15 +9,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeVar, cast
 
 from tfinspect import notes
 from tfinspect.engine import process
-from tfinspect.errors import RunError
-from tfinspect.errors import UsageError
+from tfinspect.engine.messages import AskVersion, LoadOps, Message
+from tfinspect.errors import RunError, UsageError
 from tfinspect.formats.definitions import installation
 from tfinspect.text import brief
-
 
 Reply = TypeVar("Reply")
 
@@ -116,7 +115,9 @@ class Engine:
             code, value = pickle.load(running.child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             late = deadline and time.monotonic() >= deadline[0]
-            error = TimedOutError(deadline[1]) if deadline and late else _death(running, isinstance(message, AskVersion))
+            error = (
+                TimedOutError(deadline[1]) if deadline and late else _death(running, isinstance(message, AskVersion))
+            )
             self.stop()
             raise error from None
         except BaseException:  # Ctrl-C: the only sure way to stop a run is to end its process

@@ -2,6 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from typing import NamedTuple
+
+from tfinspect.engine.messages import LOCAL
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.tensor_protos import shape_from
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.shapes import elements
+
 _TRANSFERS = frozenset(("_Send", "_Recv", "_HostSend", "_HostRecv", "_Arg"))
 
 

@@ -54,6 +54,7 @@ class Inferred(NamedTuple):
     failures: dict[int, str]  # by step: why TensorFlow rejected it
     contradicted: dict[int, Shape]  # by slot: the hint that inference disagrees with
 
+
 class Message(Protocol[Reply_co]):
     """A question for the engine. `answer` runs in the engine's process, and its type is that of the reply."""
 

@@ -2,6 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tfinspect.engine.client import Engine
+from tfinspect.engine.measurements import Measurements
+from tfinspect.engine.messages import CloseSession, Device, ExtendGraph, ListDevices, OpenSession, RawTensor, RunGraph
+from tfinspect.formats.definitions import protos
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
+
 
 class SessionConfig(NamedTuple):
     target: str | None = None  # a server's address

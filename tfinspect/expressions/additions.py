@@ -1,24 +1,19 @@
 """Adding ops to a model, a scope at a time. The stored graph stays as it is: each step is a graph of its own."""
 
 from collections.abc import Callable
-from typing import Any
 
 from tfinspect.errors import UsageError
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import UnfitError
-from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.bodies import GraphBody
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.inference.infer_shapes import Shapes
-from tfinspect.model import Graph
-from tfinspect.model import Operation
-from tfinspect.model import Output
-from tfinspect.rewrite.nodes import Namer
-from tfinspect.rewrite.nodes import Writer
+from tfinspect.model import Graph, Operation, Output
+from tfinspect.rewrite.nodes import Namer, Writer
 from tfinspect.tensors import dtypes
+from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
-from tfinspect.text import brief
-from tfinspect.text import some
+from tfinspect.text import brief, some
 
 
 class StepError(UsageError):

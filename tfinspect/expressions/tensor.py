@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
 from tfinspect.errors import UsageError
-from tfinspect.expressions.additions import Additions
-from tfinspect.expressions.additions import Step
+from tfinspect.expressions.additions import Additions, Step
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.parse import array_for
-from tfinspect.feeds.slot import Reading
-from tfinspect.feeds.slot import Slot
-from tfinspect.feeds.slot import UnfitError
+from tfinspect.feeds.slot import Reading, Slot, UnfitError
 from tfinspect.model import Output
-from tfinspect.rewrite.probes import readable_type
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.dtypes import FLOAT64
-from tfinspect.tensors.dtypes import INT64
-from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.shapes import checked_shape
-from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import FLOAT64, INT64, DType
+from tfinspect.tensors.shapes import Shape, checked_shape, shape_text
 from tfinspect.text import brief
+from tfinspect.variables.readable import readable_type
 
 Operand = object  # a Tensor, an Output, a scalar, nested lists or an array
 Axes = int | Sequence[int] | None
@@ -240,7 +233,9 @@ class Tensor:
     def _matmul(self, left: Operand, right: Operand) -> Tensor:
         step = Step(self._additions, "matmul")
         edges, dtype = self._operands(step, (left, right))
-        shapes = [each.shape if isinstance(each, Tensor | Output) else np.shape(each) for each in (left, right)]
+        shapes = [
+            each.shape if isinstance(each, Tensor | Output) else np.shape(np.asarray(each)) for each in (left, right)
+        ]
         ranks = [None if shape is None else len(shape) for shape in shapes]
         vectors = [axis for axis, rank in zip((-2, -1), ranks, strict=True) if rank == 1]
         for axis in vectors:

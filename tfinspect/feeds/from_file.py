@@ -6,18 +6,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tfinspect import files
-from tfinspect import notes
-from tfinspect.feeds import arrays
-from tfinspect.feeds import literals
-from tfinspect.feeds import tables
-from tfinspect.feeds.slot import Reading
-from tfinspect.feeds.slot import Slot
-from tfinspect.feeds.slot import UnfitError
+from tfinspect import files, notes
+from tfinspect.feeds import arrays, literals, tables
+from tfinspect.feeds.slot import Reading, Slot, UnfitError
 from tfinspect.tensors.shapes import merged
-from tfinspect.text import brief
-from tfinspect.text import count
-from tfinspect.text import some
+from tfinspect.text import brief, count, some
 
 _PICTURES = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0\0\0\0|RIFF.{4}WEBP|II\*\0|MM\0\*", re.DOTALL)
 _PICTURE_NAMES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
@@ -50,7 +43,7 @@ def read(reference: str, slot: Slot, reading: Reading) -> Content:
         from tfinspect.feeds import images
 
         return Content(images.pixels(data, path, slot, reading), is_flat=True)
-    text = files.decode(data, path, fallback=None if is_string else "cp1252")
+    text = files.decode(data, path, only_numbers=not is_string)
     if data.startswith(arrays.MAGIC[1:]) or re.search(r"[\x01-\x08]", text[:4096]):
         raise UnfitError("it is not text, an array or a picture. Save it as .csv, .json or .npy")
     if suffix in (".json", ".jsonl") or (not is_string and re.match(r'\s*(\[\s*[-+\d\["]|\{)', text)):

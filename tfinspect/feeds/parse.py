@@ -9,31 +9,22 @@ import numpy as np
 
 from tfinspect import notes
 from tfinspect.errors import UsageError
-from tfinspect.feeds import generate
-from tfinspect.feeds import literals
-from tfinspect.feeds import records
+from tfinspect.feeds import generate, literals, records
 from tfinspect.feeds.convert import convert
-from tfinspect.feeds.slot import Reading
-from tfinspect.feeds.slot import Slot
-from tfinspect.feeds.slot import Text
-from tfinspect.feeds.slot import UnfitError
+from tfinspect.feeds.slot import FeedText, Reading, Slot, UnfitError
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import compatible
-from tfinspect.tensors.shapes import merged
-from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief
-from tfinspect.text import count
-from tfinspect.text import printable
+from tfinspect.tensors.shapes import compatible, merged, shape_text
+from tfinspect.text import brief, count, printable
 
 
 def array_for(given: object, slot: Slot, reading: Reading) -> Array:
-    source = f" from {brief(given.text[1:], 200)}" if isinstance(given, Text) and given.text.startswith("@") else ""
+    source = f" from {brief(given.text[1:], 200)}" if isinstance(given, FeedText) and given.text.startswith("@") else ""
     try:
         if not compatible(slot.asked, slot.shape):
             raise UnfitError(f"--shape {shape_text(slot.asked)} does not fit its shape. Change the sizes that differ")
-        if isinstance(given, Text) and given.text in generate.KINDS:
+        if isinstance(given, FeedText) and given.text in generate.KINDS:
             return generate.generate(given.text, slot, reading.seed)
-        value, is_flat = _content(given.text, slot, reading) if isinstance(given, Text) else (given, False)
+        value, is_flat = _content(given.text, slot, reading) if isinstance(given, FeedText) else (given, False)
         if slot.dtype.kind == "S" and records.is_records(value):
             value = records.serialized(value, slot.features())
         return _fitted(convert(value, slot.dtype), slot, is_flat)

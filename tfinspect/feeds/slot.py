@@ -13,7 +13,7 @@ class UnfitError(UsageError):
     """A value does not fit its input. The message says why, and the caller adds which input."""
 
 
-class Text(NamedTuple):
+class FeedText(NamedTuple):
     """A VALUE as typed on the command line, as opposed to a Python value."""
 
     text: str

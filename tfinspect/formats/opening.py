@@ -6,17 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tfinspect import notes
-from tfinspect.errors import ReadError
-from tfinspect.errors import UsageError
+from tfinspect.errors import ReadError, UsageError
 from tfinspect.formats import locate
-from tfinspect.formats.checkpoint.index import OBJECT_GRAPH
-from tfinspect.formats.checkpoint.index import Checkpoint
-from tfinspect.formats.checkpoint.index import CheckpointError
+from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, Checkpoint, CheckpointError
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow import graph_file
 from tfinspect.formats.tensorflow.blobs import Blobs
-from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.formats.tensorflow.stored import meta_graphs
+from tfinspect.formats.tensorflow.stored import StoredModel, meta_graphs
 from tfinspect.formats.tensorflow.tensor_protos import set_shape
 from tfinspect.model import Operation
 from tfinspect.tensors.shapes import Shape
@@ -29,7 +25,7 @@ def open_stored(
     given: PathLike,
     tags: Tags = None,
     checkpoint: PathLike | None = None,
-    loaded_ops: Sequence[Any] = (),
+    loaded_ops: Sequence[bytes] = (),
     *,
     infer: Callable[[StoredModel, Operation], tuple[Shape, ...]],
     any_tags: bool = False,

@@ -3,15 +3,9 @@
 from collections.abc import Callable, Collection, Iterable
 
 from tfinspect.graph import control_flow
-from tfinspect.graph.calls import inlined
-from tfinspect.graph.calls import is_arg
-from tfinspect.graph.calls import passed_to
-from tfinspect.graph.calls import returned_as
+from tfinspect.graph.calls import inlined, is_arg, passed_to, returned_as
 from tfinspect.graph.traits import HANDS_ON
-from tfinspect.model import BodyKind
-from tfinspect.model import Graph
-from tfinspect.model import Operation
-from tfinspect.model import Output
+from tfinspect.model import Graph, Operation, Output
 
 # Inside a TF1 loop or branch, a control edge from one of these places an op there. Any other only orders effects.
 _PIVOTS = HANDS_ON - {"IdentityN"}

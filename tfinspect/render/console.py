@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 from tfinspect import notes
+from tfinspect.remedies import Spelling
 from tfinspect.text import printable
 
 _PATIENCE = 0.5  # seconds before progress shows

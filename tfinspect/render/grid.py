@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 
 from tfinspect.render.numbers import number
-from tfinspect.render.screen import BAD
-from tfinspect.render.screen import Line
-from tfinspect.render.screen import Screen
+from tfinspect.render.screen import BAD, Line, Screen
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
-from tfinspect.text import brief
-from tfinspect.text import printable
+from tfinspect.text import brief, printable
 
 Speller = Callable[[Any], str]  # of one element, whose type follows from the array's dtype
 

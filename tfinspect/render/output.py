@@ -6,10 +6,9 @@ import shutil
 import sys
 from collections.abc import Iterable
 
-from tfinspect.names.lookup import Names
+from tfinspect.api import Model
 from tfinspect.render.report import Report
-from tfinspect.render.screen import Line
-from tfinspect.render.screen import Screen
+from tfinspect.render.screen import Line, Screen
 from tfinspect.text import escaped
 
 _PIPED_TABLE_WIDTH = 200

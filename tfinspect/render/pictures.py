@@ -7,16 +7,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfinspect import files
-from tfinspect import notes
+from tfinspect import files, notes
 from tfinspect.errors import UsageError
 from tfinspect.render.numbers import number
-from tfinspect.render.screen import Line
-from tfinspect.render.screen import Screen
+from tfinspect.render.screen import Line, Screen
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.tensors.stats import as_real
-from tfinspect.tensors.stats import stats_of
+from tfinspect.tensors.stats import as_real, stats_of
 
 _RISING = np.array([(20, 16, 50), (45, 85, 140), (35, 155, 135), (140, 205, 80), (250, 235, 60)], float)
 _SIGNED = np.array([(40, 90, 190), (140, 175, 230), (240, 240, 240), (235, 150, 120), (190, 35, 45)], float)

@@ -4,11 +4,11 @@ import base64
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
+from tfinspect.api import Constant, FunctionRef
 from tfinspect.errors import ReadError
-from tfinspect.api import Constant
-from tfinspect.api import FunctionRef
+from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.tensors.shapes import elements
 from tfinspect.tensors.stats import Stats

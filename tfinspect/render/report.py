@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from tfinspect.render.screen import Line
-from tfinspect.render.screen import Screen
+from tfinspect.render.screen import Line, Screen
 
 Item = TypeVar("Item")
 

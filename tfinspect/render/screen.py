@@ -4,8 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfinspect.api import ELLIPSIS
-from tfinspect.names.lookup import Names
+from tfinspect.api import ELLIPSIS, Model
 from tfinspect.text import printable
 
 Span = tuple[str, str]  # text that is already printable, and a rich style

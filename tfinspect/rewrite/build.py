@@ -2,6 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfinspect.graph import control_flow
+from tfinspect.model import Operation, Output
+from tfinspect.rewrite.demand import Demand, Fill
+from tfinspect.rewrite.draft import Destination, Draft, Held, Upload
+from tfinspect.rewrite.emitter import Emitter
+from tfinspect.rewrite.probes import Probe, Watch, attach
+from tfinspect.rewrite.repairs import Repairer
+from tfinspect.tensors.dtypes import DType, base_or_float
+from tfinspect.variables.readable import readable_type
+from tfinspect.variables.state import variable_type
+
 
 class Stage(NamedTuple):
     """Nodes to run before the fetch."""

@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from tfinspect.graph import control_flow
+from tfinspect.model import Output
+from tfinspect.tensors.dtypes import DType
+
 if TYPE_CHECKING:
     from tfinspect.rewrite.emitter import Emitter
 

@@ -1,23 +1,15 @@
 """Everything that a run needs: its ops, the variables to restore, and the initialisers to run first."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.needs import Needs
-from tfinspect.graph.traits import ASSIGNS
-from tfinspect.graph.traits import PLACEHOLDERS
-from tfinspect.graph.traits import VARIABLES
-from tfinspect.model import Operation
-from tfinspect.model import Output
+from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
+from tfinspect.model import Operation, Output
 from tfinspect.safety.hazards import PATH_INPUTS
 from tfinspect.safety.own_files import OwnFiles
-from tfinspect.variables.state import Key
-from tfinspect.variables.state import Saved
-from tfinspect.variables.state import State
-from tfinspect.variables.state import is_resource
-from tfinspect.variables.state import resource_key
-from tfinspect.variables.state import writers_among
+from tfinspect.variables.state import Key, Saved, State, is_resource, resource_key, writers_among
 
 Fill = tuple[Key, str]  # a resource, and "restore" or "initialise"
 

@@ -2,6 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from tfinspect.engine.messages import FileSpan, RawTensor
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.model import Body, Operation, Output
+from tfinspect.rewrite.demand import Fill
+from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, set_attrs
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.dtypes import DType
+from tfinspect.text import some
+from tfinspect.variables.state import Saved, resource_key
+
 
 @dataclass
 class Held:

@@ -2,6 +2,33 @@
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Iterable, Mapping
+
+from tfinspect.errors import ReadError
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.formats.tensorflow.tensor_protos import refuse_unstored, shape_from
+from tfinspect.graph import control_flow
+from tfinspect.graph.calls import is_arg, passed_to
+from tfinspect.graph.needs import Needs
+from tfinspect.graph.pins import is_foreign_pin
+from tfinspect.graph.traits import ENTERS, RESTORES
+from tfinspect.model import BodyKind, Graph, Operation, Output
+from tfinspect.rewrite import cuts
+from tfinspect.rewrite.demand import Demand
+from tfinspect.rewrite.draft import Draft
+from tfinspect.rewrite.functions import Unit, finish_function, new_function, point_at
+from tfinspect.rewrite.inlining import Inliner
+from tfinspect.rewrite.nodes import Writer, set_attrs
+from tfinspect.rewrite.repairs import Repaired, Repairer
+from tfinspect.safety.hazards import PATH_INPUTS
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.dtypes import DType, base_or_float
+from tfinspect.tensors.shapes import elements
+from tfinspect.variables.state import is_resource, saved_as
+
 
 class Emitter:
     """Writes one set of `Needs` as it is made. Afterwards `edge` reads any output, and `finish` ends the work."""

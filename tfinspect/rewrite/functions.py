@@ -2,6 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.bodies import split_name
+from tfinspect.formats.tensorflow.library import Library
+from tfinspect.model import BodyKind, Graph
+from tfinspect.rewrite.draft import Draft
+from tfinspect.rewrite.nodes import Writer
+from tfinspect.tensors.dtypes import DType, base_or_float
+
 TypedEdges = Sequence[tuple[str, DType | None]]
 
 

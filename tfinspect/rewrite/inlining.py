@@ -2,6 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from tfinspect.graph import control_flow
+from tfinspect.graph.calls import returned_as
+from tfinspect.model import Graph, Operation, Output
+from tfinspect.tensors.dtypes import base_or_float
+
 if TYPE_CHECKING:
     from tfinspect.rewrite.emitter import Emitter
 

@@ -2,6 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.tensor_protos import set_shape
+from tfinspect.tensors.dtypes import DType
+
 if TYPE_CHECKING:
     from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 

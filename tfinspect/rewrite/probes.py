@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
+from tfinspect.graph import control_flow
+from tfinspect.model import Output
+from tfinspect.rewrite.emitter import Emitter
+from tfinspect.rewrite.nodes import Writer
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import INT64, STRING, DType
-
-
+from tfinspect.tensors.stats import Stats
 
 
 class Watch(NamedTuple):

@@ -3,25 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from tfinspect.engine.messages import Inferred
-from tfinspect.engine.messages import Step
+from tfinspect.engine.messages import Inferred, ShapeStep
 from tfinspect.formats.tensorflow.bodies import node_of
 from tfinspect.formats.tensorflow.layouts import arg_types
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.graph import calls
 from tfinspect.graph.order import prerequisites
-from tfinspect.graph.traits import BACK_EDGES
-from tfinspect.graph.traits import MERGES
-from tfinspect.model import BodyKind
-from tfinspect.model import Operation
-from tfinspect.model import Output
+from tfinspect.graph.traits import BACK_EDGES, MERGES
+from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.rewrite.repairs import Repairer
 from tfinspect.safety import hazards
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.shapes import elements
-from tfinspect.tensors.shapes import merged
+from tfinspect.tensors.shapes import Shape, elements, merged
 
 _LARGE_CONSTANT = 4096  # elements; a larger one never decides a shape, so a placeholder stands in for it
 
@@ -37,7 +31,7 @@ class Plan:
         distrusted: Collection[Operation],
         expand: bool,
     ) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[ShapeStep] = []
         self.loops: dict[int, tuple[int, int]] = {}
         self.first_slots: dict[Operation, int] = {}
         self.hinted: set[Operation] = set()
@@ -69,11 +63,11 @@ class Plan:
         types = tuple([_number(dtype) for dtype in op.layout.output_types])
         if self._given and any(output in self._given for output in op.outputs):
             hints = tuple(self._given.get(o) or (() if o in self._given else o.shape) for o in op.outputs)
-            self.first_slots[op] = self._push(Step(b"", (), (), types, hints))
+            self.first_slots[op] = self._push(ShapeStep(b"", (), (), types, hints))
         elif (values := self._forwarded(op)) is not None:
             plain = [number % 100 for number in types]
             slots = [
-                self._push(Step(b"Identity", (), (slot,), (number,), hints[index : index + 1]))
+                self._push(ShapeStep(b"Identity", (), (slot,), (number,), hints[index : index + 1]))
                 for index, (slot, number) in enumerate(zip(values, plain, strict=True))
             ]
             self.first_slots[op] = slots[0] if slots else self._slots
@@ -82,14 +76,14 @@ class Plan:
             self._owners[len(self.steps)] = op
             self.first_slots[op] = self._push(step)
 
-    def _own_step(self, op: Operation, types: tuple[int, ...], hints: tuple[Shape, ...]) -> Step:
+    def _own_step(self, op: Operation, types: tuple[int, ...], hints: tuple[Shape, ...]) -> ShapeStep:
         registry = self._stored.registry
         if op.type not in registry.runnable or op.type == "_Arg":
-            return Step(b"", (), (), types, hints)
+            return ShapeStep(b"", (), (), types, hints)
         if op.type == "Const" and (value := node_of(op).attr.get("value")):
             shape = shape_from(value.tensor.tensor_shape)
             if (elements(shape) or 0) > _LARGE_CONSTANT or self._stored.file.blobs.span(value.tensor):
-                return Step(b"", (), (), types, (shape,))
+                return ShapeStep(b"", (), (), types, (shape,))
         node, inputs, frozen, _ = self._repair(op)
         slots = [self._slot(value) for value in inputs]
         grouped: list[int | tuple[int, ...]] = []
@@ -101,7 +95,7 @@ class Plan:
         attrs = tuple([(name.encode(), value.SerializeToString()) for name, value in node.attr.items()])
         types = tuple(number % 100 for number in types) if frozen else types
         hidden = op.type in hazards.EFFECTS or bool(op.calls)
-        return Step(
+        return ShapeStep(
             node.op.encode(),
             attrs,
             (*grouped, *slots),
@@ -165,7 +159,7 @@ class Plan:
         slots = tuple(map(self._slot, values))
         if len(slots) == 1:
             return slots[0]
-        return self._push(Step(b"Merge", (), (slots,), (_number(values[0].dtype) % 100, dtypes.INT32.number)))
+        return self._push(ShapeStep(b"Merge", (), (slots,), (_number(values[0].dtype) % 100, dtypes.INT32.number)))
 
     def _slot(self, value: Output) -> int:
         first = self.first_slots.get(value.op)
@@ -175,9 +169,9 @@ class Plan:
         return self._source(value.dtype, value.shape if outside else None)
 
     def _source(self, dtype: dtypes.DType | None, shape: Shape) -> int:
-        return self._push(Step(b"", (), (), (_number(dtype),), (shape,)))
+        return self._push(ShapeStep(b"", (), (), (_number(dtype),), (shape,)))
 
-    def _push(self, step: Step) -> int:
+    def _push(self, step: ShapeStep) -> int:
         first = self._slots
         self.steps.append(step)
         self._slots += len(step.dtypes)

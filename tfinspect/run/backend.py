@@ -2,6 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from tfinspect.model import Operation
+from tfinspect.run.request import Job
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.stats import Stats
+
 Reading_co = TypeVar("Reading_co", covariant=True)
 
 

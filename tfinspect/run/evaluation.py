@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import origin
-from tfinspect.model import Output
-from tfinspect.names.lookup import Names
-from tfinspect.rewrite.probes import Readout
-from tfinspect.rewrite.probes import readable_type
-from tfinspect.run.inputs import Inputs
+from tfinspect.model import Graph, Output
+from tfinspect.notes import spelled
+from tfinspect.run.backend import Readout
 from tfinspect.run.inputs import gather
-from tfinspect.run.options import RunOptions
-from tfinspect.run.tensorflow.backend import Fed, Runner
+from tfinspect.run.opened import Opened
+from tfinspect.run.request import Fed, Job, Request
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.stats import Stats
-from tfinspect.tensors.stats import stats_of
-from tfinspect.text import printable
-from tfinspect.text import some
+from tfinspect.tensors.stats import Stats, stats_of
+from tfinspect.text import printable, some
+from tfinspect.variables.readable import readable_type
 
 
 @dataclass

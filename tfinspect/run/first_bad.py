@@ -1,5 +1,13 @@
 """Finding the op that first makes NaN or Inf, among the traces of one run."""
 
+from collections.abc import Container, Sequence
+
+from tfinspect.graph.calls import is_arg
+from tfinspect.graph.traits import HANDS_ON
+from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.run.tracing import Trace
+
+
 def find_first_bad(traces: Sequence[Trace], among: Container[Operation] | None = None) -> Trace | None:
     """The first output with a NaN that none of its inputs had, or an Inf from finite inputs.
 

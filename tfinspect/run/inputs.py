@@ -1,36 +1,28 @@
 """From a `Request` to a `Job`: the feeds that are given, those that are filled, and a message for those missing."""
 
+import math
 import os
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 
 from tfinspect import notes
-from tfinspect.errors import MissingFeedsError
-from tfinspect.errors import UsageError
-from tfinspect.feeds.generate import KINDS
+from tfinspect.errors import MissingFeedsError, UsageError
 from tfinspect.feeds.parse import array_for
-from tfinspect.feeds.slot import Reading
-from tfinspect.feeds.slot import Slot
-from tfinspect.feeds.slot import Text
+from tfinspect.feeds.slot import FeedText, Reading, Slot
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names
+from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
-from tfinspect.run.tensorflow.backend import Fed, Runner
+from tfinspect.run.opened import Opened
+from tfinspect.run.options import FeedOptions
+from tfinspect.run.request import Fed, Job, Request
 from tfinspect.signatures import ports
 from tfinspect.signatures.features import features_of
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.shapes import merged
-from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count
-from tfinspect.text import printable
-from tfinspect.text import some
-
-
+from tfinspect.tensors.shapes import Shape, checked_shape, merged, shape_text
+from tfinspect.text import brief, count, printable, some
 
 
 def input_name(names: Names, output: Output) -> str:

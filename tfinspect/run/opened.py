@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tfinspect import notes
+from tfinspect.arguments import completed
 from tfinspect.errors import UsageError
 from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.tensorflow.stored import StoredModel
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
     from tfinspect.engine.client import Engine
     from tfinspect.expressions.additions import Additions
     from tfinspect.inference.infer_shapes import Shapes
-    from tfinspect.run.runner import Runner
+    from tfinspect.rewrite.demand import Demand
+    from tfinspect.run.backend import Backend
     from tfinspect.tensors.arrays import Array
 
 

@@ -12,7 +12,16 @@ GivenShapes = Mapping[Named, Sequence[int | None] | str]
 class FeedOptions(TypedDict, total=False):
     """The options that decide how a feed is read or generated."""
 
-    shapes: Annotated[GivenShapes, Option("--shape", metavar="NAME=2,3", help="The shape of an input, with ? for unknown.", complete="feed", default={})]
+    shapes: Annotated[
+        GivenShapes,
+        Option(
+            "--shape",
+            metavar="NAME=2,3",
+            help="The shape of an input, with ? for unknown.",
+            complete="feed",
+            default={},
+        ),
+    ]
     seed: Annotated[int, Option("--seed", metavar="N", help="The seed of random values.", default=0)]
     pixel_range: Annotated[
         tuple[float, float] | str | None,
@@ -40,9 +49,20 @@ class RunOptions(FeedOptions, total=False):
             default="auto",
         ),
     ]
-    target: Annotated[str | None, Option("--target", metavar="grpc://HOST:PORT", help="Use a TensorFlow server or cluster.")]
+    target: Annotated[
+        str | None, Option("--target", metavar="grpc://HOST:PORT", help="Use a TensorFlow server or cluster.")
+    ]
     timeout: Annotated[float | None, Option("--timeout", metavar="SECONDS", help="Give up on a run.")]
-    allow: Annotated[Texts, Option("--allow", metavar="TYPE", help="Accept an op type that touches files, the network or the process.", complete="type", default=())]
+    allow: Annotated[
+        Texts,
+        Option(
+            "--allow",
+            metavar="TYPE",
+            help="Accept an op type that touches files, the network or the process.",
+            complete="type",
+            default=(),
+        ),
+    ]
     max_iterations: Annotated[
         int, Option("--max-iterations", metavar="N", help="How many iterations of a loop to keep.", default=1000)
     ]

@@ -1,25 +1,17 @@
 """Time and output bytes per op, over repeated runs."""
 
-import re
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from tfinspect.arguments import checked
 from tfinspect.errors import UsageError
-from tfinspect.formats.tensorflow.tensor_protos import shape_from
-from tfinspect.graph.pins import short_name
 from tfinspect.model import Operation
-from tfinspect.model import Output
-from tfinspect.names.lookup import Names
-from tfinspect.run.inputs import Inputs
+from tfinspect.run.backend import Execution
 from tfinspect.run.inputs import gather
-from tfinspect.run.options import RunOptions
-from tfinspect.run.tensorflow.placement import owner_of
-from tfinspect.run.tensorflow.backend import Runner
-from tfinspect.tensors import dtypes
-from tfinspect.tensors.shapes import elements
+from tfinspect.run.opened import Opened
+from tfinspect.run.request import Request
 
 
 @dataclass
@@ -83,10 +75,6 @@ def profile(opened: Opened, request: Request, runs: int, warmup: int) -> Profile
     return Profile(ops, statistics.median(times) * 1e6, runs, _events(executions))
 
 
-
-
-
-
 def _costs(executions: Iterable[Execution]) -> dict[Operation, Cost]:
     found: dict[Operation, Cost] = {}
     for each in executions:
@@ -95,10 +83,6 @@ def _costs(executions: Iterable[Execution]) -> dict[Operation, Cost]:
         cost.bytes += each.bytes
         cost.calls += 1
     return found
-
-
-
-
 
 
 def _events(executions: Sequence[Execution]) -> list[dict[str, object]]:

@@ -4,20 +4,15 @@ import os
 from collections.abc import Iterable
 
 from tfinspect.errors import RunError
-from tfinspect.formats.checkpoint.index import Checkpoint
-from tfinspect.formats.checkpoint.index import CheckpointError
+from tfinspect.formats.checkpoint.index import Checkpoint, CheckpointError
 from tfinspect.formats.definitions.providers import provider_of
 from tfinspect.graph.traits import RESTORES
-from tfinspect.model import BodyKind
-from tfinspect.model import Operation
-from tfinspect.model import Output
+from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
 from tfinspect.safety import hazards
-from tfinspect.tensors.shapes import compatible
-from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count
-from tfinspect.text import printable
-from tfinspect.text import some
+from tfinspect.tensors.shapes import compatible, shape_text
+from tfinspect.text import count, printable, some
 from tfinspect.variables.state import variable_type
 
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
@@ -64,6 +59,7 @@ def refuse(demand: Demand) -> None:
 
 def _listed(ops: Iterable[Operation]) -> str:
     return some((f"{op.name} ({op.type})" for op in ops), 3)
+
 
 def _feed(op: Operation) -> str:
     return spelled().feed(printable(op.name))
@@ -142,5 +138,5 @@ def _refuse_mismatch(demand: Demand, checkpoint: Checkpoint) -> None:
         if dtype != entry.dtype or not (saved.part or compatible(shape, entry.shape)):
             raise CheckpointError(
                 f"{printable(op.name)} is {dtype} {shape_text(shape)}, but {checkpoint.prefix} holds {entry.dtype} "
-                f"{shape_text(entry.shape)} for it. Give the checkpoint that belongs to this graph with {_checkpoint()}."
+                f"{shape_text(entry.shape)} for it. Give the one that belongs to this graph with {_checkpoint()}."
             )

@@ -2,6 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfinspect.errors import UsageError
+from tfinspect.model import Output
+from tfinspect.run.options import RunOptions
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
+
 if TYPE_CHECKING:
     from tfinspect.rewrite.demand import Demand
 

@@ -1,5 +1,17 @@
 """Writing arrays to .npy and .npz files."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tfinspect import files, notes
+from tfinspect.errors import UsageError
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import in_numpy_type
+from tfinspect.text import count, printable
+
+
 def check_suffix(path: str | Path, total: int) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in (".npy", ".npz"):
@@ -41,5 +53,3 @@ def _storable(name: str, array: Array) -> Array:
     if wider is not array:
         notes.note(f"{printable(name)} is saved as {wider.dtype}, as NumPy's files cannot name {array.dtype}.")
     return wider
-
-

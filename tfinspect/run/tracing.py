@@ -1,28 +1,20 @@
 """Statistics for every output, from one run."""
 
-from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from tfinspect import notes
 from tfinspect.graph.calls import inlined
-from tfinspect.graph.calls import is_arg
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
-from tfinspect.graph.traits import HANDS_ON
-from tfinspect.model import BodyKind
-from tfinspect.model import Operation
-from tfinspect.model import Output
-from tfinspect.names.lookup import Names
+from tfinspect.model import BodyKind, Output
+from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
-from tfinspect.rewrite.probes import read_summary
-from tfinspect.run.inputs import Inputs
 from tfinspect.run.inputs import gather
-from tfinspect.run.options import RunOptions
-from tfinspect.run.tensorflow.backend import Runner
-from tfinspect.tensors.dtypes import DType
+from tfinspect.run.opened import Opened
+from tfinspect.run.request import Request
+from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.stats import Stats
-from tfinspect.tensors.stats import combined
+from tfinspect.tensors.stats import Stats, combined
 from tfinspect.text import some
 
 
@@ -69,12 +61,12 @@ def trace(opened: Opened, request: Request) -> list[Trace]:
     for output, readout in readouts.items():
         runs = [each.stats for each in readout.readings]
         shape, stats = (readout.readings[-1].shape, combined(runs)) if runs else (None, None)
-        traces.append(Trace(output, base_or_float(output.dtype), shape, stats, runs, readout.gated, output in job.feeds))
+        traces.append(
+            Trace(output, base_or_float(output.dtype), shape, stats, runs, readout.gated, output in job.feeds)
+        )
     if capped := [output.name for output, readout in readouts.items() if readout.last is not None]:
         notes.note(
             f"{some(capped, 2)} ran more than {cap:,} times. The statistics cover the first "
             f"{cap:,} iterations and the last; {spelled().name('max_iterations')} changes the cap."
         )
     return traces
-
-

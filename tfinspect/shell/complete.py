@@ -7,13 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from tfinspect.api import ELLIPSIS, METHODS, Model
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import LimitError
-from tfinspect.api import METHODS
 from tfinspect.model import Operation
-from tfinspect.api import ELLIPSIS
-from tfinspect.names.lookup import Names
 from tfinspect.shell import parser
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import printable

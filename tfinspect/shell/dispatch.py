@@ -9,13 +9,11 @@ from contextlib import nullcontext
 from tfinspect import notes
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error
-from tfinspect.errors import MissingFeedsError
-from tfinspect.errors import RunError
-from tfinspect.errors import UsageError
+from tfinspect.errors import Error, MissingFeedsError, RunError, UsageError
 from tfinspect.render import output
 from tfinspect.render.console import Console
 from tfinspect.shell import parser
+from tfinspect.shell.spelling import CommandLineSpelling, ReplSpelling
 
 BUG, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
 

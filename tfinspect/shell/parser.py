@@ -1,6 +1,18 @@
 """A command's signature as a parser and a help text. It is the only module that uses click."""
 
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import MISSING
+from typing import NamedTuple, cast
+
 import click
+
+from tfinspect.arguments import Option
+from tfinspect.commands.declare import Command, Parameter, group_parameters
+from tfinspect.commands.options import Loading
+from tfinspect.errors import UsageError
+from tfinspect.text import brief, did_you_mean
 
 _MODEL = Option(metavar="MODEL", help="A GraphDef, a SavedModel or a checkpoint.", complete="file")
 _SHELL, _LOADING = "shell", "loading"  # the groups of the parameters that no command's function declares
@@ -21,7 +33,9 @@ def parameters(command: Command, in_repl: bool) -> list[Parameter]:
     if command.formats:
         default = "a table on a terminal, TSV in a pipe" if command.formats[0] == "table" else command.formats[0]
         found += [
-            Parameter("format", Option("--format", choices=command.formats, help=f"Default: {default}."), str, group=_SHELL),
+            Parameter(
+                "format", Option("--format", choices=command.formats, help=f"Default: {default}."), str, group=_SHELL
+            ),
             Parameter("json", Option("--json", help="Short for --format json."), bool, group=_SHELL),
             Parameter("names", Option("-1", help="Print names alone."), bool, group=_SHELL),
         ]
@@ -100,7 +114,9 @@ def _parser(name: str, declared: Sequence[Parameter]) -> click.Command:
     params: list[click.Parameter] = [click.Option(["-h", "--help"], is_flag=True)]
     for each in declared:
         if not each.option.flags:
-            params.append(click.Argument([each.name], nargs=-1 if each.many else 1, required=False, type=click.UNPROCESSED))
+            params.append(
+                click.Argument([each.name], nargs=-1 if each.many else 1, required=False, type=click.UNPROCESSED)
+            )
         elif each.type is bool:
             params.append(click.Option([*each.option.flags, each.name], is_flag=True))
         else:
@@ -121,7 +137,9 @@ def _pairs(parameter: Parameter, items: Sequence[str]) -> dict[str, str]:
     for item in items:
         name, equals, text = item.partition("=")
         if not equals or not name.strip():
-            raise UsageError(f"{_label(parameter)} takes a name and a value, as in {parameter.option.metavar}, not '{brief(item)}'.")
+            raise UsageError(
+                f"{_label(parameter)} takes a name and a value, as in {parameter.option.metavar}, not '{brief(item)}'."
+            )
         if name.strip() in found:
             raise UsageError(f"{_label(parameter)} names {brief(name)} twice. Give it once.")
         found[name.strip()] = text

@@ -19,11 +19,8 @@ from prompt_toolkit.styles import Style
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error
-from tfinspect.run.inputs import label
-from tfinspect.shell import complete
-from tfinspect.shell import words
-from tfinspect.text import printable
-from tfinspect.text import some
+from tfinspect.shell import complete, words
+from tfinspect.text import printable, some
 
 WORDS = (*declare.HOMES, "help", "quit")
 _TOKENS = re.compile(
@@ -104,9 +101,7 @@ def new_session(context: Context) -> "PromptSession[str]":
         model = context.model
         fed = some((feed.name[-20:] for feed in model.feeds()), 2) or "none"
         scope = model.scope if len(model.scope) < 24 else "…" + model.scope[-23:]
-        return printable(
-            f" {model.signature or 'no signature'} │ device {model.device} │ in {scope}/ │ feeds: {fed}"
-        )
+        return printable(f" {model.signature or 'no signature'} │ device {model.device} │ in {scope}/ │ feeds: {fed}")
 
     completer = LineCompleter(context)
     completer.words.index  # noqa: B018 - built before the first key press

@@ -9,8 +9,7 @@ from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.commands.options import Loading
 from tfinspect.errors import Error
-from tfinspect.shell import complete
-from tfinspect.shell import words
+from tfinspect.shell import complete, words
 
 SCRIPTS = {
     "bash": r"""
@@ -46,8 +45,6 @@ compdef _tfinspect tfinspect
 complete -c tfinspect -f -a '(tfinspect __complete (commandline --current-process --cut-at-cursor) 2>/dev/null)'
 """,
 }
-
-
 
 
 def answer(line: str, own: Sequence[declare.Command]) -> str:

@@ -1,5 +1,9 @@
 """The library's advice, written as it is typed on the command line and in the REPL."""
 
+from tfinspect.api import RunOptions, Selection
+from tfinspect.commands.options import Loading, option_of
+from tfinspect.remedies import Spelling
+
 
 class CommandLineSpelling(Spelling):
     def option(self, keyword: str, *values: str) -> str:

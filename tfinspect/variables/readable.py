@@ -1,5 +1,11 @@
 """What an output shows when it is evaluated. A variable's handle shows the variable."""
 
+from tfinspect.graph.calls import origin
+from tfinspect.graph.traits import VARIABLES
+from tfinspect.model import Output
+from tfinspect.tensors.dtypes import DType, base_or_float
+from tfinspect.variables.state import variable_type
+
 
 def readable_type(output: Output) -> DType | None:
     """The dtype of the value that an output shows. None for a handle that is no variable's."""

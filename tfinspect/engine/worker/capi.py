@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
-
 Foreign = Any  # a C function, pointer or structure, for which ctypes has no static type
 
 

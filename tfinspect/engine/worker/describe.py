@@ -4,7 +4,7 @@ import importlib
 import marshal
 import sys
 import types
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tfinspect.engine.worker.capi import Api
 

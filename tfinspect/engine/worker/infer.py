@@ -4,14 +4,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from ctypes import c_int64
 
-from tfinspect.engine.messages import Inferred
-from tfinspect.engine.messages import Shape
-from tfinspect.engine.messages import ShapeStep
-from tfinspect.engine.worker.capi import Api
-from tfinspect.engine.worker.capi import NativeOutput
-from tfinspect.engine.worker.capi import StatusError
-from tfinspect.engine.worker.capi import array
-from tfinspect.engine.worker.capi import borrowed
+from tfinspect.engine.messages import Inferred, Shape, ShapeStep
+from tfinspect.engine.worker.capi import Api, NativeOutput, StatusError, array, borrowed
 
 _REF = 100
 _PASSES = 6
@@ -94,7 +88,9 @@ def infer_whole(api: Api, graph_def: bytes, names: Sequence[str]) -> list[tuple[
     """The output shapes of each named op, from one import. Any bad op fails it all."""
     graph = _Graph(api, graph_def)
     operations = [api.GraphOperationByName(graph.handle, name.encode()) for name in names]
-    shapes = [tuple([graph.shape(NativeOutput(op, i)) for i in range(api.OperationNumOutputs(op))]) for op in operations]
+    shapes = [
+        tuple([graph.shape(NativeOutput(op, i)) for i in range(api.OperationNumOutputs(op))]) for op in operations
+    ]
     graph.close()
     return shapes
 
@@ -121,7 +117,11 @@ def infer_steps(api: Api, header: bytes, steps: Sequence[ShapeStep], loops: Mapp
 
 
 def _one_pass(
-    api: Api, header: bytes, steps: Sequence[ShapeStep], loops: Mapping[int, tuple[int, int]], widened: Mapping[int, Shape]
+    api: Api,
+    header: bytes,
+    steps: Sequence[ShapeStep],
+    loops: Mapping[int, tuple[int, int]],
+    widened: Mapping[int, Shape],
 ) -> Inferred:
     graph = _Graph(api, header)
     slots: list[NativeOutput] = []

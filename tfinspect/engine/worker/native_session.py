@@ -9,13 +9,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from ctypes import c_char_p, c_int64, c_void_p
 
-from tfinspect.engine.messages import Device
-from tfinspect.engine.messages import FileSpan
-from tfinspect.engine.messages import RawTensor
-from tfinspect.engine.worker.capi import Api
-from tfinspect.engine.worker.capi import StatusError
-from tfinspect.engine.worker.capi import array
-from tfinspect.engine.worker.capi import borrowed
+from tfinspect.engine.messages import Device, FileSpan, RawTensor
+from tfinspect.engine.worker.capi import Api, StatusError, array, borrowed
 
 _STRING = 7
 _TSTRING_BYTES = 24

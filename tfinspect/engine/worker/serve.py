@@ -7,12 +7,11 @@ import queue
 import sys
 import threading
 import time
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from tfinspect.engine.worker import infer
-from tfinspect.engine.worker.capi import Api
-from tfinspect.engine.worker.capi import StatusError
-
+from tfinspect.engine.messages import Message
+from tfinspect.engine.worker.capi import Api, StatusError
+from tfinspect.engine.worker.native_session import NativeSession
 
 _LOAD_FAILED = -1
 _OUT_OF_MEMORY = 8

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tfinspect.formats.protobuf.wire import WireError
-from tfinspect.formats.protobuf.wire import varint
+from tfinspect.formats.protobuf.wire import WireError, varint
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER = 48

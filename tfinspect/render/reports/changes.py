@@ -1,6 +1,10 @@
 """The report of `diff`."""
 
+from collections.abc import Sequence
+
 from tfinspect.api import Change
+from tfinspect.render.report import Column, Listing
+from tfinspect.text import count
 
 _COLUMNS: list[Column[Change]] = [
     Column("kind", lambda change: change.kind, "dim"),

@@ -3,35 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tfinspect.render.numbers import alarms
-from tfinspect.render.numbers import bar
-from tfinspect.render.numbers import duration
-from tfinspect.render.numbers import number
-from tfinspect.render.numbers import stats_spans
-from tfinspect.render.numbers import zero_share
+from tfinspect.api import Weight
+from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
 from tfinspect.render.plain import stats_record
-from tfinspect.render.report import Column
-from tfinspect.render.report import Item
-from tfinspect.render.report import Listing
-from tfinspect.render.screen import BAD
-from tfinspect.render.screen import DTYPE
-from tfinspect.render.screen import SHAPE
-from tfinspect.render.screen import TYPE
-from tfinspect.render.screen import Line
-from tfinspect.render.screen import Screen
+from tfinspect.render.report import Column, Item, Listing
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.stats import Stats
-from tfinspect.text import count
-from tfinspect.text import printable
-from tfinspect.text import size
-from tfinspect.api import Weight
+from tfinspect.text import count, printable, size
 
 if TYPE_CHECKING:
-    from tfinspect.api import Cost
-    from tfinspect.api import Profile
-    from tfinspect.api import Trace
+    from tfinspect.api import Cost, Profile, Trace
 
 
 def _stats_columns(of: Callable[[Item], Stats | None]) -> list[Column[Item]]:

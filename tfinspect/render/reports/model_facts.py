@@ -1,6 +1,14 @@
 """Reports about a whole model: `info` and `io`."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfinspect.api import Feature, Info, Port, Ports
+from tfinspect.render.plain import compact
+from tfinspect.render.report import Column, Report, cell_text
 from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Line, Screen
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import count, printable, size, some
 
 if TYPE_CHECKING:
     from tfinspect.api import Finding

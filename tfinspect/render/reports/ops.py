@@ -1,36 +1,22 @@
 """Reports about ops: `ls` and `show`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
-from tfinspect.api import Constant
-from tfinspect.api import FunctionRef
-from tfinspect.graph import calls
-from tfinspect.model import Layout
-from tfinspect.model import Operation
-from tfinspect.model import Output
-from tfinspect.render.plain import compact
-from tfinspect.render.plain import plain
-from tfinspect.render.report import Column
-from tfinspect.render.report import Listing
-from tfinspect.render.report import Report
-from tfinspect.render.screen import BAD
-from tfinspect.render.screen import DTYPE
-from tfinspect.render.screen import SHAPE
-from tfinspect.render.screen import TYPE
-from tfinspect.render.screen import Line
-from tfinspect.render.screen import Screen
-from tfinspect.tensors.shapes import Shape
+from tfinspect.api import Constant, FunctionRef, passed_to
+from tfinspect.model import Layout, Operation, Output
+from tfinspect.render.plain import compact, constant_record, plain
+from tfinspect.render.report import Column, Listing, Report
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
+from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief
-from tfinspect.text import count
-from tfinspect.text import printable
-
+from tfinspect.text import brief, count, printable
 
 
 def op_record(op: Operation, long: bool) -> dict[str, object]:
     layout = op.layout
-    outputs: list[dict[str, object]] = [{"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)]
+    outputs: list[dict[str, object]] = [
+        {"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)
+    ]
     record: dict[str, object] = {
         "name": op.name,
         "type": op.type,

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from tfinspect.render.report import Column, Listing
 from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import brief, count, size, some
 
 if TYPE_CHECKING:
     from tfinspect.api import Device, Feed, Function, OutputShape, TypeCount
@@ -30,7 +36,9 @@ def function_listing(functions: Sequence[Function]) -> Listing[Function]:
 
     columns: list[Column[Function]] = [
         Column("name", lambda row: row.name, kind="name"),
-        Column("arguments", lambda row: joined(row.arguments.values()), DTYPE, "number", lambda row: len(row.arguments)),
+        Column(
+            "arguments", lambda row: joined(row.arguments.values()), DTYPE, "number", lambda row: len(row.arguments)
+        ),
         Column("results", lambda row: joined(row.results), DTYPE, "number", lambda row: len(row.results)),
         Column("ops", lambda row: row.ops, kind="number"),
         Column("callers", lambda row: ",".join(row.callers), "dim", shown=lambda row: some(row.callers, 1)),

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 
-from tfinspect.graph.walks import Link
-from tfinspect.graph.walks import Visit
-from tfinspect.layers.scopes import Scope
-from tfinspect.render.report import Column
-from tfinspect.render.report import Listing
-from tfinspect.render.screen import SHAPE
-from tfinspect.render.screen import TYPE
+from tfinspect.api import Controls, Neighbour, Operation, ScopeSize
+from tfinspect.render.report import Column, Listing
+from tfinspect.render.screen import SHAPE, TYPE
 
 
 def branches(levels: Sequence[int]) -> list[str]:
@@ -57,7 +53,9 @@ def neighbour_listing(found: Sequence[Neighbour], upstream: bool) -> Listing[int
     columns: list[Column[int]] = [
         Column("op", lambda row: found[row].op.name, kind="name", shown=name),
         Column("input", lambda row: found[row].index, "dim", "number"),
-        Column("type", lambda row: found[row].op.type, TYPE, shown=lambda row: found[row].op.type or "not in the graph"),
+        Column(
+            "type", lambda row: found[row].op.type, TYPE, shown=lambda row: found[row].op.type or "not in the graph"
+        ),
         Column("depth", lambda row: found[row].depth, only="tsv"),
         Column("output", lambda row: (output := found[row].output) and output.name, only="tsv"),
         Column("", lambda row: "again" * found[row].repeated, "dim", only="table"),
@@ -68,7 +66,12 @@ def neighbour_listing(found: Sequence[Neighbour], upstream: bool) -> Listing[int
 
 def path_listing(chain: Sequence[Neighbour]) -> Listing[Neighbour]:
     def record(link: Neighbour) -> dict[str, object]:
-        return {"name": link.op.name, "type": link.op.type, "via": link.output and link.output.name, "index": link.index}
+        return {
+            "name": link.op.name,
+            "type": link.op.type,
+            "via": link.output and link.output.name,
+            "index": link.index,
+        }
 
     columns: list[Column[Neighbour]] = [
         Column("op", lambda link: link.op.name, kind="name"),

@@ -2,6 +2,21 @@
 
 from __future__ import annotations
 
+from tfinspect import notes
+from tfinspect.engine.client import Engine
+from tfinspect.errors import RunError
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.notes import spelled
+from tfinspect.rewrite.build import Rewritten
+from tfinspect.rewrite.probes import Watch, read_summary
+from tfinspect.run import refusals
+from tfinspect.run.backend import Execution, Readout, Summary
+from tfinspect.run.request import Job, Request
+from tfinspect.run.tensorflow.owners import executions_of, placement_note
+from tfinspect.run.tensorflow.placement import parse_device
+from tfinspect.run.tensorflow.session import Outcome, Session
+from tfinspect.tensors.arrays import Array
+
 _MOST_NODES = 60_000  # TensorFlow places a session's whole graph at each extension, so a large one is begun anew
 
 

@@ -7,9 +7,10 @@ from tfinspect.errors import RunError
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.traits import RESTORES
 from tfinspect.model import Operation
-from tfinspect.run.tensorflow.placement import owner_of
-from tfinspect.text import brief
-from tfinspect.text import printable
+from tfinspect.notes import spelled
+from tfinspect.rewrite.nodes import ADDED
+from tfinspect.run.tensorflow.owners import owner_of
+from tfinspect.text import brief, printable
 
 _NODE = re.compile(r"\{\{node ([^}]+)\}\}|node '?([\w./-]*run\d+/[\w./-]+)", re.IGNORECASE)
 _ADVICE = (  # a pattern in TensorFlow's report, and the advice for it

@@ -1,5 +1,15 @@
 """From the nodes that TensorFlow reports on back to the model's ops: where they ran, and for how long."""
 
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from tfinspect.engine.measurements import Measurements
+from tfinspect.engine.messages import Device
+from tfinspect.model import Operation
+from tfinspect.run.backend import Execution
+from tfinspect.text import count, some
+
 
 def owner_of(node: str, owners: Mapping[str, Operation]) -> Operation | None:
     """The op behind a node. When TensorFlow opens a loop or a branch, it puts a prefix before the names in it."""

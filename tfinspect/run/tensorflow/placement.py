@@ -1,21 +1,13 @@
 """Choosing a device, on this machine or on a TensorFlow server."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
-from tfinspect.engine.client import Engine
-from tfinspect.engine.client import TensorFlowError
+from tfinspect.engine.client import Engine, TensorFlowError
 from tfinspect.engine.messages import Device
-from tfinspect.errors import RunError
-from tfinspect.errors import UsageError
-from tfinspect.formats.definitions import protos
-from tfinspect.graph.pins import short_name
-from tfinspect.model import Operation
-from tfinspect.text import brief
-from tfinspect.text import count
-from tfinspect.text import some
+from tfinspect.engine.sessions import SessionConfig, SessionHandle
+from tfinspect.errors import RunError, UsageError
+from tfinspect.notes import spelled
+from tfinspect.text import brief, some
 
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 6
@@ -68,13 +60,9 @@ def choose_device(engine: Engine, device: str, target: str | None) -> Device:
                 return each
     advice = "For an NVIDIA GPU, install tfinspect with its gpu extra; otherwise use" if kind == "gpu" else "Use"
     names = some(each.short_name for each in offered)
-    raise RunError(f"There is no device {device}: TensorFlow offers {names}. {advice} {spelled().option('device', 'cpu')}.")
-
-
-
-
-
-
+    raise RunError(
+        f"There is no device {device}: TensorFlow offers {names}. {advice} {spelled().option('device', 'cpu')}."
+    )
 
 
 def _knock(target: str) -> None:

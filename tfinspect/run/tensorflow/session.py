@@ -2,6 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from tfinspect import notes
+from tfinspect.engine.client import Engine, TensorFlowError
+from tfinspect.engine.measurements import Measurements
+from tfinspect.engine.sessions import SessionHandle, to_raw
+from tfinspect.errors import RunError
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.formats.tensorflow.tensor_protos import parse_tensor
+from tfinspect.model import Operation, Output
+from tfinspect.rewrite.build import Rewritten, rewrite
+from tfinspect.rewrite.draft import Destination, Held, Upload
+from tfinspect.rewrite.probes import Watch
+from tfinspect.run.backend import Readout
+from tfinspect.run.request import Fed, Job
+from tfinspect.run.tensorflow import failures
+from tfinspect.run.tensorflow.placement import choose_device, session_config
+from tfinspect.tensors.arrays import Array
+
 _UPLOAD_BYTES = 256 << 20  # sent in one message, well under protobuf's limit for a remote session
 
 
