@@ -15,8 +15,10 @@ from tfinspect.feeds import literals
 from tfinspect.names.lookup import UnknownNameError
 from tfinspect.text import brief, did_you_mean
 
+Term = Any  # a Tensor, a Python literal, a slice, or a list of these: whatever the text spells
+
 _FUNCTIONS = {"concat": concat, "stack": stack}
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+_OPERATORS: dict[type, Callable[[Term, Term], Term]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -37,7 +39,7 @@ def parses(text: str) -> bool:
     return True
 
 
-def tensor_for(text: str, lookup: Callable[[str], Tensor], constant: Callable[[Any], Tensor]) -> Tensor:
+def tensor_for(text: str, lookup: Callable[[str], Tensor], constant: Callable[[Term], Tensor]) -> Tensor:
     """The whole text as a name, or else as an expression."""
     try:
         return lookup(text)
@@ -77,25 +79,25 @@ def _tree(text: str) -> tuple[ast.expr, str, dict[str, str]]:
 
 class _Reader:
     def __init__(
-        self, source: str, quoted: dict[str, str], lookup: Callable[[str], Tensor], constant: Callable[[Any], Tensor]
+        self, source: str, quoted: dict[str, str], lookup: Callable[[str], Tensor], constant: Callable[[Term], Tensor]
     ) -> None:
         self._source, self._quoted, self._lookup, self._constant = source, quoted, lookup, constant
 
-    def tensor(self, value: Any) -> Tensor:
+    def tensor(self, value: Term) -> Tensor:
         if isinstance(value, list) and any(isinstance(item, Tensor) for item in value):
             raise UsageError(
                 "A list of tensors is no value by itself. Join it with concat(LIST, axis) or stack(LIST, axis)."
             )
         return value if isinstance(value, Tensor) else self._constant(value)
 
-    def read(self, node: ast.expr, depth: int) -> Any:
+    def read(self, node: ast.expr, depth: int) -> Term:
         """A Tensor, a Python literal, or a list of these."""
         if depth > limits.EXPRESSION_DEPTH:
             raise UsageError(
                 f"The expression nests more than {limits.EXPRESSION_DEPTH} deep, the limit. Split it with let."
             )
 
-        def read(inner: ast.expr | None) -> Any:
+        def read(inner: ast.expr | None) -> Term:
             return inner and self.read(inner, depth + 1)
 
         match node:
@@ -137,7 +139,7 @@ class _Reader:
         text = ast.get_source_segment(self._source, node) or ""
         return re.sub(r" ?(_quoted_\d+_) ?", lambda match: f"`{self._quoted.get(match[1], '')}`", text)
 
-    def _named(self, name: str) -> Any:
+    def _named(self, name: str) -> Term:
         try:
             return self._lookup(self._quoted.get(name, name))
         except UnknownNameError:
@@ -148,7 +150,7 @@ class _Reader:
     def _dtype(self, node: ast.expr) -> str:
         return self._spelled(node).strip("'\"")
 
-    def _outputs(self, tensor: Tensor, index: Any) -> Any:
+    def _outputs(self, tensor: Tensor, index: Term) -> Term:
         op = tensor.output.op
         try:
             chosen = op.outputs[index] if isinstance(index, slice) else op.output(index)
@@ -156,7 +158,7 @@ class _Reader:
             raise UsageError(f"{op.name}.outputs takes an integer or a slice of integers.") from None
         return [self._lookup(each.name) for each in chosen] if isinstance(chosen, tuple) else self._lookup(chosen.name)
 
-    def _combine(self, apply: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    def _combine(self, apply: Callable[[Term, Term], Term], left: Term, right: Term) -> Term:
         if _is_number(left) and _is_number(right) and apply is not operator.matmul:
             try:
                 huge = apply is operator.pow and (abs(right) > 64 or abs(left) > 2**64)
@@ -166,7 +168,7 @@ class _Reader:
         return apply(left if isinstance(right, Tensor) else self.tensor(left), right)
 
     def _call(
-        self, name: str, function: Callable[..., Tensor], call: ast.Call, read: Callable[[ast.expr], Any]
+        self, name: str, function: Callable[..., Tensor], call: ast.Call, read: Callable[[ast.expr], Term]
     ) -> Tensor:
         arguments = [read(argument) for argument in call.args]
         keywords = {keyword.arg or "**": read(keyword.value) for keyword in call.keywords}
