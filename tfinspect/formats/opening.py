@@ -8,7 +8,8 @@ from typing import Any
 from tfinspect import notes
 from tfinspect.errors import ReadError, UsageError
 from tfinspect.formats import locate
-from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, Checkpoint, CheckpointError
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
+from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, CheckpointError
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow import graph_file
 from tfinspect.formats.tensorflow.blobs import Blobs

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 
 from tfinspect.errors import RunError
-from tfinspect.formats.checkpoint.index import Checkpoint, CheckpointError
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
+from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.definitions.providers import provider_of
 from tfinspect.graph.traits import RESTORES
 from tfinspect.model import BodyKind, Operation, Output

@@ -143,9 +143,7 @@ class State:
     @cached_property
     def _by_name(self) -> dict[str, str]:
         assert self._stored.checkpoint
-        objects = self._stored.checkpoint.object_graph
-        named = {a.full_name: a.checkpoint_key for node in objects.nodes for a in node.attributes} if objects else {}
-        return named | {key: key for key in self._stored.checkpoint.entries}
+        return self._stored.checkpoint.object_keys.by_name | {key: key for key in self._stored.checkpoint.entries}
 
     @cached_property
     def _captured(self) -> dict[Key, Saved]:
@@ -155,14 +153,12 @@ class State:
         """
         stored, found = self._stored, {}
         functions = stored.meta.object_graph_def.concrete_functions
-        objects = stored.checkpoint.object_graph if stored.checkpoint and functions else None
+        objects = stored.checkpoint.object_keys.by_object if stored.checkpoint and functions else {}
         for op in stored.graph.operations if objects else ():
             bound = (
                 functions[op.calls[0].function].bound_inputs if op.calls and op.calls[0].function in functions else ()
             )
             for node, value in zip(reversed(bound), reversed(op.inputs), strict=False):
-                attributes = objects.nodes[node].attributes if objects and 0 <= node < len(objects.nodes) else ()
-                for attribute in attributes:
-                    if attribute.name == "VARIABLE_VALUE" and value.op.type in VARIABLES:
-                        found[resource_key(value.op)] = Saved(attribute.checkpoint_key)
+                if node in objects and value.op.type in VARIABLES:
+                    found[resource_key(value.op)] = Saved(objects[node])
         return found

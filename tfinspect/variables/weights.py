@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tfinspect.formats.checkpoint.index import Checkpoint
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.tensorflow.attrs import Constant
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation

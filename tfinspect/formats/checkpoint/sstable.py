@@ -1,14 +1,22 @@
-"""The sorted table in which a checkpoint keeps its index. It is LevelDB's table format."""
+"""The sorted table in which a checkpoint keeps its keys. It is LevelDB's table format.
+
+The file is a row of blocks, each followed by its compression type and a checksum. The footer points to the directory,
+a block that points to all the others.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tfinspect.formats.protobuf.wire import WireError, varint
+from tfinspect.formats.protobuf.wire import WireError, varint, varints
+from tfinspect.tensors.arrays import Array
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER = 48
+MOST_COMPRESSION = 32  # a ratio that Snappy cannot reach
 
 
 def is_table(path: Path) -> bool:
@@ -16,15 +24,40 @@ def is_table(path: Path) -> bool:
         return _footer(file).endswith(_MAGIC)
 
 
-def entries(path: Path) -> Iterator[tuple[bytes, bytes]]:
-    """The keys and values, in order. Raises WireError if the file is damaged."""
+def entries(path: Path, checked: bool = False) -> Iterator[tuple[bytes, bytes]]:
+    """The keys and values, in order. Raises WireError for a damaged file. With `checked`, a wrong checksum counts."""
     with open(path, "rb") as file:
-        footer = _footer(file)
-        if not footer.endswith(_MAGIC):
-            raise WireError
-        after_first_handle = varint(footer, varint(footer, 0, len(footer))[1], len(footer))[1]
-        for _, handle in _block(file, footer[after_first_handle:]):
-            yield from _block(file, handle)
+        for _, handle in _directory(file, checked):
+            yield from _block(file, handle, checked)
+
+
+def find(path: Path, key: bytes) -> bytes | None:
+    """The value under one key. Only its block is read. Raises WireError if that is damaged or its checksum is wrong."""
+    with open(path, "rb") as file:
+        for last_key, handle in _directory(file, checked=True):
+            if last_key >= key:
+                return next((value for each, value in _block(file, handle, checked=True) if each == key), None)
+    return None
+
+
+def crc32c(data: bytes | Array, before: int = 0) -> int:
+    """The checksum of `data`, continued from that of what came `before` it."""
+    import google_crc32c
+
+    return int(google_crc32c.extend(before, data))
+
+
+def masked(crc: int) -> int:
+    """A checksum as TensorFlow's files store it."""
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _directory(file: BinaryIO, checked: bool) -> Iterator[tuple[bytes, bytes]]:
+    """For each block: a key that none of its own is after, and its handle, which is its offset and length."""
+    footer = _footer(file)
+    if not footer.endswith(_MAGIC):
+        raise WireError
+    return _block(file, footer[varints(footer, 2)[1] :], checked)
 
 
 def _footer(file: BinaryIO) -> bytes:
@@ -32,14 +65,15 @@ def _footer(file: BinaryIO) -> bytes:
     return file.read(_FOOTER)
 
 
-def _block(file: BinaryIO, handle: bytes) -> Iterator[tuple[bytes, bytes]]:
-    offset, at = varint(handle, 0, len(handle))
-    length = varint(handle, at, len(handle))[0]
+def _block(file: BinaryIO, handle: bytes, checked: bool) -> Iterator[tuple[bytes, bytes]]:
+    offset, length = varints(handle, 2)[0]
     if offset + length >= os.fstat(file.fileno()).st_size:
         raise WireError
     file.seek(offset)
-    block = file.read(length)
-    if file.read(1) != b"\0":  # the compression type
+    block, compression, checksum = file.read(length), file.read(1), int.from_bytes(file.read(4), "little")
+    if checked and masked(crc32c(compression, crc32c(block))) != checksum:
+        raise WireError
+    if compression != b"\0":
         block = _unsnappy(block)
     end = len(block) - 4 * (1 + int.from_bytes(block[-4:], "little"))  # restart points follow the entries
     key, at = b"", 0
@@ -56,7 +90,7 @@ def _unsnappy(block: bytes) -> bytes:
     import cramjam
 
     try:
-        if cramjam.snappy.decompress_raw_len(block) > 32 * len(block):  # more than Snappy can achieve
+        if cramjam.snappy.decompress_raw_len(block) > MOST_COMPRESSION * len(block):
             raise WireError
         return bytes(cramjam.snappy.decompress_raw(block))
     except cramjam.DecompressionError:

@@ -53,6 +53,15 @@ def varint(data: Data, at: int, end: int) -> tuple[int, int]:
     raise CutShortError
 
 
+def varints(data: bytes, total: int) -> tuple[list[int], int]:
+    """The first `total` numbers in `data`, and the position after them."""
+    numbers, at = [], 0
+    for _ in range(total):
+        number, at = varint(data, at, len(data))
+        numbers.append(number)
+    return numbers, at
+
+
 def encode_varint(value: int) -> bytes:
     encoded = bytearray()
     while value > 127:

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from tfinspect.errors import UsageError
-from tfinspect.formats.checkpoint.index import Checkpoint
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.tensorflow.bodies import GraphBody, split_name

@@ -1,0 +1,101 @@
+"""The values of a V2 checkpoint, which TensorFlow calls a bundle: an .index file points into .data files."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from io import BufferedReader
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from tfinspect.formats.checkpoint import slices, sstable
+from tfinspect.formats.checkpoint.index import DamagedValueError, data_file
+from tfinspect.formats.checkpoint.slices import Region
+from tfinspect.formats.checkpoint.values import BAD_CHECKSUM, BAD_PARTS, BAD_SIZE, Piece
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.protobuf import wire
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
+
+_CHECKSUM_BYTES = 4
+_LONGEST_VARINT = 10
+
+
+class Bundle:
+    def __init__(self, index: Path) -> None:
+        self.path = index
+        try:
+            self._table = dict(sstable.entries(index, checked=True))
+            header = protos.BundleHeaderProto.FromString(self._table.get(b"", b""))
+        except (wire.WireError, DecodeError):
+            raise DamagedValueError(index, f"is in an index that {BAD_CHECKSUM}") from None
+        self._shards = header.num_shards
+        self._byte_order: Literal["big", "little"] = "big" if header.endianness == header.BIG else "little"
+
+    def pieces(self, key: str, dtype: DType, shape: tuple[int, ...], wanted: Region) -> list[Piece]:
+        entry = self._entry(key.encode())
+        if min(shape, default=0) < 0:
+            raise DamagedValueError(self.path, BAD_SIZE)
+        if not entry.slices:
+            return [self._piece(entry, dtype, slices.whole(shape))]
+        found = []
+        for stored in entry.slices:
+            if (region := slices.stored_region(stored, shape)) is None:
+                raise DamagedValueError(self.path, BAD_PARTS)
+            if slices.size_of(slices.overlap(region, wanted)):
+                found.append(self._piece(self._entry(slices.slice_key(key, stored)), dtype, region))
+        return found
+
+    def _entry(self, key: bytes) -> protos.BundleEntryProto:
+        if key not in self._table:
+            raise DamagedValueError(self.path, BAD_PARTS)
+        return protos.BundleEntryProto.FromString(self._table[key])
+
+    def _piece(self, entry: protos.BundleEntryProto, dtype: DType, region: Region) -> Piece:
+        path, total = data_file(self.path, entry.shard_id, self._shards), slices.size_of(region)
+        fits = entry.size >= total + _CHECKSUM_BYTES if dtype.kind == "S" else entry.size == total * dtype.size
+        if not fits or not 0 <= entry.offset <= path.stat().st_size - entry.size:
+            raise DamagedValueError(self.path, BAD_SIZE)
+        return Piece(region, partial(self._read_into, path, entry))
+
+    def _read_into(self, path: Path, entry: protos.BundleEntryProto, target: Array) -> None:
+        flat = target.reshape(-1)
+        with open(path, "rb") as file:
+            file.seek(entry.offset)
+            crc = self._read_strings(file, entry.size, flat) if flat.dtype == object else self._read_numbers(file, flat)
+        if crc is None or sstable.masked(crc) != entry.crc32c:
+            raise DamagedValueError(path, BAD_CHECKSUM)
+
+    def _read_numbers(self, file: BufferedReader, flat: Array) -> int | None:
+        """Fill `flat`. Returns the checksum of what was read, or None if the file ends early."""
+        raw = flat.view(np.uint8)
+        if file.readinto(raw.data) != len(raw):
+            return None
+        crc = sstable.crc32c(raw)
+        if self._byte_order != sys.byteorder:
+            flat.byteswap(inplace=True)
+        return crc
+
+    def _read_strings(self, file: BufferedReader, size: int, flat: Array) -> int | None:
+        """Fill `flat`. Returns the checksum of what was read, or None if the lengths do not add up to `size`.
+
+        The file has each length as a varint, a checksum of the lengths, and then the strings.
+        """
+        start = file.tell()
+        head = file.read(min(size, len(flat) * _LONGEST_VARINT + _CHECKSUM_BYTES))
+        try:
+            lengths, at = wire.varints(head, len(flat))
+        except wire.WireError:
+            return None
+        if at + _CHECKSUM_BYTES + sum(lengths) != size:
+            return None
+        fixed_width = b"".join([length.to_bytes(8 if length >> 32 else 4, self._byte_order) for length in lengths])
+        crc = sstable.crc32c(fixed_width + head[at : at + _CHECKSUM_BYTES])
+        file.seek(start + at + _CHECKSUM_BYTES)
+        for position, length in enumerate(lengths):
+            flat[position] = text = file.read(length)
+            crc = sstable.crc32c(text, crc)
+        return crc
