@@ -7,14 +7,14 @@ from tfinspect.model import Graph, Operation
 
 
 class Coverage:
+    """The ops that `check` looks at. A function that nothing calls is opened as a root, under its own name."""
+
     def __init__(self, stored: StoredModel) -> None:
         self.stored = stored
         self.roots: list[Graph] = [stored.graph]  # then the functions that no earlier root reaches
         self.instances: list[Operation] = list(stored.graph.expanded())  # an op in a function, once for each call
         reached = {op.graph.body.function for op in self.instances}
-        bodies = [
-            body for name in stored.library.functions if name not in reached and (body := stored.library.body(name))
-        ]
+        bodies = [body for name in stored.function_names if name not in reached and (body := stored.library.body(name))]
         called = {call.function for body in bodies for calls in body.calls.values() for call in calls}
         for body in sorted(bodies, key=lambda body: body.function in called):
             if body.function not in reached:
@@ -33,4 +33,5 @@ class Coverage:
 
     @cached_property
     def graphs(self) -> list[Graph]:
+        """The graphs that hold `ops`: the top level, and each function once."""
         return list(dict.fromkeys(op.graph for op in self.ops))

@@ -1,4 +1,4 @@
-"""The rules of `check`, and what they report."""
+"""The names and levels of the rules, and what a rule reports."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -11,11 +11,22 @@ _ERRORS = """
     missing-asset unrestored-variable non-finite-weight io-changed denied-op too-large unreadable
 """
 _WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op"
-_MOST_APART = 4
+_MOST_LISTED = 4  # more ops than this with one cause become one finding
+EXPORT_AGAIN = "Export the model again"
 LEVELS = dict.fromkeys(_ERRORS.split(), "error") | dict.fromkeys(_WARNINGS.split(), "warning")
 
 
+class Hit(NamedTuple):
+    """An op that breaks a rule. Neither sentence ends in a full stop."""
+
+    op: Operation
+    cause: str
+    remedy: str
+
+
 class Finding(NamedTuple):
+    """One problem. `op` is the name of the op at fault, or None if it is the model as a whole."""
+
     rule: str
     op: str | None
     message: str  # the cause, then the remedy
@@ -24,14 +35,15 @@ class Finding(NamedTuple):
 
     @property
     def level(self) -> str:
+        """Either "error" or "warning"."""
         return LEVELS[self.rule]
 
 
-def grouped(rule: str, hits: Iterable[tuple[Operation, str, str]]) -> Iterator[Finding]:
-    """Findings from ops with their causes and remedies. Where many ops share both, the first stands for all."""
+def grouped(rule: str, hits: Iterable[Hit]) -> Iterator[Finding]:
+    """A finding for each hit. Where many have the same cause and remedy, the first stands for all."""
     groups: dict[tuple[str, str], list[Operation]] = {}
     for op, cause, remedy in hits:
         groups.setdefault((cause, remedy), []).append(op)
     for (cause, remedy), ops in groups.items():
-        others = f" (and {count(len(ops) - 1, 'more op')} like it)" if len(ops) > _MOST_APART else ""
+        others = f" (and {count(len(ops) - 1, 'more op')} like it)" if len(ops) > _MOST_LISTED else ""
         yield from (Finding(rule, op.name, f"{cause}{others}. {remedy}.") for op in (ops[:1] if others else ops))

@@ -56,15 +56,18 @@ class Side:
         return value
 
     def inputs(self, op: Operation) -> list[Output]:
+        """The sources of an op's inputs. A loose Gather has no axis, as ResourceGather has none."""
         inputs = op.inputs[:2] if self.loose and self.type(op) == "Gather" else op.inputs
         return [self.source(value) for value in inputs]
 
     def type(self, op: Operation) -> str:
+        """The op's type, with one name for those that freezing exchanges."""
         if self.loose and op.type in ("ResourceGather", "GatherV2"):
             return "Gather"
         return op.type
 
     def _is_transparent(self, op: Operation) -> bool:
+        """Whether an op is left out of the comparison, with its readers taken to read what it reads."""
         opened = (BodyKind.CALL, BodyKind.LOOP, BodyKind.BRANCH) if self.loose else (BodyKind.CALL,)
         if calls.is_arg(op):
             return op.graph.kind in opened

@@ -15,14 +15,14 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.tolerance import Tolerance, drift
 from tfinspect.variables import weights
-from tfinspect.variables.state import is_resource
+from tfinspect.variables.resources import is_resource
 
 
 class WeightComparer:
     """Compares weights, reading one pair at a time."""
 
     def __init__(self, ours: Opened, theirs: Opened, tolerance: Tolerance) -> None:
-        self.unread = 0
+        self.unread = 0  # how many pairs of variables neither model has values for
         self._models, self._tolerance = (ours, theirs), tolerance
         self._known: dict[tuple[Operation, Operation], str | None] = {}
 
@@ -38,7 +38,7 @@ class WeightComparer:
         if any(Output(op, 0) in model.stored.assets for op, model in zip((a, b), self._models, strict=True)):
             return None
         x, y = a.attrs.get("value"), b.attrs.get("value")
-        if isinstance(x, Constant) and isinstance(y, Constant) and x.proto == y.proto:
+        if isinstance(x, Constant) and isinstance(y, Constant) and x.is_stored_like(y):
             return None
         described = weights.weights_among([a]) + weights.weights_among([b])
         if len(described) < 2:

@@ -3,15 +3,20 @@
 import re
 from pathlib import Path
 
+from tfinspect.errors import ReadError
 from tfinspect.formats.protobuf import wire
+from tfinspect.notes import spelled
 
+HEAD = 1 << 16  # how many of a file's first bytes decide what it is
 LFS_POINTER = "a Git LFS pointer, not the file itself. Fetch it with: git lfs install && git lfs pull"
 _EXPORT = 'keras.models.load_model(path, compile=False).export("folder")'
 KERAS = f"a Keras model (.keras), which holds no graph. Export one: {_EXPORT}"
 TFJS = "a TensorFlow.js model. Open the SavedModel that it was converted from, or view it in Netron"
 _PYTORCH = "a PyTorch file or another Python pickle. tfinspect reads TensorFlow graphs; Netron can view it"
 _ONNX = "an ONNX model. tfinspect reads TensorFlow graphs; open the model that it came from, or view it in Netron"
+_FEED_IT = "not a model. To feed it to one:"  # `describe` adds how
 
+# A pattern for a file's first bytes, and what such a file is.
 _SIGNS = (
     (rb"(\xef\xbb\xbf)?version https://(git-lfs|hawser)", LFS_POINTER),
     (rb"/annex/objects/", "a git-annex pointer, not the file itself. Fetch it with: git annex get"),
@@ -30,11 +35,11 @@ _SIGNS = (
         "a compressed archive. Unpack it, and open what it holds",
     ),
     (rb"\x80[\x02-\x05][\x8a\x95c}\](]", _PYTORCH),
-    (rb"\x93NUMPY", "a NumPy array, not a model. To feed it to one: tfinspect eval MODEL -f NAME=@FILE"),
+    (rb"\x93NUMPY", f"a NumPy array, {_FEED_IT}"),
     (rb"GGUF", "a GGUF model for llama.cpp. tfinspect reads TensorFlow graphs; Netron can view it"),
     (rb'(?s).{4}\0\0\0\0\{"', "a safetensors file: weights without a graph. Open a TensorFlow export of the model"),
     (rb"(?s).{12,40}brain\.Event", "a TensorBoard event log. Open the graph.pbtxt or the checkpoint of that run"),
-    (rb"\x89PNG|\xff\xd8\xff", "an image, not a model. To feed it to one: tfinspect eval MODEL -f NAME=@FILE"),
+    (rb"\x89PNG|\xff\xd8\xff", f"an image, {_FEED_IT}"),
     (rb'(?s)\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"', TFJS),
     (
         rb'(?s)\s*\{.*"(class_name|keras_version)"',
@@ -50,11 +55,22 @@ _SIGNS = (
 )
 
 
+def refuse_foreign(head: bytes, path: Path) -> None:
+    """Raise if a file that starts with `head` is empty, or is known to be something other than a TensorFlow graph."""
+    if len(head) < HEAD and not head.strip():
+        raise ReadError(f"{path} is empty. The export, copy or download did not finish; make the file again.")
+    if what := describe(head, path):
+        raise ReadError(f"{path} is {what}")
+
+
 def describe(head: bytes, path: Path) -> str | None:
-    """What a file that starts with `head` is, if it is known to be something else."""
+    """What a file that starts with `head` is, in words that follow "is", if it is known to be something else."""
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _zip(path)
-    return next((text for pattern, text in _SIGNS if re.match(pattern, head)), _ONNX if _is_onnx(head) else None)
+        return _describe_zip(path)
+    what = next((text for pattern, text in _SIGNS if re.match(pattern, head)), _ONNX if _is_onnx(head) else None)
+    if what and what.endswith(_FEED_IT):
+        return f"{what} {spelled().command('eval', spelled().feed('NAME', '@FILE'))}"
+    return what
 
 
 def _is_onnx(head: bytes) -> bool:
@@ -65,7 +81,7 @@ def _is_onnx(head: bytes) -> bool:
         return False
 
 
-def _zip(path: Path) -> str:
+def _describe_zip(path: Path) -> str:
     import zipfile
 
     try:

@@ -17,11 +17,14 @@ _STATE = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
 
 
 class Location(NamedTuple):
+    """The files that a path stands for. `checkpoint` is a prefix, and is set only if the path led to one."""
+
     graph: Path | None  # None for a checkpoint that has no graph
     checkpoint: Path | None = None
 
 
 def locate(given: str | os.PathLike[str]) -> Location:
+    """Takes a file, a SavedModel folder, a folder of versions or of checkpoints, or any part of a checkpoint."""
     text = os.fspath(given)
     if re.match(r"[a-z][a-z0-9+]+://", text):
         raise ReadError(f"{text} is a URL, and tfinspect reads only local files. Download the model first.")
@@ -53,6 +56,7 @@ def checkpoint_prefix(given: str | os.PathLike[str]) -> Path:
 
 
 def checkpoint_beside(graph: Path, kind: str) -> Path | None:
+    """The prefix at which TensorFlow saves the weights of a graph file of this kind."""
     if kind == "savedmodel":
         return graph.parent / "variables" / "variables"
     if kind == "metagraph":
@@ -69,6 +73,7 @@ def v1_shards(prefix: Path) -> list[Path]:
 
 
 def suffixed(prefix: Path, suffix: str) -> Path:
+    """Unlike `Path.with_suffix`, this keeps a suffix that the prefix has, as in `model.ckpt`."""
     return Path(f"{prefix}{suffix}")
 
 
@@ -81,10 +86,10 @@ def _prefix_of(path: Path) -> Path | None:
         return None
     if re.search(r"\.index$|\.data-\d{5}-of-\d{5}$", path.name) or sstable.is_table(path):
         return path.with_name(_PART.sub("", path.name) or path.name)
-    return _stated(path)
+    return _in_state_file(path)
 
 
-def _stated(state: Path) -> Path | None:
+def _in_state_file(state: Path) -> Path | None:
     """The prefix in a `checkpoint` file. It is sought in that file's folder, as folders get moved."""
     if not state.is_file():
         return None
@@ -98,15 +103,17 @@ def _stated(state: Path) -> Path | None:
 
 
 def _latest(folder: Path) -> Path | None:
+    """The prefix that a folder's `checkpoint` file names, or else the one with the highest step."""
     if not folder.is_dir():
         return None
-    if stated := _stated(folder / "checkpoint"):
+    if stated := _in_state_file(folder / "checkpoint"):
         return stated
     names = {_PART.sub("", name) for name in os.listdir(folder) if name.endswith((".index", ".meta"))} - {""}
     return folder / max(names, key=lambda name: ([int(n) for n in re.findall(r"\d+", name)], name)) if names else None
 
 
 def _with_graph(prefix: Path) -> Location:
+    """A checkpoint with its own .meta file, else its SavedModel's graph, else a graph of the same training run."""
     if suffixed(prefix, ".meta").exists():
         return Location(suffixed(prefix, ".meta"), prefix)
     if prefix.name == "variables" and (graph := _saved_model(prefix.absolute().parent.parent)):

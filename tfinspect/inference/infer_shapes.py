@@ -8,23 +8,20 @@ from tfinspect import notes
 from tfinspect.engine.client import Engine, TensorFlowError
 from tfinspect.engine.messages import Inferred
 from tfinspect.errors import LimitError
-from tfinspect.formats.definitions import protos
-from tfinspect.formats.tensorflow.bodies import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
-from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Graph, Operation, Output
-from tfinspect.rewrite.shape_steps import Plan
-from tfinspect.safety import hazards
-from tfinspect.tensors.shapes import Shape, elements, shape_text
+from tfinspect.rewrite.shape_steps import ShapeSteps
+from tfinspect.rewrite.whole_graph import whole_graph
+from tfinspect.tensors.shapes import Shape, shape_text
 
 _SECONDS = 60  # and one more for each thousand ops
-_NEVER_FOLDED = 1 << 22  # elements of a constant
 
 
 class Shapes(NamedTuple):
+    """What inference found under one root graph."""
+
     by_op: Mapping[Operation, tuple[Shape, ...]]
     failures: Mapping[Operation, str]  # the ops that TensorFlow rejects, and why
     stale: Mapping[Output, str]  # the stored shapes that inference contradicts, and how
@@ -40,9 +37,9 @@ def infer(stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Outpu
     seconds = _SECONDS + len(root.operations) / 1000
     slow = "Shape inference took too long: it is computing a large constant. List without shapes, with ls."
     with notes.progress("Inferring shapes"):
-        if root is stored.graph and not given and _is_plain(stored):
+        if root is stored.graph and not given and (graph_def := whole_graph(stored)) is not None:  # the fast way
             try:
-                request = ("infer_whole", stored.graph_def.SerializeToString(), root.body.names)
+                request = ("infer_whole", graph_def, root.body.names)
                 with engine.time_limit(seconds, slow):
                     found = engine.call(*request, meanwhile=lambda: (root.layouts, root.readers))
                 return Shapes(dict(zip(root.operations, found, strict=True)), {}, {})
@@ -51,56 +48,42 @@ def infer(stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Outpu
         return _stepwise(stored, engine, root, given or {}, (seconds, slow))
 
 
-def _is_plain(stored: StoredModel) -> bool:
-    """Whether the graph can go to TensorFlow as it is stored, which is the fastest way."""
-    types = set(stored.graph.body.types)
-    if stored.library.functions or types & BACK_EDGES or not types <= stored.registry.runnable.keys():
-        return False
-    if not all(map(stored.registry.is_stateful, types & hazards.EFFECTS.keys())):
-        return False
-    values = (node_of(op).attr.get("value") for op in stored.graph.operations if op.type == "Const")
-    unstored = (value.tensor for value in values if value and value.tensor.tensor_shape.dim)
-    return not any(
-        not tensor.tensor_content and (elements(shape_from(tensor.tensor_shape)) or 0) > _NEVER_FOLDED
-        for tensor in unstored
-    )
-
-
 def _stepwise(
     stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Output, Shape], limit: tuple[float, str]
 ) -> Shapes:
+    """Infer one op at a time. If some fail, try again without the stored shapes upstream of them."""
     try:
         ops, expand = dependency_order(root.expanded()), True
     except LimitError:
         ops, expand = root.operations, False
-    header = protos.GraphDef()
-    header.versions.producer = stored.producer
 
-    def attempt(distrusted: Collection[Operation]) -> tuple[Plan, Inferred]:
-        plan = Plan(stored, ops, given, distrusted, expand)
+    def attempt(distrusted: Collection[Operation]) -> tuple[ShapeSteps, Inferred]:
+        prepared = ShapeSteps(stored, ops, given, distrusted, expand)
         with engine.time_limit(*limit):
-            return plan, engine.call("infer_steps", header.SerializeToString(), plan.steps, plan.loops)
+            return prepared, engine.call("infer_steps", prepared.header, prepared.steps, prepared.loops)
 
-    plan, result = attempt(())
-    failures = plan.failures(result)
+    prepared, result = attempt(())
+    failures = prepared.failures(result)
     stale = {
-        plan.output_at(
-            slot
-        ): f"its stored shape is {shape_text(hint)}, but inference gives {shape_text(result.shapes[slot])}"
+        prepared.output_at(slot): (
+            f"its stored shape is {shape_text(hint)}, but inference gives {shape_text(result.shapes[slot])}"
+        )
         for slot, hint in result.contradicted.items()
     }
-    if failures and plan.hinted:  # a stored shape that nothing contradicts may still be what trips a later op
-        suspects = Needs(failures).ops.keys() & plan.hinted if expand else plan.hinted
+    if failures and prepared.hinted:  # a stored shape that nothing contradicts may still be what trips a later op
+        suspects = Needs(failures).ops.keys() & prepared.hinted if expand else prepared.hinted
         retry = attempt(suspects) if suspects else None
         if retry and (cured := failures.keys() - (remaining := retry[0].failures(retry[1])).keys()):
             for op in filter(cured.__contains__, failures):
-                stale[Output(op, 0)] = f"the stored shapes of its inputs do not fit it: {_clean(failures[op])}"
-            (plan, result), failures = retry, remaining
-    by_op = {op: tuple(result.shapes[first : first + op.num_outputs]) for op, first in plan.first_slots.items()}
-    return Shapes(by_op, {op: _clean(message) for op, message in failures.items()}, stale)
+                stale[Output(op, 0)] = (
+                    f"the stored shapes of its inputs do not fit it: {_without_node_text(failures[op])}"
+                )
+            (prepared, result), failures = retry, remaining
+    by_op = {op: tuple(result.shapes[first : first + op.num_outputs]) for op, first in prepared.first_slots.items()}
+    return Shapes(by_op, {op: _without_node_text(message) for op, message in failures.items()}, stale)
 
 
-def _clean(message: str) -> str:
+def _without_node_text(message: str) -> str:
     """TensorFlow's complaint, without the description of a node that only the engine knows."""
     message = re.sub(r" for '\{\{node .*?' with input shapes:", " Its input shapes:", message, flags=re.S)
     message = re.sub(

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class KnownShapes:
+    """`engine` is called only when something has to be inferred, so that TensorFlow starts no sooner."""
+
     def __init__(self, engine: Callable[[], Engine]) -> None:
         self._engine = engine
         self._by_root: dict[Graph, Shapes] = {}

@@ -1,11 +1,14 @@
 """An op as TensorFlow will accept it. The repairs are made on a copy, in memory."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
-from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.formats.tensorflow.node_defs import node_of
+from tfinspect.formats.tensorflow.tensor_protos import data_type
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Operation, Output
 
@@ -15,24 +18,19 @@ _HANDLE_UPDATES = ("AssignVariableOp", "AssignAddVariableOp", "AssignSubVariable
 
 
 class Repaired(NamedTuple):
-    node: Any  # a NodeDef with a type and attributes, but no name, inputs or device
+    """The op to write in place of a stored one, and the values that it reads."""
+
+    node: protos.NodeDef  # with a type and attributes, but no name, inputs or device
     inputs: tuple[Output, ...]
     frozen: bool = False  # it was written for a variable, and now reads a plain value
     dropped: tuple[str, ...] = ()  # attributes that this TensorFlow does not know
 
 
 class Repairer:
+    """Drops unknown attributes, and replaces ops that still expect a variable where freezing or a feed put a value."""
+
     def __init__(self, registry: Registry, fed: Collection[Output] = ()) -> None:
         self._registry, self._fed = registry, fed
-        self._attr_names: dict[str, set[str]] = {}
-
-    def unknown_attrs(self, op: Operation) -> tuple[str, ...]:
-        if op.type not in self._registry.runnable:
-            return ()
-        if op.type not in self._attr_names:
-            self._attr_names[op.type] = {attr.name for attr in self._registry.runnable[op.type].attr}
-        known = self._attr_names[op.type]
-        return tuple(sorted(name for name in node_of(op).attr if name not in known and not name.startswith("_")))
 
     def __call__(self, op: Operation) -> Repaired:
         """Attributes that start with `_` always go: they hold colocation, stored shapes and compiler hints."""
@@ -42,7 +40,7 @@ class Repairer:
             lost_handle = expected[0] == "resource" and not inputs[0].dtype.is_handle
             if (lost_ref or lost_handle) and (replacement := _for_frozen(op, inputs, lost_ref)):
                 return replacement
-        node, dropped = protos.NodeDef(op=op.type), self.unknown_attrs(op)
+        node, dropped = protos.NodeDef(op=op.type), self._registry.unknown_attrs(op.type, node_of(op).attr)
         for name, value in node_of(op).attr.items():
             if name[:1] != "_" and name not in dropped:
                 node.attr[name].CopyFrom(value)
@@ -73,12 +71,12 @@ def _for_frozen(op: Operation, inputs: tuple[Output, ...], lost_ref: bool) -> Re
         return Repaired(protos.NodeDef(op="NoOp"), (), frozen=True)
     elif op.type == "ResourceGather" and len(inputs) == 2 and not op.attrs.get("batch_dims"):
         node.op = "Gather"
-        node.attr["Tparams"].type = dtype.base.number
-        node.attr["Tindices"].type = (op.input_type(1) or dtype).number
+        node.attr["Tparams"].type = data_type(dtype.base)
+        node.attr["Tindices"].type = data_type(op.input_type(1) or dtype)
         return Repaired(node, inputs, frozen=True)
     elif op.type == "ReadVariableOp" or (lost_ref and op.layout.output_types == (dtype.ref,)):
         node.op, inputs = "Identity", inputs[1:2] if op.type == "Assign" else inputs[:1]
     else:
         return None
-    node.attr["T"].type = dtype.base.number
+    node.attr["T"].type = data_type(dtype.base)
     return Repaired(node, inputs, frozen=True)

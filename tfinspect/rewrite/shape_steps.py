@@ -1,11 +1,11 @@
 """A graph as the steps that the engine infers shapes from, with calls, branches and loops opened."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from tfinspect.engine.messages import Inferred, Step
-from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.layouts import arg_types
+from tfinspect.formats.tensorflow.node_defs import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.graph import calls
@@ -20,8 +20,12 @@ from tfinspect.tensors.shapes import Shape, elements, merged
 _LARGE_CONSTANT = 4096  # elements; a larger one never decides a shape, so a placeholder stands in for it
 
 
-class Plan:
-    """Steps for `ops`, which are in dependency order. The stored shapes of `distrusted` ops are not used."""
+class ShapeSteps:
+    """The steps for `ops`, which are in dependency order. A slot is the number of one output of one step.
+
+    `given` replaces the shapes of some outputs, and the stored shapes of `distrusted` ops are not used.
+    Without `expand`, `ops` holds no function bodies, and each call is a step like any other.
+    """
 
     def __init__(
         self,
@@ -32,9 +36,9 @@ class Plan:
         expand: bool,
     ) -> None:
         self.steps: list[Step] = []
-        self.loops: dict[int, tuple[int, int]] = {}
-        self.first_slots: dict[Operation, int] = {}
-        self.hinted: set[Operation] = set()
+        self.loops: dict[int, tuple[int, int]] = {}  # by a loop variable's slot: those of its first and next value
+        self.first_slots: dict[Operation, int] = {}  # the slot of each op's output 0
+        self.hinted: set[Operation] = set()  # the ops whose stored shapes were used
         self._stored, self._given, self._expand = stored, given, expand
         self._distrusted = set(distrusted)
         self._repair = Repairer(stored.registry)
@@ -42,7 +46,7 @@ class Plan:
         self._owners: dict[int, Operation] = {}  # by step
         self._carried: dict[tuple[Operation, int], int] = {}
         self._pending: list[tuple[int, int, Output]] = []
-        self._changed = {output.op for output in given}
+        self._changed = {output.op for output in given}  # and all downstream: their stored shapes no longer hold
         self._root = ops[0].graph.root if ops else None
         for op in ops:
             if given and not self._changed.isdisjoint(prerequisites(op)):
@@ -50,7 +54,15 @@ class Plan:
             self._add(op)
         self.loops = {slot: (entry, self._slot(following)) for slot, entry, following in self._pending}
 
+    @property
+    def header(self) -> bytes:
+        """A serialized GraphDef with nothing but the model's graph version, on which some shape functions depend."""
+        graph = protos.GraphDef()
+        graph.versions.producer = self._stored.producer
+        return graph.SerializeToString()
+
     def failures(self, result: Inferred) -> dict[Operation, str]:
+        """The ops that TensorFlow rejected, each with its complaint."""
         found = {self._owners[step]: text for step, text in result.failures.items() if step in self._owners}
         return {op: text for op, text in found.items() if "No shape inference function" not in text}
 
@@ -65,10 +77,9 @@ class Plan:
             hints = tuple(self._given.get(o) or (() if o in self._given else o.shape) for o in op.outputs)
             self.first_slots[op] = self._push(Step(b"", (), (), types, hints))
         elif (values := self._forwarded(op)) is not None:
-            plain = [number % 100 for number in types]
             slots = [
                 self._push(Step(b"Identity", (), (slot,), (number,), hints[index : index + 1]))
-                for index, (slot, number) in enumerate(zip(values, plain, strict=True))
+                for index, (slot, number) in enumerate(zip(values, _without_refs(op), strict=True))
             ]
             self.first_slots[op] = slots[0] if slots else self._slots
         else:
@@ -77,12 +88,13 @@ class Plan:
             self.first_slots[op] = self._push(step)
 
     def _own_step(self, op: Operation, types: tuple[int, ...], hints: tuple[Shape, ...]) -> Step:
+        """The step that has TensorFlow infer an op. An unknown op or a large constant only states its shapes."""
         registry = self._stored.registry
         if op.type not in registry.runnable or op.type == "_Arg":
             return Step(b"", (), (), types, hints)
         if op.type == "Const" and (value := node_of(op).attr.get("value")):
             shape = shape_from(value.tensor.tensor_shape)
-            if (elements(shape) or 0) > _LARGE_CONSTANT or self._stored.file.blobs.span(value.tensor):
+            if (elements(shape) or 0) > _LARGE_CONSTANT or self._stored.blobs.span(value.tensor):
                 return Step(b"", (), (), types, (shape,))
         node, inputs, frozen, _ = self._repair(op)
         slots = [self._slot(value) for value in inputs]
@@ -93,7 +105,7 @@ class Plan:
             taken, slots = slots[:length], slots[length:]
             grouped += [tuple(taken)] if is_list else taken
         attrs = tuple([(name.encode(), value.SerializeToString()) for name, value in node.attr.items()])
-        types = tuple(number % 100 for number in types) if frozen else types
+        types = _without_refs(op) if frozen else types
         hidden = op.type in hazards.EFFECTS or bool(op.calls)
         return Step(
             node.op.encode(),
@@ -106,7 +118,7 @@ class Plan:
 
     def _hints(self, op: Operation) -> tuple[Shape, ...]:
         """What the file says of an op's shapes, unless that is in doubt."""
-        attrs: Any = node_of(op).attr
+        attrs = node_of(op).attr
         declared = (
             attrs.get("output_shapes") if op.calls and op.calls[0].kind in (BodyKind.LOOP, BodyKind.BRANCH) else None
         )
@@ -156,10 +168,13 @@ class Plan:
         return self._carried[loop, index]
 
     def _either(self, values: list[Output]) -> int:
+        """The slot of a value that is one of several, as the result of a branch is."""
         slots = tuple(map(self._slot, values))
         if len(slots) == 1:
             return slots[0]
-        return self._push(Step(b"Merge", (), (slots,), (_number(values[0].dtype) % 100, dtypes.INT32.number)))
+        return self._push(
+            Step(b"Merge", (), (slots,), (dtypes.base_or_float(values[0].dtype).number, dtypes.INT32.number))
+        )
 
     def _slot(self, value: Output) -> int:
         first = self.first_slots.get(value.op)
@@ -169,9 +184,11 @@ class Plan:
         return self._source(value.dtype, value.shape if outside else None)
 
     def _source(self, dtype: dtypes.DType | None, shape: Shape) -> int:
+        """The slot of a new value that has a dtype and a shape, and comes from no op."""
         return self._push(Step(b"", (), (), (_number(dtype),), (shape,)))
 
     def _push(self, step: Step) -> int:
+        """Add a step, and return the slot of its first output."""
         first = self._slots
         self.steps.append(step)
         self._slots += len(step.dtypes)
@@ -180,3 +197,7 @@ class Plan:
 
 def _number(dtype: dtypes.DType | None) -> int:
     return (dtype or dtypes.FLOAT32).number
+
+
+def _without_refs(op: Operation) -> tuple[int, ...]:
+    return tuple([dtypes.base_or_float(dtype).number for dtype in op.layout.output_types])

@@ -9,10 +9,14 @@ from tfinspect.graph.calls import constant_strings, origin
 from tfinspect.graph.traits import ASSIGNS, RESTORES, VARIABLES
 from tfinspect.model import Operation, Output
 from tfinspect.safety import hazards
-from tfinspect.variables.state import State, resource_key
+from tfinspect.variables.resources import resource_key
+from tfinspect.variables.saver import is_default_path
+from tfinspect.variables.state import State
 
 
 class OwnFiles:
+    """Follows the paths in one model to their sources. A path that comes from a `fed` output is never its own."""
+
     def __init__(self, stored: StoredModel, state: State, fed: Collection[Output] = ()) -> None:
         self._stored, self._state = stored, state
         self._fed = fed
@@ -33,10 +37,8 @@ class OwnFiles:
         return value
 
     def is_saver_name(self, value: Output) -> bool:
-        """Whether an output is the path that a saver is fed. TensorFlow gives it the default "model"."""
-        return value == self._stored.saver_filename or (
-            value.op.type == "Const" and constant_strings(value) == [b"model"]
-        )
+        """Whether an output is the path that a saver is fed."""
+        return value == self._stored.saver_filename or (value.op.type == "Const" and is_default_path(value))
 
     def is_asset(self, path: Path) -> bool:
         """Whether a path leads into the assets folder. A model whose files are all links may keep them together."""
@@ -75,6 +77,7 @@ class OwnFiles:
         return os.path.realpath(path) if self.is_asset(path) else str(path) if allowed else None
 
     def _path_source(self, op: Operation) -> Output | None:
+        """Where the op's path comes from. None if it takes no path, or if the path is fed."""
         slot = hazards.PATH_INPUTS.get(op.type)
         source = self.source(op.input(slot)) if slot is not None and slot < op.num_inputs else None
         return None if source in self._fed else source

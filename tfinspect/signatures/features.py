@@ -13,6 +13,8 @@ _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 
 
 class Feature(NamedTuple):
+    """One feature of a tf.Example. It is `required` if the parser has no default for it."""
+
     name: str
     dtype: DType | None
     shape: Shape
@@ -42,9 +44,9 @@ def _features(parser: Operation) -> list[Feature]:
     attrs, found = parser.attrs, []
     for kind, types in (("dense", "Tdense"), ("sparse", "sparse_types"), ("ragged", "ragged_value_types")):
         stored = [key for value in lists.get(f"{kind}_keys", []) for key in constant_strings(value) or []]
-        keys = [key.decode(errors="replace") for key in stored] or _listed(attrs.get(f"{kind}_keys"))
-        shapes, defaults = _listed(attrs.get("dense_shapes")), lists.get("dense_defaults", [])
-        for number, (key, dtype) in enumerate(zip(keys, _listed(attrs.get(types)), strict=False)):
+        keys = [key.decode(errors="replace") for key in stored] or _as_list(attrs.get(f"{kind}_keys"))
+        shapes, defaults = _as_list(attrs.get("dense_shapes")), lists.get("dense_defaults", [])
+        for number, (key, dtype) in enumerate(zip(keys, _as_list(attrs.get(types)), strict=False)):
             dense = kind == "dense" and number < min(len(shapes), len(defaults))
             shape = shapes[number] if dense else (None,)
             required = dense and elements(shape) is not None and _is_empty(defaults[number])
@@ -52,7 +54,7 @@ def _features(parser: Operation) -> list[Feature]:
     return found
 
 
-def _listed(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 

@@ -10,7 +10,7 @@ from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import EXITS, MERGES, STEERING
 from tfinspect.model import Operation, Output
 from tfinspect.signatures.ports import PIPELINES, Port, Ports, of_signature, stored_shape
-from tfinspect.variables.state import is_resource
+from tfinspect.variables.resources import is_resource
 
 _MOST_UNREAD = 4
 _UPKEEP_TYPES = re.compile(
@@ -43,6 +43,7 @@ def computing(stored: StoredModel) -> list[Operation]:
 
 
 def guessed(stored: StoredModel) -> Ports:
+    """The inputs and outputs of all signatures together, or else the likely ones of the graph. Each has its reason."""
     inputs: dict[Output, str] = {}
     outputs: dict[Output, str] = {}
     for signature in stored.signatures.values():
@@ -64,6 +65,7 @@ def guessed(stored: StoredModel) -> Ports:
 
 
 def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, str]]:
+    """The likely inputs and outputs, each with the reason: placeholders, and the last ops that they lead to."""
     ops = stored.graph.operations
     skipped = upkeep(ops) | set(stored.saver_ops)
     bound = {value.op for value in (*stored.assets, stored.saver_filename) if value}
@@ -98,9 +100,7 @@ def _from_graph(stored: StoredModel) -> tuple[dict[Output, str], dict[Output, st
             dict.fromkeys(_predictions([op for op in candidates if op in live]), "looks like a prediction") | outputs
         )
     unread = [value for value in inputs if not readers[value.op]]
-    if len(unread) > _MOST_UNREAD and len(unread) < len(
-        inputs
-    ):  # freezing and importing leave such placeholders behind
+    if _MOST_UNREAD < len(unread) < len(inputs):  # freezing and importing leave such placeholders behind
         inputs = {value: why for value, why in inputs.items() if readers[value.op]}
     return inputs, outputs
 
@@ -118,6 +118,7 @@ def _predictions(ops: list[Operation]) -> list[Output]:
 
 
 def _reached(starts: list[Operation], step: Callable[[Operation], list[Operation]]) -> set[Operation]:
+    """The starts, and all that repeating `step` leads to."""
     found, stack = set(starts), list(starts)
     while stack:
         for op in step(stack.pop()):
@@ -132,6 +133,7 @@ def _readers(op: Operation) -> list[Operation]:
 
 
 def _is_end(op: Operation, skipped: set[Operation]) -> bool:
+    """Whether an op gives a value that nothing but gradients and summaries read or wait for."""
     if (op.registered and not op.num_outputs) or is_resource(op):
         return False
     if any(follower.num_outputs and follower not in skipped for follower in op.control_outputs):

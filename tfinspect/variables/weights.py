@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.tensorflow.attrs import Constant
-from tfinspect.graph.traits import VARIABLES
+from tfinspect.graph.traits import CONSTANTS, VARIABLES
 from tfinspect.model import Operation
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape, elements
-from tfinspect.variables.state import Saved, State, resource_key, variable_type
+from tfinspect.variables.resources import resource_key, variable_type
+from tfinspect.variables.saver import Saved
+from tfinspect.variables.state import State
 
 
 class Weight(NamedTuple):
+    """A variable or a constant. `saved` is where the checkpoint keeps a variable, once `with_index` has looked."""
+
     op: Operation
     kind: str  # "variable" or "constant"
     dtype: DType | None
@@ -38,14 +42,14 @@ class Weight(NamedTuple):
 
 
 def weights_among(ops: Iterable[Operation]) -> list[Weight]:
-    """As the graph declares them. Handles of one variable count once."""
+    """The weights among some ops, as the graph declares them. Handles of one variable count once."""
     found, seen = [], set()
     for op in ops:
         if op.type in VARIABLES and resource_key(op) not in seen:
             seen.add(resource_key(op))
             dtype, shape = variable_type(op)
             found.append(Weight(op, "variable", dtype, shape, _bytes(dtype, shape)))
-        elif op.type in ("Const", "HostConst") and isinstance(value := op.attrs.get("value"), Constant):
+        elif op.type in CONSTANTS and isinstance(value := op.attrs.get("value"), Constant):
             size = sum(map(len, value.strings())) if value.dtype == "string" else _bytes(value.dtype, value.shape)
             found.append(Weight(op, "constant", value.dtype, value.shape, size))
     return found

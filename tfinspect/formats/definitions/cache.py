@@ -18,6 +18,8 @@ _FORMAT = 1
 
 
 class Extract(NamedTuple):
+    """What `engine.worker.describe` takes from TensorFlow."""
+
     version: str
     descriptors: list[bytes]  # FileDescriptorProtos, each after those it imports
     op_list: bytes
@@ -25,6 +27,7 @@ class Extract(NamedTuple):
 
 @functools.cache
 def extract() -> Extract:
+    """From the cache if it has an undamaged copy for this very installation, else from a child process."""
     folder = installation.package_folder()
     libraries = installation.libraries_in(folder)
     status = os.stat(libraries[-1])

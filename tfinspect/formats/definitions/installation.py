@@ -20,6 +20,7 @@ _LAYOUTS = (
 
 @functools.cache
 def package_folder() -> str:
+    """The folder of the `tensorflow` package, found without importing it."""
     spec = importlib.machinery.PathFinder.find_spec("tensorflow", [entry for entry in sys.path if entry])
     if spec is None or not spec.submodule_search_locations:
         raise RunError(f"TensorFlow is not installed for {sys.executable}. {ADVICE}")
@@ -27,6 +28,7 @@ def package_folder() -> str:
 
 
 def libraries_in(folder: str) -> list[str]:
+    """The paths of TensorFlow's C libraries, in load order."""
     for layout in _LAYOUTS:
         paths = [os.path.join(folder, name) for name in layout]
         if all(map(os.path.exists, paths)):

@@ -30,5 +30,6 @@ _PROVIDERS = (
 
 
 def provider_of(type: str) -> str:
+    """Where to get an op type, in words that follow "TYPE:" in a message."""
     package = next((package for pattern, package in _PROVIDERS if re.match(pattern, type)), None)
     return f"usually comes from {package}" if package else "a custom op; ask the model's author for its library"

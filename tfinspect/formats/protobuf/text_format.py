@@ -8,7 +8,11 @@ import re
 import struct
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from contextlib import suppress
+from operator import length_hint
+from typing import NamedTuple
+
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from tfinspect import limits, notes
 from tfinspect.formats.protobuf.wire import Data, encode_varint, too_many_ops
@@ -35,7 +39,7 @@ class TextError(Exception):
 
 class _Field(NamedTuple):
     tag: bytes
-    message: Any  # the descriptor of a message field
+    message: Descriptor | None  # for a field that holds a message
     encode: Callable[[bytes], bytes] | None  # for a number, a bool or an enum
     known: dict[bytes, bytes]  # its tokens that were encoded before
 
@@ -56,7 +60,7 @@ def _real(token: bytes, code: str) -> bytes:
         return struct.pack(code, math.copysign(math.inf, value))
 
 
-def _encoder(field: Any) -> tuple[int, Callable[[bytes], bytes] | None]:
+def _encoder(field: FieldDescriptor) -> tuple[int, Callable[[bytes], bytes] | None]:
     """A field's wire type, and the function from its token to its bytes."""
     if field.type in (field.TYPE_MESSAGE, field.TYPE_STRING, field.TYPE_BYTES):
         return 2, None
@@ -81,7 +85,7 @@ def _encoder(field: Any) -> tuple[int, Callable[[bytes], bytes] | None]:
 
 
 @functools.cache
-def _fields(descriptor: Any) -> dict[bytes, _Field]:
+def _fields(descriptor: Descriptor | None) -> dict[bytes, _Field]:
     found = {}
     for field in descriptor.fields if descriptor else ():
         kind, encode = _encoder(field)
@@ -120,14 +124,16 @@ class Parser:
     def __init__(self, text: Data, task: notes.Task) -> None:
         self.unknown: dict[str, None] = {}
         self._text, self._task = text, task
-        self._chunk: tuple[int, int, Any] = (0, 0, iter(()))
+        self._chunk: tuple[int, int, Iterator[bytes]] = (0, 0, iter(()))
         self._next = itertools.chain(itertools.chain.from_iterable(self._chunks()), itertools.repeat(_END)).__next__
         self._ended = False
 
-    def parse(self, descriptor: Any) -> bytes:
+    def parse(self, descriptor: Descriptor) -> bytes:
+        """The text as a binary message of the given type. Raises TextError."""
         return self._message(descriptor, _END, 0)
 
     def _chunks(self) -> Iterator[Iterator[bytes]]:
+        """The tokens, about a megabyte of text at a time, without comments."""
         text, start = self._text, 0
         while start < len(text):
             end = text.find(b"\n", start + _CHUNK, start + 2 * _CHUNK) + 1
@@ -144,7 +150,8 @@ class Parser:
             self._task.fraction = start / len(text)
         self._ended = True
 
-    def _message(self, descriptor: Any, closer: bytes, depth: int) -> bytes:
+    def _message(self, descriptor: Descriptor | None, closer: bytes, depth: int) -> bytes:
+        """Convert the fields up to `closer`. Without a descriptor they are skipped."""
         if depth > limits.MESSAGE_DEPTH:
             raise self._error(f"messages nest more than {limits.MESSAGE_DEPTH} deep, the limit")
         advance, known = self._next, _fields(descriptor)
@@ -177,7 +184,7 @@ class Parser:
             return self._next()
         try:
             if token in _CLOSERS and (field is None or field.message):
-                payload = self._message(field and field.message, _CLOSERS[token], depth + 1)
+                payload = self._message(field.message if field else None, _CLOSERS[token], depth + 1)
                 parts.append(_framed(field.tag, payload) if field else b"")
             elif token and token[0] in _QUOTES and (field is None or not (field.message or field.encode)):
                 pieces = []
@@ -196,7 +203,8 @@ class Parser:
             raise self._error(_complaint(name, field, token)) from None
         return self._next()
 
-    def _unknown(self, descriptor: Any, name: bytes, parts: list[bytes], depth: int) -> bytes:
+    def _unknown(self, descriptor: Descriptor | None, name: bytes, parts: list[bytes], depth: int) -> bytes:
+        """Step over a token that names no field of the message, and its value. Returns the token after that."""
         if name in (b",", b";"):
             return self._next()
         if name == b"[":
@@ -207,16 +215,16 @@ class Parser:
             self.unknown[f"{descriptor.name}.{name.decode()}"] = None
         return self._value(name, None, self._next(), parts, depth)
 
-    def _extension(self, descriptor: Any, parts: list[bytes], depth: int) -> bytes:
+    def _extension(self, descriptor: Descriptor | None, parts: list[bytes], depth: int) -> bytes:
         """Read `[type.googleapis.com/name] { … }`, the spelled-out form of an Any."""
         url = self._next()
         if self._next() != b"]":
             raise self._error("expected a type name in brackets")
-        try:
-            inner = descriptor.file.pool.FindMessageTypeByName(url.rpartition(b"/")[2].decode())
-        except (AttributeError, KeyError, TypeError, ValueError):
-            inner = None
-        if not inner or descriptor.full_name != "google.protobuf.Any":
+        inner = None
+        if descriptor and descriptor.full_name == "google.protobuf.Any":
+            with suppress(KeyError, TypeError, ValueError):
+                inner = descriptor.file.pool.FindMessageTypeByName(url.rpartition(b"/")[2].decode())
+        if not inner:
             return self._value(url, None, self._next(), parts, depth)
         parts.append(_framed(b"\x0a", url))
         return self._value(url, _Field(b"\x12", inner, None, {}), self._next(), parts, depth)
@@ -227,7 +235,7 @@ class Parser:
         offset = len(self._text)
         if not self._ended:
             starts = [m.start(1) for m in _TOKEN.finditer(self._text, start, end) if m[1] and m[1][0] != 35]
-            offset = starts[len(starts) - unread.__length_hint__() - 1]
+            offset = starts[len(starts) - length_hint(unread) - 1]
         line = 1 + sum(self._text[at : min(at + _CHUNK, offset)].count(b"\n") for at in range(0, offset, _CHUNK))
         column = offset - self._text.rfind(b"\n", 0, offset)
         return TextError(f"line {line}, column {column}: {problem}")

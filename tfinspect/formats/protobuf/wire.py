@@ -105,6 +105,7 @@ class Slimmer:
         self._nodes = 0
 
     def slim(self, message: str, at: int, end: int) -> bytes:
+        """The message in data[at:end], whose type is the key `message` of `_ROUTES`."""
         if message == "content":
             return self._stand_in(at, end - at)
         data, route = self._data, _ROUTES[message]

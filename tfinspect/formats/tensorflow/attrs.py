@@ -3,37 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow import tensor_protos
 from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.model import Attributes
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape
-
-if TYPE_CHECKING:
-    pass
 
 
 class Constant:
     """A tensor attribute. Its dtype and shape are known before `numpy()` reads its values."""
 
-    def __init__(self, proto: Any, owner: str, blobs: Blobs) -> None:
+    def __init__(self, proto: protos.TensorProto, owner: str, blobs: Blobs) -> None:
         self.dtype = dtypes.from_number(proto.dtype)
         self.shape: Shape = tensor_protos.shape_from(proto.tensor_shape)
-        self.proto, self._owner, self._blobs = proto, owner, blobs
+        self._proto, self._owner, self._blobs = proto, owner, blobs
 
     def numpy(self) -> Array:
-        return tensor_protos.to_array(self.proto, self._owner, self._blobs)
+        return tensor_protos.to_array(self._proto, self._owner, self._blobs)
 
     def stored_values(self) -> Array:
         """The values that the file holds, without the repetition that fills the rest of the shape."""
-        if self.proto.tensor_content or self.dtype is None:
+        if self._proto.tensor_content or self.dtype is None:
             return self.numpy()
-        return tensor_protos.listed_values(self.proto, self.dtype.base, self._blobs)
+        return tensor_protos.listed_values(self._proto, self.dtype.base, self._blobs)
+
+    def is_stored_like(self, other: Constant) -> bool:
+        """A quick test that reads no weights. If it holds the values are equal; if not, they still may be."""
+        return self._proto == other._proto
 
     def strings(self) -> list[bytes]:
-        return tensor_protos.strings(self.proto, self._blobs)
+        """The stored elements of a string constant, flat. This does not import numpy."""
+        return tensor_protos.strings(self._proto, self._blobs)
 
     def __repr__(self) -> str:
         return f"<Constant {self.dtype} {self.shape}>"
@@ -43,13 +47,13 @@ class FunctionRef(NamedTuple):
     """A function attribute."""
 
     name: str
-    attrs: Mapping[str, Any]
+    attrs: Attributes
 
 
-class Attrs(Mapping[str, Any]):
+class Attrs(Attributes):
     """The stored attributes, by sorted name. Text is str, or bytes if it is not UTF-8; a shape is a tuple or None."""
 
-    def __init__(self, stored: Any, owner: str, blobs: Blobs) -> None:
+    def __init__(self, stored: Mapping[str, protos.AttrValue], owner: str, blobs: Blobs) -> None:
         self._stored, self._owner, self._blobs = stored, owner, blobs
 
     def __iter__(self) -> Iterator[str]:
@@ -58,7 +62,10 @@ class Attrs(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._stored)
 
-    def __getitem__(self, name: str) -> Any:
+    def __contains__(self, name: object) -> bool:
+        return name in self._stored
+
+    def __getitem__(self, name: str) -> object:
         if name not in self._stored:
             raise KeyError(name)
         return self.decode(self._stored[name])
@@ -66,13 +73,14 @@ class Attrs(Mapping[str, Any]):
     def __repr__(self) -> str:
         return repr(dict(self))
 
-    def decode(self, value: Any) -> Any:
+    def decode(self, value: protos.AttrValue) -> object:
         kind = value.WhichOneof("value")
         if kind == "list":
             return [self._item(field.name, item) for field, items in value.list.ListFields() for item in items]
         return kind and self._item(kind, getattr(value, kind))
 
-    def _item(self, kind: str, item: Any) -> Any:
+    def _item(self, kind: str, item: Any) -> object:
+        """`kind` is the name of the field that `item` came from, which decides its type."""
         if kind == "s":
             try:
                 return item.decode()

@@ -1,18 +1,23 @@
 """Tensor contents that were left in the file, and are read only when something needs them."""
 
+from __future__ import annotations
+
 import os
 import struct
 from pathlib import Path
-from typing import Any
 
 from tfinspect.errors import RunError
+from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf.wire import Data
 
 _SPAN = struct.Struct("<QQ")
 
 
 class Blobs:
-    """The store behind one graph file: the file itself, or its decoded content."""
+    """The large tensors of one graph file. They stay in the file, or in its decompressed or converted content.
+
+    In the parsed messages, the `tensor_content` of each is a stand-in of 32 bytes that says where the real one is.
+    """
 
     def __init__(self, source: Path | Data) -> None:
         self._mark = os.urandom(16)  # random, so that no file can forge a stand-in
@@ -22,7 +27,7 @@ class Blobs:
     def stand_in(self, offset: int, length: int) -> bytes:
         return self._mark + _SPAN.pack(offset, length)
 
-    def span(self, tensor: Any) -> tuple[int, int] | None:
+    def span(self, tensor: protos.TensorProto) -> tuple[int, int] | None:
         """The offset and length of a TensorProto's content, if it was left out."""
         content = tensor.tensor_content
         return _SPAN.unpack(content[16:]) if content.startswith(self._mark) else None
@@ -36,9 +41,10 @@ class Blobs:
             raise RunError(f"{self._source} changed after it was opened, so its weights are gone. Open it again.")
         return self._source
 
-    def content(self, tensor: Any) -> bytes:
+    def content(self, tensor: protos.TensorProto) -> bytes:
+        """A tensor's `tensor_content`, read from the file if it was left there."""
         if (span := self.span(tensor)) is None:
-            return bytes(tensor.tensor_content)
+            return tensor.tensor_content
         offset, length = span
         if not isinstance(self._source, Path):
             return self._source[offset : offset + length]
@@ -46,13 +52,14 @@ class Blobs:
             file.seek(offset)
             return file.read(length)
 
-    def put_back(self, node: Any) -> None:
+    def put_back(self, node: protos.NodeDef) -> None:
         """Replace each stand-in among a NodeDef's attributes with the content that it stands for."""
         for value in node.attr.values():
             if self.span(value.tensor):
                 value.tensor.tensor_content = self.content(value.tensor)
 
     def _current_stamp(self) -> tuple[int, int] | None:
+        """The file's size and time, which show whether it has changed."""
         if not isinstance(self._source, Path) or not self._source.exists():
             return None
         status = self._source.stat()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.attrs import Attrs
 from tfinspect.formats.tensorflow.layouts import arg_types
-from tfinspect.model import BodyKind, Call, Edge, Layout, Operation, Wiring
+from tfinspect.formats.tensorflow.tensor_protos import data_type
+from tfinspect.model import BodyKind, Call, Edge, Layout, Wiring
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:
@@ -30,19 +31,15 @@ def split_name(name: str) -> tuple[str, int | None]:
     return (head, int(tail)) if colon and tail.isascii() and tail.isdigit() and len(tail) < 10 else (name, None)
 
 
-def node_of(op: Operation) -> Any:
-    """An op's NodeDef, which must not be changed. A large tensor in it is a stand-in: see `Blobs`."""
-    assert isinstance(op.graph.body, GraphBody)
-    return op.graph.body.node(op.position)
-
-
 class GraphBody:
-    """The nodes of a GraphDef."""
+    """The nodes of a GraphDef. See `model.Body` for what its members mean."""
 
     function: str | None = None
     num_args = 0
 
-    def __init__(self, nodes: Iterable[Any], library: Library, known: Mapping[str, DType | None] | None = None) -> None:
+    def __init__(
+        self, nodes: Iterable[protos.NodeDef], library: Library, known: Mapping[str, DType | None] | None = None
+    ) -> None:
         """`known` names outputs that the file mentions elsewhere, with their dtypes."""
         self.library = library
         self._nodes = list(nodes)
@@ -51,17 +48,18 @@ class GraphBody:
         self.types: list[str] = [node.op for node in self._nodes]
         self._absent: dict[str, int] = {}
 
-    def node(self, position: int) -> Any:
+    def node(self, position: int) -> protos.NodeDef:
         return self._nodes[position]
 
-    def whole_node(self, position: int) -> Any:
+    def whole_node(self, position: int) -> protos.NodeDef:
+        """A copy of a node, with its large tensors read from the file."""
         node = protos.NodeDef()
         node.CopyFrom(self._nodes[position])
         self.library.blobs.put_back(node)
         return node
 
     def device(self, position: int) -> str:
-        return str(self._nodes[position].device)
+        return self._nodes[position].device
 
     def attrs(self, position: int) -> Attrs:
         return Attrs(self._nodes[position].attr, self.names[position], self.library.blobs)
@@ -88,12 +86,12 @@ class GraphBody:
 
     @cached_property
     def layouts(self) -> Sequence[Layout]:
-        if all(self._declared):
-            return self._declared  # type: ignore[return-value]
-        evidence = self._evidence()
+        if all(self._declared_layouts):
+            return self._declared_layouts  # type: ignore[return-value]
+        evidence = self._expected_types()
         return [
-            layout or Layout((), self._guessed(position, evidence.get(position, {})), {}, {}, False)
-            for position, layout in enumerate(self._declared)
+            layout or Layout((), self._guessed_types(position, evidence.get(position, {})), {}, {}, False)
+            for position, layout in enumerate(self._declared_layouts)
         ]
 
     @cached_property
@@ -107,13 +105,15 @@ class GraphBody:
         return dict(zip(reversed(self.names), range(len(self.names) - 1, -1, -1), strict=True))
 
     @cached_property
-    def _declared(self) -> list[Layout | None]:
+    def _declared_layouts(self) -> list[Layout | None]:
+        """Each op's layout by the definition of its type. None where there is no definition."""
         makers = {type: self.library.layout_maker(type) for type in set(self.types)}
         return [
             make(node.attr) if (make := makers[t]) else None for node, t in zip(self._nodes, self.types, strict=True)
         ]
 
     def _position(self, name: str) -> int:
+        """A name that no op has gets a position past the last op."""
         position = self._positions.get(name)
         return self._absent.setdefault(name, len(self.names) + len(self._absent)) if position is None else position
 
@@ -124,18 +124,20 @@ class GraphBody:
         return ((self._position(op), index or 0),)
 
     def _results(self) -> tuple[list[Edge], list[int]]:
+        """The values that the body returns, and the ops that a call must run. Only a function has any."""
         return [], []
 
-    def _mentions(self) -> Iterable[tuple[Edge, DType | None]]:
+    def _outside_uses(self) -> Iterable[tuple[Edge, DType | None]]:
+        """The outputs that are used from outside the body, each with the dtype that is expected of it."""
         for name, dtype in self._known.items():
             op, index = split_name(name)
             yield (self._positions.get(op, -1), index or 0), dtype
 
-    def _evidence(self) -> dict[int, dict[int, DType | None]]:
+    def _expected_types(self) -> dict[int, dict[int, DType | None]]:
         """For each op: the outputs that something reads, and the dtype that the reader expects."""
         found: dict[int, dict[int, DType | None]] = {}
-        uses = list(self._mentions())
-        for edges, layout in zip(self.wiring.inputs, self._declared, strict=True):
+        uses = list(self._outside_uses())
+        for edges, layout in zip(self.wiring.inputs, self._declared_layouts, strict=True):
             expected = layout.input_types if layout else ()
             uses += [(edge, expected[slot] if slot < len(expected) else None) for slot, edge in enumerate(edges)]
         for (position, index), dtype in uses:
@@ -143,7 +145,8 @@ class GraphBody:
             types[index] = types.get(index) or dtype
         return found
 
-    def _guessed(self, position: int, evidence: Mapping[int, DType | None]) -> tuple[DType | None, ...]:
+    def _guessed_types(self, position: int, evidence: Mapping[int, DType | None]) -> tuple[DType | None, ...]:
+        """The output dtypes of an op that has no definition, as far as its readers and stored shapes show them."""
         shapes = self._nodes[position].attr.get("_output_shapes")
         total = max(max(evidence, default=-1) + 1, len(shapes.list.shape) if shapes else 0)
         return tuple(evidence.get(index) for index in range(min(total, _MOST_OUTPUTS)))
@@ -165,17 +168,17 @@ class GraphBody:
 class FunctionBody(GraphBody):
     """A FunctionDef, with an `_Arg` op for each argument before its own nodes."""
 
-    def __init__(self, definition: Any, library: Library, attrs: Mapping[str, Any]) -> None:
+    def __init__(self, definition: protos.FunctionDef, library: Library, attrs: Mapping[str, protos.AttrValue]) -> None:
         self.definition, self._attrs = definition, attrs
         self._arg_lists: dict[str, list[Edge]] = {}
-        args: list[Any] = []
+        args: list[protos.NodeDef] = []
         listed = definition.attr.get("_input_shapes")
         for number, arg in enumerate(definition.signature.input_arg):
             types = arg_types(arg, attrs)
             self._arg_lists[arg.name] = [(len(args) + offset, 0) for offset in range(len(types))]
             for offset, dtype in enumerate(types):
                 node = protos.NodeDef(name=arg.name if len(types) == 1 else f"{arg.name}_{offset}", op="_Arg")
-                node.attr["T"].type = dtype.number if dtype else 0
+                node.attr["T"].type = data_type(dtype)
                 node.attr["index"].i = len(args)
                 if number in definition.arg_attr and "_output_shapes" in definition.arg_attr[number].attr:
                     node.attr["_output_shapes"].CopyFrom(definition.arg_attr[number].attr["_output_shapes"])
@@ -197,7 +200,7 @@ class FunctionBody(GraphBody):
             return edges if index is None else edges[index : index + 1] or [(self._position(name), 0)]
         op, _, arg = head.partition(":")
         position = self._position(op)
-        layout = self._declared[position] if position < len(self.names) else None
+        layout = self._declared_layouts[position] if position < len(self.names) else None
         start = 0
         for listed, length in (layout.output_lists if layout else self._unknown_lists.get(op, {})).items():
             if listed == arg:
@@ -225,5 +228,5 @@ class FunctionBody(GraphBody):
             {self._position(control[k]) for k in control}
         )
 
-    def _mentions(self) -> Iterable[tuple[Edge, DType | None]]:
+    def _outside_uses(self) -> Iterable[tuple[Edge, DType | None]]:
         return zip(self.wiring.results, self.result_types, strict=False)

@@ -1,27 +1,28 @@
-"""One graph file to its message. The content decides what it is."""
+"""The `Reader` of GraphDef, MetaGraph and SavedModel files, binary or text. The content decides which it is."""
 
-import mmap
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from tfinspect import files, limits, notes
 from tfinspect.errors import LimitError, ReadError
 from tfinspect.formats import detect
+from tfinspect.formats.content import content_of
 from tfinspect.formats.definitions import protos
+from tfinspect.formats.locate import Location
 from tfinspect.formats.protobuf import wire
+from tfinspect.formats.reader import ModelFile
 from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.text import size, some
 
-KINDS = {"GraphDef": "graphdef", "SavedModel": "savedmodel", "MetaGraphDef": "metagraph"}
+_KINDS = {"GraphDef": "graphdef", "SavedModel": "savedmodel", "MetaGraphDef": "metagraph"}
 
-_HEAD = 1 << 16
-_DENSE = 30  # a compression ratio that weights never reach
-_READ_AHEAD = 1 << 17  # the most that gzip buffers
+_HEAD = detect.HEAD
 _TEXT_KINDS = {
     "GraphDef": b"node library versions",
     "SavedModel": b"saved_model_schema_version meta_graphs",
@@ -36,84 +37,29 @@ _TYPE_NAME = re.compile(r"[A-Za-z_][\w.>/-]*")
 _NEXT_STEP = "Give a GraphDef (.pb or .pbtxt), a SavedModel folder or a .meta file."
 
 
-class GraphFile(NamedTuple):
-    kind: str  # a value of KINDS
-    encoding: str  # "binary" or "text", and ", gzipped" if it is
-    message: Any
-    blobs: Blobs
+def accepts(location: Location) -> bool:
+    return location.graph is not None
 
 
-def read(path: Path) -> GraphFile:
-    try:
-        with open(path, "rb") as file:
-            data = _mapped(file) if path.is_file() else file.read(limits.DECOMPRESSED_BYTES)
-    except OSError as error:
-        raise ReadError(f"Cannot read {path}: {files.reason(error)}. Check the path and its permissions.") from None
-    zipped = data[:2] == b"\x1f\x8b"
-    if zipped:
-        data = _gunzip(data, path)
+def read(location: Location) -> ModelFile:
+    assert location.graph
+    with notes.progress(f"Reading {location.graph.name}"):
+        file = _read(location.graph)
+    _note_misleading_name(file)
+    return file
+
+
+def _read(path: Path) -> ModelFile:
+    data, zipped = content_of(path)
     text = _as_text(data, path)
-    _refuse_foreign((data if text is None else text)[:_HEAD], path)
+    detect.refuse_foreign((data if text is None else text)[:_HEAD], path)
     if text is not None:
         names, data = _from_text(text, path)
     else:
         names = _candidates(data[:_HEAD])
     blobs = Blobs(path if text is None and not zipped and path.is_file() else data)
-    name, message = _parse(data, names, blobs, path)
-    return GraphFile(KINDS[name], ("binary" if text is None else "text") + ", gzipped" * zipped, message, blobs)
-
-
-def _mapped(file: BinaryIO) -> wire.Data:
-    try:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):  # an empty file, or a file system that cannot map
-        file.seek(0)
-        return file.read()
-
-
-def _refuse_foreign(head: bytes, path: Path) -> None:
-    if len(head) < _HEAD and not head.strip():
-        raise ReadError(f"{path} is empty. The export, copy or download did not finish; make the file again.")
-    if what := detect.describe(head, path):
-        raise ReadError(f"{path} is {what}")
-
-
-def _gunzip(data: wire.Data, path: Path) -> wire.Data:
-    """Decompress to a temporary file, so that memory stays small whatever the size."""
-    import tempfile
-    import zlib
-
-    try:
-        with notes.progress("Decompressing"), tempfile.TemporaryFile() as target:
-            for _, ratio in _inflated(data, path):  # measure a suspiciously dense file before filling a disk with it
-                if ratio < _DENSE:
-                    break
-            target.writelines(block for block, _ in _inflated(data, path))
-            target.flush()
-            return _mapped(target)
-    except EOFError:
-        raise ReadError(f"{path} is truncated: its gzip stream stops at byte {len(data):,}. Fetch it again.") from None
-    except (OSError, zlib.error) as error:
-        raise ReadError(f"Cannot decompress {path}: {files.reason(error)}. Fetch it again.") from None
-
-
-def _inflated(data: wire.Data, path: Path) -> Iterator[tuple[bytes, float]]:
-    """The decompressed blocks, each with the compression ratio so far."""
-    import gzip
-    import io
-
-    stream: Any = io.BytesIO(data) if isinstance(data, bytes) else data
-    stream.seek(0)
-    with gzip.open(stream) as source:
-        while block := source.read(1 << 20):
-            if source.tell() == len(block):
-                _refuse_foreign(block[:_HEAD], path)
-            if source.tell() > limits.DECOMPRESSED_BYTES:
-                raise LimitError(
-                    f"{path} decompresses to more than {limits.DECOMPRESSED_BYTES >> 30} GiB, the limit "
-                    "and the most that a graph file can hold. Check that it is the right file."
-                )
-            yield block, source.tell() / max(stream.tell() - _READ_AHEAD, 1)
+    name, metas = _parse(data, names, blobs, path)
+    return ModelFile(path, _KINDS[name], ("binary" if text is None else "text") + ", gzipped" * zipped, metas, blobs)
 
 
 def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
@@ -130,6 +76,7 @@ def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
 
 
 def _from_text(text: wire.Data, path: Path) -> tuple[list[str], bytes]:
+    """The message type that a text holds, as a list of one candidate, and the message in binary."""
     from tfinspect.formats.protobuf import text_format
 
     words = {word: name for name, fields in _TEXT_KINDS.items() for word in fields.split()}
@@ -160,11 +107,12 @@ def _candidates(head: bytes) -> list[str]:
     return ["MetaGraphDef", "SavedModel", "GraphDef"]
 
 
-def _parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple[str, Any]:
+def _parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple[str, list[MetaGraph]]:
+    """The first of the message types `names` as which the data is a model, and its MetaGraphs."""
     parsed = False
     for name in names:
         try:
-            message = getattr(protos, name).FromString(wire.Slimmer(data, blobs.stand_in).slim(name, 0, len(data)))
+            metas = _meta_graphs(name, wire.Slimmer(data, blobs.stand_in).slim(name, 0, len(data)))
         except wire.CutShortError as cut:
             if not _MODEL_START.match(data[:_HEAD]):
                 break
@@ -174,8 +122,8 @@ def _parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple
             ) from None
         except (wire.WireError, DecodeError):
             continue
-        if _is_model(name, message):
-            return name, message
+        if any(_has_ops(meta.graph_def) or (name == "SavedModel" and meta.tags) for meta in metas):
+            return name, metas
         parsed = True
     if parsed:
         raise ReadError(f"{path} is not a TensorFlow model: read as one, it is empty and has no ops. {_NEXT_STEP}")
@@ -187,11 +135,31 @@ def _parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple
     raise ReadError(f"{path} is not a TensorFlow model, nor any other format that tfinspect knows. {_NEXT_STEP}")
 
 
-def _is_model(name: str, message: Any) -> bool:
+def _meta_graphs(name: str, data: bytes) -> list[MetaGraph]:
+    if name == "GraphDef":
+        return [MetaGraph(protos.GraphDef.FromString(data))]
     if name == "SavedModel":
-        return any(_is_model("MetaGraphDef", meta) or meta.meta_info_def.tags for meta in message.meta_graphs)
-    if name == "MetaGraphDef":
-        return _is_model("GraphDef", message.graph_def)
-    return any(_TYPE_NAME.match(node.op) for node in message.node) or any(
-        function.signature.name and function.node_def for function in message.library.function
+        return [MetaGraph(meta.graph_def, meta) for meta in protos.SavedModel.FromString(data).meta_graphs]
+    meta = protos.MetaGraphDef.FromString(data)
+    return [MetaGraph(meta.graph_def, meta)]
+
+
+def _has_ops(graph: protos.GraphDef) -> bool:
+    """Protobuf parses much that is no graph, so look for what only a graph has."""
+    return any(_TYPE_NAME.match(node.op) for node in graph.node) or any(
+        function.signature.name and function.node_def for function in graph.library.function
     )
+
+
+def _note_misleading_name(file: ModelFile) -> None:
+    path, name = file.path, file.path.name.removesuffix(".gz")
+    what = {"graphdef": "a GraphDef", "savedmodel": "a SavedModel", "metagraph": "a MetaGraph"}[file.kind]
+    named = "savedmodel" if name.startswith("saved_model.pb") else "metagraph" if name.endswith(".meta") else "graphdef"
+    if named != file.kind and name.endswith((".pb", ".pbtxt", ".meta")):
+        expected = {"graphdef": "a frozen graph", "savedmodel": "a SavedModel", "metagraph": "a MetaGraph"}[named]
+        notes.note(f"{path} is named like {expected}, but holds {what}. Tools that go by the name will fail on it.")
+    encoding = file.encoding.split(",")[0]
+    if name.endswith(".pbtxt" if encoding == "binary" else (".pb", ".meta")):
+        notes.note(f"{path} is in {encoding} format, despite its name. Tools that go by the name will fail on it.")
+    if "gzip" in file.encoding and not path.name.endswith("gz"):
+        notes.note(f"{path} is gzipped, despite its name. Other tools need it decompressed.")

@@ -1,7 +1,8 @@
 """A graph's function library, with the op definitions and the blobs that its bodies share."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
 
 from tfinspect import limits
 from tfinspect.formats.definitions import protos
@@ -13,32 +14,42 @@ from tfinspect.model import too_deep
 
 
 class Library:
-    def __init__(self, stored: Any, registry: Registry, blobs: Blobs) -> None:
+    """The functions of one graph. Each is read once for each set of attributes that it is called with."""
+
+    def __init__(self, stored: protos.FunctionDefLibrary, registry: Registry, blobs: Blobs) -> None:
         self.registry, self.blobs = registry, blobs
-        self.functions: dict[str, Any] = {function.signature.name: function for function in stored.function}
-        self._bodies: dict[tuple[Any, ...], FunctionBody] = {}
+        self.functions = {function.signature.name: function for function in stored.function}
+        self._bodies: dict[tuple[str | bytes, ...], FunctionBody] = {}
         self._makers: dict[str, LayoutMaker | None] = {}
         self._sizes: dict[GraphBody, int] = {}
+
+    def is_registered(self, type: str) -> bool:
+        return type in self.registry.runnable or type in self.functions
 
     def is_function(self, type: str) -> bool:
         """Whether an op type is a call of the function of that name."""
         return type in self.functions and type not in self.registry.runnable
 
-    def definition(self, type: str) -> Any | None:
+    def is_defined(self, type: str) -> bool:
+        """Whether the dtypes of such an op's outputs are known, and not guessed from its readers."""
+        return self._definition(type) is not None
+
+    def _definition(self, type: str) -> protos.OpDef | None:
         return self.functions[type].signature if self.is_function(type) else self.registry.get(type)
 
     def may_call(self, type: str) -> bool:
-        definition = self.definition(type)
+        """Whether an op of this type can call a function. No other op's attributes need to be searched for one."""
+        definition = self._definition(type)
         return definition is None or self.is_function(type) or any("func" in attr.type for attr in definition.attr)
 
     def layout_maker(self, type: str) -> LayoutMaker | None:
         if type not in self._makers:
-            definition = self.definition(type)
-            registered = type in self.registry.runnable or type in self.functions
+            definition = self._definition(type)
+            registered = self.is_registered(type)
             self._makers[type] = LayoutMaker(definition, registered) if definition else None
         return self._makers[type]
 
-    def body(self, name: str, attrs: Mapping[str, Any] | None = None) -> FunctionBody | None:
+    def body(self, name: str, attrs: Mapping[str, protos.AttrValue] | None = None) -> FunctionBody | None:
         """A function, with the call's attributes in place of its `$placeholders`."""
         definition = self.functions.get(name)
         if definition is None:
@@ -66,7 +77,8 @@ class Library:
         return self._sizes[body]
 
 
-def _substitute(attrs: Any, values: Mapping[str, Any]) -> None:
+def _substitute(attrs: Mapping[str, protos.AttrValue], values: Mapping[str, protos.AttrValue]) -> None:
+    """Replace each `$placeholder` among `attrs`, in place."""
     for value in attrs.values():
         if value.placeholder in values:
             value.CopyFrom(values[value.placeholder])

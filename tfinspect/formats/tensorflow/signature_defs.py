@@ -1,8 +1,11 @@
 """SignatureDefs, with sparse and ragged tensors split into their components."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.shapes import Shape
@@ -11,19 +14,23 @@ _SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 class TensorSpec(NamedTuple):
+    """The output that a signature's key stands for, as the signature describes it."""
+
     name: str
     dtype: dtypes.DType | None
     shape: Shape
 
 
 class Signature(NamedTuple):
+    """One way to call a SavedModel. A component of a sparse or ragged tensor has a key such as `ids.values`."""
+
     key: str
     method: str
     inputs: dict[str, TensorSpec]
     outputs: dict[str, TensorSpec]
 
 
-def read_signatures(meta: Any) -> dict[str, Signature]:
+def read_signatures(meta: protos.MetaGraphDef) -> dict[str, Signature]:
     """The callable signatures, by sorted key."""
     return {
         key: Signature(key, stored.method_name, _specs(stored.inputs), _specs(stored.outputs))
@@ -32,11 +39,11 @@ def read_signatures(meta: Any) -> dict[str, Signature]:
     }
 
 
-def _specs(infos: Any) -> dict[str, TensorSpec]:
+def _specs(infos: Mapping[str, protos.TensorInfo]) -> dict[str, TensorSpec]:
     return dict(part for key in sorted(infos) for part in _parts(key, infos[key]))
 
 
-def _parts(key: str, info: Any) -> Iterator[tuple[str, TensorSpec]]:
+def _parts(key: str, info: protos.TensorInfo) -> Iterator[tuple[str, TensorSpec]]:
     dtype = dtypes.from_number(info.dtype)
     shape = shape_from(info.tensor_shape) if info.HasField("tensor_shape") else None
     if info.HasField("coo_sparse"):
@@ -54,7 +61,7 @@ def _parts(key: str, info: Any) -> Iterator[tuple[str, TensorSpec]]:
         yield key, TensorSpec(info.name, dtype, shape)
 
 
-def _part_names(spec: Any, total: int) -> list[str]:
+def _part_names(spec: protos.TypeSpecProto, total: int) -> list[str]:
     if spec.type_spec_class == spec.SPARSE_TENSOR_SPEC and total == len(_SPARSE_PARTS):
         return list(_SPARSE_PARTS)
     if spec.type_spec_class == spec.RAGGED_TENSOR_SPEC and total > 1:

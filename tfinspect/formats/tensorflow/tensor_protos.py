@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import cast
 
 from tfinspect import limits
 from tfinspect.errors import LimitError, ReadError
@@ -14,9 +14,6 @@ from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape, elements, shape_text
 from tfinspect.text import size
-
-if TYPE_CHECKING:
-    pass
 
 _FIELDS = {
     "float32": "float_val",
@@ -30,33 +27,35 @@ _FIELDS = {
 }
 
 
-def shape_from(proto: Any) -> Shape:
+def data_type(dtype: dtypes.DType | None) -> protos.DataType.ValueType:
+    """A dtype as a message's field takes it."""
+    return cast("protos.DataType.ValueType", dtype.number if dtype else 0)
+
+
+def shape_from(proto: protos.TensorShapeProto) -> Shape:
     return None if proto.unknown_rank else tuple([d.size if d.size >= 0 else None for d in proto.dim])
 
 
-def set_shape(proto: Any, shape: Shape) -> None:
+def set_shape(proto: protos.TensorShapeProto, shape: Shape) -> None:
     proto.Clear()
     proto.unknown_rank = shape is None
     for length in shape or ():
         proto.dim.add().size = -1 if length is None else length
 
 
-def strings(tensor: Any, blobs: Blobs | None = None) -> list[bytes]:
+def strings(tensor: protos.TensorProto, blobs: Blobs | None = None) -> list[bytes]:
     """The stored elements of a string tensor."""
     content = blobs.content(tensor) if blobs else tensor.tensor_content
     if not content:
         return list(tensor.string_val)
-    lengths, at = [], 0
     try:
-        for _ in range(elements(shape_from(tensor.tensor_shape)) or 0):
-            length, at = wire.varint(content, at, len(content))
-            lengths.append(length)
+        lengths, at = wire.varints(content, elements(shape_from(tensor.tensor_shape)) or 0)
     except wire.WireError:
         return []
     return [content[at : (at := at + length)] for length in lengths]
 
 
-def refuse_unstored(tensor: Any, name: str) -> None:
+def refuse_unstored(tensor: protos.TensorProto, name: str) -> None:
     """Stop a constant that is declared huge, with its values left to repetition, from being built."""
     dtype = dtypes.from_number(tensor.dtype)
     declared = (elements(shape_from(tensor.tensor_shape)) or 0) * (dtype.size or 24 if dtype else 1)
@@ -67,7 +66,8 @@ def refuse_unstored(tensor: Any, name: str) -> None:
         )
 
 
-def to_array(tensor: Any, name: str, blobs: Blobs | None = None) -> Array:
+def to_array(tensor: protos.TensorProto, name: str, blobs: Blobs | None = None) -> Array:
+    """A tensor's value, which may be read-only. `name` is for error messages."""
     import numpy as np
 
     dtype, shape = dtypes.from_number(tensor.dtype), shape_from(tensor.tensor_shape)
@@ -97,7 +97,8 @@ def parse_tensor(data: bytes, name: str = "a tapped value") -> Array:
     return array if array.flags.writeable else array.copy()
 
 
-def listed_values(tensor: Any, dtype: dtypes.DType, blobs: Blobs | None) -> Array:
+def listed_values(tensor: protos.TensorProto, dtype: dtypes.DType, blobs: Blobs | None) -> Array:
+    """The values in a tensor's typed field, such as `float_val`, flat. There may be fewer than its shape holds."""
     import numpy as np
 
     if dtype.kind == "S":

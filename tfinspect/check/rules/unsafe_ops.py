@@ -1,13 +1,15 @@
-"""The `unsafe-op` rule."""
+"""`unsafe-op`: ops that reach outside the model, other than its saver and those that read its own assets."""
 
 from collections.abc import Collection, Iterator
 
 from tfinspect.check.coverage import Coverage
-from tfinspect.check.findings import Finding, grouped
+from tfinspect.check.findings import Finding, Hit, grouped
+from tfinspect.formats.tensorflow.attrs import Constant
 from tfinspect.graph.calls import is_arg
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Operation, Output
+from tfinspect.notes import spelled
 from tfinspect.run.opened import Opened
 from tfinspect.safety import hazards
 from tfinspect.safety.own_files import OwnFiles
@@ -24,21 +26,21 @@ def unsafe_findings(opened: Opened, coverage: Coverage, allow: Collection[str]) 
     stored = opened.stored
     own = OwnFiles(stored, opened.state)
     served = Needs([*opened.every_output(), *stored.init_ops])
-    hits: dict[object, tuple[Operation, str, str]] = {}
+    hits: dict[object, Hit] = {}
     for op, effect in risky:
         if op.type in hazards.SAVER_OPS:
-            is_own = op not in served and _is_savers(op, own)
+            is_own = op not in served and _belongs_to_saver(op, own)
         else:
             is_own = _reads_asset(op, own, opened)
         if not is_own:
             path = own.stated_path(op)
             cause = f"{op.type} {effect}" + (f" ({printable(str(path))})" if path else "")
-            remedy = f"Remove it from the export, or accept it with --allow {op.type}"
-            hits.setdefault((op.graph.body, op.position), (op, cause, remedy))
+            remedy = f"Remove it from the export, or accept it with {spelled().option('allow', op.type)}"
+            hits.setdefault((op.graph.body, op.position), Hit(op, cause, remedy))
     yield from grouped("unsafe-op", hits.values())
 
 
-def _is_savers(op: Operation, own: OwnFiles) -> bool:
+def _belongs_to_saver(op: Operation, own: OwnFiles) -> bool:
     """Whether every path of a save or restore op starts with the one that the saver is fed."""
     paths = op.inputs[:2] if op.type == "MergeV2Checkpoints" else op.inputs[:1]
     return bool(paths) and all(_starts_with_fed_path(path, own, 0) for path in paths)
@@ -63,7 +65,7 @@ def _is_suffix(value: Output, own: OwnFiles, depth: int) -> bool:
     if op.type.startswith("Select") and depth < 4:
         return all(_is_suffix(each, own, depth + 1) for each in op.inputs[1:])
     constant = op.attrs.get("value") if op.type == "Const" else None
-    return hasattr(constant, "strings") and not any(b".." in text for text in constant.strings())  # type: ignore[union-attr]
+    return isinstance(constant, Constant) and not any(b".." in text for text in constant.strings())
 
 
 def _reads_asset(op: Operation, own: OwnFiles, opened: Opened) -> bool:
@@ -75,10 +77,9 @@ def _reads_asset(op: Operation, own: OwnFiles, opened: Opened) -> bool:
     if not is_arg(arg) or arg.graph.caller:
         return False
     # Only Python calls this function, and it passes the objects that the function captured as its last arguments.
-    objects = opened.stored.meta.object_graph_def
-    function = objects.concrete_functions.get(arg.graph.body.function)
-    if function is None:
+    meta = opened.stored.meta
+    captured = meta.captures.get(arg.graph.body.function or "")
+    if captured is None:
         return op.type in hazards.TABLE_FILES  # a leftover initialiser, which nothing can call
-    bound = list(function.bound_inputs)
-    place = arg.position - (arg.graph.body.num_args - len(bound))
-    return place >= 0 and 0 <= bound[place] < len(objects.nodes) and objects.nodes[bound[place]].HasField("asset")
+    place = arg.position - (arg.graph.body.num_args - len(captured))
+    return place >= 0 and captured[place] in meta.asset_objects

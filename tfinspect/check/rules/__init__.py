@@ -1,0 +1,16 @@
+"""The rules of `check`. Each module takes a model or its ops, and yields `Finding`s.
+
+    broken_wiring     dangling-input, duplicate-name
+    type_mismatch     type-mismatch
+    invalid_ops       invalid-op, removed-op
+    portability       unknown-op, unknown-attr, device-pin
+    shape_conflicts   shape-conflict, stale-shape
+    missing_files     missing-weights, missing-asset
+    non_finite        non-finite-weight
+    serving           no-signature, unrestored-variable, training-op
+    unsafe_ops        unsafe-op
+    io_changed        io-changed
+    user_limits       denied-op, too-large
+
+To add a rule: name it in `findings.LEVELS`, write it here, call it from `checker`, and describe it in the docs.
+"""

@@ -1,0 +1,60 @@
+"""`non-finite-weight`: NaN or Inf in a variable or a constant. A value that cannot be read is reported too."""
+
+import re
+from collections.abc import Iterator
+
+from tfinspect.check.coverage import Coverage
+from tfinspect.check.findings import Finding
+from tfinspect.errors import ReadError
+from tfinspect.formats.checkpoint.index import CheckpointError
+from tfinspect.graph import walks
+from tfinspect.graph.traits import SAME_ELEMENTS
+from tfinspect.model import Operation
+from tfinspect.run.opened import Opened
+from tfinspect.text import some
+from tfinspect.variables import weights
+
+_COMPARING = re.compile(r"M(in|ax)imum|ClipByValue|(Less|Greater|Not)?(Equal)?|(Lower|Upper)Bound|Shape")
+
+
+def value_findings(opened: Opened, coverage: Coverage, with_variables: bool) -> Iterator[Finding]:
+    """Reads the weights, one at a time. Masks of 0 and -Inf pass, and so does an Inf that is only a bound."""
+    import numpy as np
+
+    from tfinspect.tensors.stats import stats_of
+
+    for weight in weights.weights_among(coverage.ops):
+        if weight.kind == "variable":
+            if not with_variables or weight.op.graph is not opened.stored.graph:
+                continue
+            weight = weights.with_index(weight, opened.state, opened.stored.checkpoint)
+        is_real = weight.dtype is not None and weight.dtype.kind in "fc" and weight.shape != ()
+        if not weight.saved and (weight.kind == "variable" or not is_real):
+            continue
+        try:
+            array = opened.value_of(weight) if weight.saved else weight.op.attrs["value"].stored_values()
+        except (CheckpointError, ReadError) as error:
+            yield Finding("missing-weights" if weight.saved else "invalid-op", weight.name, str(error))
+            with_variables &= not weight.saved
+            continue
+        if is_real and not np.isfinite(array).all():
+            stats = stats_of(array)
+            if ((array == 0) | (array == -np.inf)).all() or (not stats.nan and _is_bound(weight.op)):
+                continue
+            what = some([f"{n:,} {word}" for n, word in ((stats.nan, "NaN"), (stats.inf, "Inf")) if n])
+            message = f"The {weight.kind} holds {what}. Training may have diverged: export an earlier checkpoint."
+            yield Finding("non-finite-weight", weight.name, message)
+
+
+def _is_bound(op: Operation) -> bool:
+    """Whether a constant is only clipped to or compared with, so that an Inf in it means "no limit"."""
+    uses: set[str] = set()
+    stack, seen = [op], {op}
+    while stack:
+        for link in walks.readers(stack.pop(), cross=True):
+            if link.op.type not in SAME_ELEMENTS and link.op.type != "Cast":
+                uses.add(link.op.type)
+            elif link.op not in seen:
+                seen.add(link.op)
+                stack.append(link.op)
+    return op.type == "Const" and bool(uses or op.graph.caller) and all(map(_COMPARING.fullmatch, uses))

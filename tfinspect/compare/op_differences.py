@@ -1,0 +1,44 @@
+"""How two paired ops differ: in type, inputs, device or attributes."""
+
+from collections.abc import Iterator
+
+from tfinspect.compare.comparison import Comparison
+from tfinspect.formats.tensorflow.declared_attrs import ComparableAttr, attrs_with_defaults
+from tfinspect.model import Operation
+from tfinspect.run.opened import Opened
+from tfinspect.text import count
+
+_INCIDENTAL_ATTRS = frozenset(("shared_name", "debug_name", "config_proto", "config", "executor_type", "token"))
+
+
+def op_differences(a: Operation, b: Operation, comparison: Comparison) -> Iterator[str]:
+    """Each difference between our op `a` and their op `b`, in words."""
+    (ours, theirs), pairs = comparison.sides, comparison.pairs
+    if ours.type(a) != theirs.type(b) and not (a.calls and b.calls and not a.calls[0].attr):
+        yield f"{a.type} became {b.type}"
+    before, after = ours.inputs(a), theirs.inputs(b)
+    if len(before) != len(after):
+        yield f"{count(len(before), 'input')} became {len(after)}"
+    for slot, (x, y) in enumerate(zip(before, after, strict=False)):
+        if (pairs[x.op] is not y.op or x.index != y.index) if x.op in pairs else x.name != y.name:
+            yield f"input {slot} was {x.name}, and is {y.name}"
+    if not ours.loose:
+        waits = [
+            {pairs.get(op, op).name for op in a.control_inputs if not op.bodies},
+            {op.name for op in b.control_inputs if not op.bodies},
+        ]
+        if waits[0] != waits[1]:
+            yield f"control inputs changed: {', '.join(sorted(waits[0] ^ waits[1]))}"
+        if a.device != b.device:
+            yield f"the device '{a.device}' became '{b.device}'"
+    if a.type == b.type:
+        old, new = _attrs(a, comparison.models[0]), _attrs(b, comparison.models[1])
+        for name in sorted(old | new):
+            if old.get(name) != new.get(name):
+                yield f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
+
+
+def _attrs(op: Operation, opened: Opened) -> dict[str, ComparableAttr]:
+    """The attributes that decide what an op computes, with defaults filled in."""
+    skipped = _INCIDENTAL_ATTRS | {call.attr for call in op.calls}
+    return {k: v for k, v in attrs_with_defaults(op, opened.stored).items() if k[:1] != "_" and k not in skipped}

@@ -1,0 +1,31 @@
+"""The `Reader` of a checkpoint that has no graph. It makes one up, with a variable op for each saved tensor."""
+
+from tfinspect.errors import ReadError
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
+from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, CheckpointError
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.locate import Location, suffixed
+from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.formats.tensorflow.meta_graph import MetaGraph
+from tfinspect.formats.tensorflow.tensor_protos import data_type, set_shape
+
+
+def accepts(location: Location) -> bool:
+    return location.graph is None
+
+
+def read(location: Location) -> ModelFile:
+    assert location.checkpoint
+    try:
+        entries = Checkpoint(location.checkpoint).entries
+    except CheckpointError as error:
+        raise ReadError(str(error)) from None
+    graph = protos.GraphDef()
+    for key, entry in entries.items():
+        if key != OBJECT_GRAPH and entry.dtype:
+            node = graph.node.add(name=key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE"), op="VarHandleOp")
+            node.attr["shared_name"].s = key.encode()
+            node.attr["dtype"].type = data_type(entry.dtype)
+            set_shape(node.attr["shape"].shape, entry.shape)
+    return ModelFile(suffixed(location.checkpoint, ".index"), "checkpoint", "binary", [MetaGraph(graph)], Blobs(b""))

@@ -1,0 +1,30 @@
+"""A graph in the form that the engine infers shapes from in one piece. For any other, see `shape_steps`."""
+
+from tfinspect.formats.tensorflow.node_defs import node_of
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.formats.tensorflow.tensor_protos import shape_from
+from tfinspect.graph.traits import BACK_EDGES
+from tfinspect.model import Operation
+from tfinspect.safety import hazards
+from tfinspect.tensors.shapes import elements
+
+_LARGEST_UNSTORED = 1 << 22  # elements of a constant that TensorFlow would have to build from its last value
+
+
+def whole_graph(stored: StoredModel) -> bytes | None:
+    """The serialized GraphDef as it is stored. None if it has calls, loops, or ops that TensorFlow must not fold."""
+    types = set(stored.graph.body.types)
+    if stored.library.functions or types & BACK_EDGES or not types <= stored.registry.runnable.keys():
+        return None
+    if not all(map(stored.registry.is_stateful, types & hazards.EFFECTS.keys())):
+        return None
+    if any(_is_huge_and_unstored(op) for op in stored.graph.operations if op.type == "Const"):
+        return None
+    return stored.graph_def.SerializeToString()
+
+
+def _is_huge_and_unstored(constant: Operation) -> bool:
+    value = node_of(constant).attr.get("value")
+    if not value or not value.tensor.tensor_shape.dim or value.tensor.tensor_content:
+        return False
+    return (elements(shape_from(value.tensor.tensor_shape)) or 0) > _LARGEST_UNSTORED
