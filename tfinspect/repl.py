@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tfinspect import notes
-from tfinspect.check import contents
+from tfinspect.check.rules import missing_files
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error, UsageError
@@ -137,7 +137,7 @@ def _greeting(model: Model) -> list[Line]:
             lines.append([(f"         and {len(listed) - 3:,} more, which io lists", "dim")])
     name = printable(opened.names.handy(layer) if layer else ports.outputs[0].name if ports.outputs else "NAME")
     lines.append([("Try these. Tab completes names, and help lists the commands.", "dim")])
-    lacks_weights = any(finding.rule == "missing-weights" for finding in contents.file_findings(opened))
+    lacks_weights = any(finding.rule == "missing-weights" for finding in missing_files.file_findings(opened))
     last = "weights" if lacks_weights else f"eval {name} --fill random"
     lines += [[(f"  {text}", "bold")] for text in ("tree", f"show {name}", last)]
     return lines

@@ -39,7 +39,7 @@ def info(context: Context) -> Report:
             "path": str(stored.path),
             "encoding": stored.file.encoding,
             "bytes": stored.path.stat().st_size,
-            "tensorflow_version": stored.meta.meta_info_def.tensorflow_version or None,
+            "tensorflow_version": stored.tensorflow_version,
             "producer": stored.producer,
             "tags": model.tags,
             "tag_sets": stored.tag_sets,

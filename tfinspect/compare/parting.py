@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from tfinspect import notes
-from tfinspect.compare.changes import Change, Comparison, chosen_keys
+from tfinspect.compare.changes import Change
+from tfinspect.compare.comparison import Comparison, chosen_keys
 from tfinspect.compare.matching import WEIGHTS, Side
 from tfinspect.model import Output
 from tfinspect.run.evaluation import Value, evaluate

@@ -9,7 +9,9 @@ from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
 from tfinspect.model import Operation, Output
 from tfinspect.safety.hazards import PATH_INPUTS
 from tfinspect.safety.own_files import OwnFiles
-from tfinspect.variables.state import Key, Saved, State, is_resource, resource_key, writers_among
+from tfinspect.variables.resources import Key, is_resource, resource_key, writers_among
+from tfinspect.variables.saver import Saved
+from tfinspect.variables.state import State
 
 Fill = tuple[Key, str]  # a resource, and "restore" or "initialise"
 

@@ -10,7 +10,7 @@ from tfinspect.model import Operation, Output
 from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, new_graph, set_attrs
 from tfinspect.tensors.dtypes import DType
 from tfinspect.text import some
-from tfinspect.variables.state import resource_key
+from tfinspect.variables.resources import resource_key
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfinspect.errors import ReadError
-from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.formats.tensorflow.node_defs import node_of
 from tfinspect.formats.tensorflow.tensor_protos import refuse_unstored, shape_from
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import inlined, is_arg, passed_to, returned_as
@@ -21,7 +21,8 @@ from tfinspect.safety.hazards import PATH_INPUTS
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import elements
-from tfinspect.variables.state import is_resource, saved_as
+from tfinspect.variables.resources import is_resource
+from tfinspect.variables.saver import saved_as
 
 
 @dataclass

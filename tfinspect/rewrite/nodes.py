@@ -10,7 +10,7 @@ from tfinspect.formats.tensorflow.library import Library
 from tfinspect.formats.tensorflow.tensor_protos import set_shape
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
-from tfinspect.variables.state import Saved
+from tfinspect.variables.saver import Saved
 
 _REJECTED = re.compile(r"[^A-Za-z0-9_./-]")
 

@@ -21,7 +21,7 @@ from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import INT64, STRING, DType
 from tfinspect.tensors.stats import Stats
-from tfinspect.variables.state import variable_type
+from tfinspect.variables.resources import variable_type
 
 
 class Probe(NamedTuple):

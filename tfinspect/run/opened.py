@@ -21,7 +21,9 @@ from tfinspect.signatures.guesses import guessed
 from tfinspect.signatures.ports import Ports
 from tfinspect.tensors.shapes import Shape
 from tfinspect.variables import weights
-from tfinspect.variables.state import State, resource_key, saved_as
+from tfinspect.variables.resources import resource_key
+from tfinspect.variables.saver import saved_as
+from tfinspect.variables.state import State
 
 if TYPE_CHECKING:
     from tfinspect.engine.client import Engine

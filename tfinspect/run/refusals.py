@@ -13,7 +13,7 @@ from tfinspect.rewrite.demand import Demand
 from tfinspect.safety import hazards
 from tfinspect.tensors.shapes import compatible, shape_text
 from tfinspect.text import count, printable, some
-from tfinspect.variables.state import variable_type
+from tfinspect.variables.resources import variable_type
 
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 

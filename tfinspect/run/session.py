@@ -25,7 +25,8 @@ from tfinspect.run.options import RunOptions
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
-from tfinspect.variables.state import Saved, variable_type
+from tfinspect.variables.resources import variable_type
+from tfinspect.variables.saver import Saved
 
 _UPLOAD_BYTES = 256 << 20  # sent in one request, well under protobuf's limit for a remote session
 
