@@ -24,3 +24,10 @@ class Spelling:
     def command(self, method: str, *options: str) -> str:
         """A method of `Model`, with options that are already spelled."""
         return f"{method}({', '.join(options)})"
+
+    def json_of(self, method: str) -> str:
+        return f"{method}().as_json()"
+
+    def weights_alone(self) -> str:
+        """How to list a checkpoint that has no graph."""
+        return "load(PATH, weights_only=True).weights()"

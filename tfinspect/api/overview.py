@@ -1,6 +1,7 @@
 """The methods of `Model` that describe it as a whole."""
 
 from collections import Counter
+from typing import cast
 
 from tfinspect import notes
 from tfinspect.api.base import ModelBase
@@ -10,6 +11,7 @@ from tfinspect.errors import LimitError
 from tfinspect.graph.calls import is_arg
 from tfinspect.names import selection
 from tfinspect.signatures.ports import Ports
+from tfinspect.tensors.dtypes import DType
 from tfinspect.variables.weights import weights_among
 
 
@@ -56,7 +58,7 @@ class Overview(ModelBase):
     @property
     def has_weights(self) -> bool:
         """False if the values of its variables are missing or damaged."""
-        from tfinspect.check.contents import file_findings
+        from tfinspect.check.rules.missing_files import file_findings
 
         return all(finding.rule != "missing-weights" for finding in file_findings(self._opened))
 
@@ -97,7 +99,7 @@ class Overview(ModelBase):
         return [
             Function(
                 name,
-                {body.names[number]: body.attrs(number)["T"] for number in range(body.num_args)},
+                {body.names[number]: cast(DType | None, body.attrs(number)["T"]) for number in range(body.num_args)},
                 body.result_types,
                 len(body.names) - body.num_args,
                 callers.get(name, []),

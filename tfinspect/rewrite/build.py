@@ -15,7 +15,7 @@ from tfinspect.rewrite.probes import Probe, Watch, attach
 from tfinspect.rewrite.repairs import Repairer
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.variables.readable import readable_type
-from tfinspect.variables.state import variable_type
+from tfinspect.variables.resources import variable_type
 
 
 class Stage(NamedTuple):

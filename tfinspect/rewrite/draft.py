@@ -17,7 +17,8 @@ from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, set_attrs
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 from tfinspect.text import some
-from tfinspect.variables.state import Saved, resource_key
+from tfinspect.variables.resources import resource_key
+from tfinspect.variables.saver import Saved
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from tfinspect.errors import ReadError
 from tfinspect.formats.definitions import protos
-from tfinspect.formats.tensorflow.bodies import node_of
+from tfinspect.formats.tensorflow.node_defs import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import refuse_unstored, shape_from
 from tfinspect.graph import control_flow
@@ -27,7 +27,8 @@ from tfinspect.safety.hazards import PATH_INPUTS
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import elements
-from tfinspect.variables.state import is_resource, saved_as
+from tfinspect.variables.resources import is_resource
+from tfinspect.variables.saver import saved_as
 
 
 class Emitter:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.bodies import split_name
 from tfinspect.formats.tensorflow.library import Library
+from tfinspect.formats.tensorflow.tensor_protos import data_type
 from tfinspect.model import BodyKind, Graph
 from tfinspect.rewrite.draft import Draft
 from tfinspect.rewrite.nodes import Writer
@@ -75,9 +76,9 @@ def finish_function(
         node.input[:] = [respelled(edge) for edge in node.input]
     signature = function.signature
     for name, dtype in args:
-        signature.input_arg.add(name=arg_names[name], type=base_or_float(dtype).number)
+        signature.input_arg.add(name=arg_names[name], type=data_type(base_or_float(dtype)))
     for number, (edge, dtype) in enumerate(results):
-        signature.output_arg.add(name=f"out{number}", type=base_or_float(dtype).number)
+        signature.output_arg.add(name=f"out{number}", type=data_type(base_or_float(dtype)))
         function.ret[f"out{number}"] = respelled(edge)
     for number, name in enumerate(dict.fromkeys(effects)):
         signature.control_output.append(f"effect{number}")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tfinspect.formats.definitions import protos
-from tfinspect.formats.tensorflow.tensor_protos import set_shape
+from tfinspect.formats.tensorflow.tensor_protos import data_type, set_shape
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def set_attrs(node: protos.NodeDef, /, **attrs: object) -> None:
     for key, value in attrs.items():
         target = node.attr[key]
         if isinstance(value, DType):
-            target.type = value.number  # type: ignore[assignment]
+            target.type = data_type(value)
         elif isinstance(value, bool):
             target.b = value
         elif isinstance(value, int):
@@ -75,7 +75,7 @@ def set_attrs(node: protos.NodeDef, /, **attrs: object) -> None:
         elif isinstance(value, str):
             target.s = value.encode(errors="surrogateescape")
         elif isinstance(value, list):
-            target.list.type.extend(dtype.number for dtype in value)
+            target.list.type.extend(map(data_type, value))
         elif isinstance(value, tuple):
             target.list.i.extend(value)
         else:
@@ -87,7 +87,7 @@ def _set_tensor(tensor: protos.TensorProto, value: object, dtype: DType) -> None
     import numpy as np
 
     array = np.asarray(value, dtype.numpy)
-    tensor.dtype = dtype.number  # type: ignore[assignment]
+    tensor.dtype = data_type(dtype)
     set_shape(tensor.tensor_shape, array.shape)
     if dtype.kind == "S":
         tensor.string_val.extend(s.encode(errors="surrogateescape") if isinstance(s, str) else s for s in array.flat)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 
 from tfinspect.errors import RunError
-from tfinspect.formats.checkpoint.index import Checkpoint, CheckpointError
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
+from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.definitions.providers import provider_of
 from tfinspect.graph.traits import RESTORES
 from tfinspect.model import BodyKind, Operation, Output
@@ -13,7 +14,7 @@ from tfinspect.rewrite.demand import Demand
 from tfinspect.safety import hazards
 from tfinspect.tensors.shapes import compatible, shape_text
 from tfinspect.text import count, printable, some
-from tfinspect.variables.state import variable_type
+from tfinspect.variables.resources import variable_type
 
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 

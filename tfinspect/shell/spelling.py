@@ -28,6 +28,12 @@ class CommandLineSpelling(Spelling):
     def command(self, method: str, *options: str) -> str:
         return " ".join([method, *options])
 
+    def json_of(self, method: str) -> str:
+        return f"{method} --json"
+
+    def weights_alone(self) -> str:
+        return "tfinspect weights"
+
 
 class ReplSpelling(CommandLineSpelling):
     """There the model is open already, so what opens one is not an option of the other commands."""

@@ -4,7 +4,7 @@ from tfinspect.graph.calls import origin
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Output
 from tfinspect.tensors.dtypes import DType, base_or_float
-from tfinspect.variables.state import variable_type
+from tfinspect.variables.resources import variable_type
 
 
 def readable_type(output: Output) -> DType | None:

@@ -5,7 +5,6 @@ import importlib.machinery
 import os
 import sys
 
-import tfinspect
 from tfinspect.errors import RunError
 
 ADVICE = "Install TensorFlow 2.16 or later into this environment: pip install --upgrade --force-reinstall tensorflow"
@@ -20,6 +19,7 @@ _LAYOUTS = (
 
 @functools.cache
 def package_folder() -> str:
+    """The folder of the `tensorflow` package, found without importing it."""
     spec = importlib.machinery.PathFinder.find_spec("tensorflow", [entry for entry in sys.path if entry])
     if spec is None or not spec.submodule_search_locations:
         raise RunError(f"TensorFlow is not installed for {sys.executable}. {ADVICE}")
@@ -27,6 +27,7 @@ def package_folder() -> str:
 
 
 def libraries_in(folder: str) -> list[str]:
+    """The paths of TensorFlow's C libraries, in load order."""
     for layout in _LAYOUTS:
         paths = [os.path.join(folder, name) for name in layout]
         if all(map(os.path.exists, paths)):
@@ -36,7 +37,7 @@ def libraries_in(folder: str) -> list[str]:
 
 def child_command(module: str, *args: str) -> list[str]:
     """A command that runs `module.main(*args)`. It sees our packages, but not the working folder."""
-    ours = os.path.dirname(os.path.dirname(os.path.abspath(tfinspect.__file__)))
+    ours = os.path.abspath(os.path.join(__file__, *[os.pardir] * (__name__.count(".") + 1)))
     path = [entry for entry in sys.path if entry and entry != os.getcwd()] + [ours]
     code = f"import sys; sys.path[:] = {path!r}; from {module} import main; main(*sys.argv[1:])"
     return [sys.executable, "-S", "-c", code, *args]

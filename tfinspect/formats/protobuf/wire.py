@@ -53,6 +53,15 @@ def varint(data: Data, at: int, end: int) -> tuple[int, int]:
     raise CutShortError
 
 
+def varints(data: bytes, total: int) -> tuple[list[int], int]:
+    """The first `total` numbers in `data`, and the position after them."""
+    numbers, at = [], 0
+    for _ in range(total):
+        number, at = varint(data, at, len(data))
+        numbers.append(number)
+    return numbers, at
+
+
 def encode_varint(value: int) -> bytes:
     encoded = bytearray()
     while value > 127:
@@ -96,6 +105,7 @@ class Slimmer:
         self._nodes = 0
 
     def slim(self, message: str, at: int, end: int) -> bytes:
+        """The message in data[at:end], whose type is the key `message` of `_ROUTES`."""
         if message == "content":
             return self._stand_in(at, end - at)
         data, route = self._data, _ROUTES[message]
