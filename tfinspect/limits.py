@@ -1,11 +1,11 @@
 """Bounds on what a file can make tfinspect do. docs/safety.md lists them for users."""
 
-DECOMPRESSED_BYTES = 2 << 30
-TEXT_BYTES = 1 << 30
-STORED_OPS = 2_000_000
-EXPANDED_OPS = 1_000_000
-CALL_DEPTH = 100
-MESSAGE_DEPTH = 100
-UNSTORED_CONSTANT_BYTES = 1 << 30
-GENERATED_FEED_BYTES = 8 << 30
-EXPRESSION_DEPTH = 100
+DECOMPRESSED_BYTES = 2 << 30  # of a gzipped graph file
+TEXT_BYTES = 1 << 30  # of a graph in text format
+STORED_OPS = 2_000_000  # in one file
+EXPANDED_OPS = 1_000_000  # once every call is replaced by its body
+CALL_DEPTH = 100  # calls within calls
+MESSAGE_DEPTH = 100  # protobuf messages within messages
+UNSTORED_CONSTANT_BYTES = 1 << 30  # of a constant whose file gives a few values to repeat
+GENERATED_FEED_BYTES = 8 << 30  # of zeros, ones or random values for one input
+EXPRESSION_DEPTH = 100  # operations within operations

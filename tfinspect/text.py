@@ -18,6 +18,7 @@ def escaped(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun: "1 op", "1,200 ops"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
@@ -29,6 +30,7 @@ def some(items: Iterable[object], most: int = 6) -> str:
 
 
 def brief(text: str, most: int = 60) -> str:
+    """A printable text, cut to `most` characters."""
     return printable(text if len(text) <= most else text[: most - 1] + "…")
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from feeding import fed
 from graphs import placeholder, write
 
+import tfinspect
 from tfinspect import UsageError
 
 
@@ -76,3 +78,13 @@ def test_notes_about_feeds(run):
     result = run("eval", path, "x", "--fill", "zeros", "-f", "idle=1", "--json")
     assert (result.values, result.fails(0, "taken as 1", "does not read idle")) == ([[[0, 0]]], True)
     assert run("eval", path, "x", "-f", "x=1", "-f", "x:0=2").fails(2, "twice")
+
+
+def test_a_python_string_for_a_numeric_input_is_read_as_on_the_command_line():
+    np.save("x.npy", [[4, 5]])
+    path = write(lambda: (placeholder((None, 2)), placeholder((), "text", tf.string)))
+    with tfinspect.load(path) as model:
+        found = [model.eval("x", {"x": text}).tolist() for text in ("zeros", "[1,2]", "@x.npy", "random")]
+        assert found == [[[0, 0]], [[1, 2]], [[4, 5]], model.eval("x", fill="random").tolist()]
+        for text in ("zeros", "[1,2]", "@x.npy"):
+            assert model.eval("text", {"text": text}).tolist() == text.encode()

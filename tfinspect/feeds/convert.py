@@ -3,8 +3,9 @@
 import base64
 import math
 import re
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -14,11 +15,17 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 from tfinspect.text import brief
 
+_Number = int | float | complex | Decimal
+
 _MAX_RANK = 32
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d{1,5})?|(?i:nan|inf|infinity))", re.ASCII)
 
 
 def convert(value: object, dtype: DType) -> Array:
+    """A scalar, nested lists or an array as an array of `dtype`.
+
+    Raises UnfitError for a value that the dtype cannot hold. Rounding a whole number, or to zero, gets a note.
+    """
     if dtype.is_handle:
         raise UnfitError(f"it is a {dtype} handle, which has no value to give. Feed an op that reads it instead")
     if not isinstance(value, list | tuple | bytes | str) and hasattr(value, "__array__"):
@@ -33,7 +40,8 @@ def convert(value: object, dtype: DType) -> Array:
     shape, items = _flattened(value)
     if dtype.kind == "S":
         return np.array([_bytes(item) for item in items], object).reshape(shape)
-    numbers = items if {type(item) for item in items} <= {int, float, bool} else [_number(item) for item in items]
+    is_plain = {type(item) for item in items} <= {int, float, bool}  # the usual case, which needs no call for each item
+    numbers = cast(list[_Number], items) if is_plain else [_number(item) for item in items]
     if dtype.kind in "fc":
         return _from_reals(numbers, dtype).reshape(shape)
     whole = [_whole(number, dtype) for number in numbers]
@@ -41,9 +49,10 @@ def convert(value: object, dtype: DType) -> Array:
     return np.array(whole, np.uint64 if dtype == "uint64" else np.int64).astype(dtype.numpy).reshape(shape)
 
 
-def _flattened(value: object) -> tuple[tuple[int, ...], list[Any]]:
+def _flattened(value: object) -> tuple[tuple[int, ...], list[object]]:
+    """The shape of nested lists, and their items in row order."""
     shape: list[int] = []
-    level: list[Any] = [value]
+    level: list[object] = [value]
     while True:
         if any(isinstance(item, np.ndarray | np.generic | range) for item in level):
             level = [
@@ -59,8 +68,9 @@ def _flattened(value: object) -> tuple[tuple[int, ...], list[Any]]:
             raise UnfitError(f"its rows are ragged: row 1 {first}, but row {odd + 1} {other}. Pad them to one length")
         if len(shape) == _MAX_RANK:
             raise UnfitError(f"it nests more than {_MAX_RANK} lists deep. Flatten it")
-        shape.append(len(level[0]))
-        level = [inner for item in level for inner in item]
+        rows = cast(list[Sequence[object]], level)
+        shape.append(len(rows[0]))
+        level = [item for row in rows for item in row]
 
 
 def _bytes(item: object) -> bytes:
@@ -76,7 +86,7 @@ def _bytes(item: object) -> bytes:
     raise UnfitError(f"{brief(str(item))} is not a string. Put it in quotes")
 
 
-def _number(item: object) -> Any:
+def _number(item: object) -> _Number:
     if isinstance(item, int | float | complex | Decimal):
         return item
     if isinstance(item, str) and _NUMBER.fullmatch(item.strip()):
@@ -88,11 +98,11 @@ def _number(item: object) -> Any:
     raise UnfitError(f"{'null' if item is None else brief(repr(item))} is not a number. Give numbers only")
 
 
-def _shown(number: Any) -> str:
+def _shown(number: object) -> str:
     return "a huge number" if isinstance(number, int) and number.bit_length() > 400 else brief(str(number), 40)
 
 
-def _whole(number: Any, dtype: DType) -> int:
+def _whole(number: _Number, dtype: DType) -> int:
     if isinstance(number, int):
         return number
     if isinstance(number, complex) or not math.isfinite(number) or number != int(number):
@@ -109,32 +119,34 @@ def _check_range(low: int, high: int, dtype: DType) -> None:
             raise UnfitError(f"{_shown(value)} does not fit {dtype}, which holds {holds}. Scale or clip it first")
 
 
-def _from_reals(numbers: list[Any], dtype: DType | None) -> Array:
+def _from_reals(numbers: list[_Number], dtype: DType | None) -> Array:
+    """Python numbers as a flat array of a float or complex dtype. With None, the widest is taken."""
     try:
         wide = np.array(numbers, complex if any(isinstance(number, complex) for number in numbers) else float)
     except OverflowError:
         raise UnfitError(f"a number is too large for {dtype or 'a float'}. Scale it first") from None
     for index in np.flatnonzero(np.isinf(wide)):
-        if isinstance(numbers[index], Decimal) and numbers[index].is_finite():
-            raise UnfitError(f"{_shown(numbers[index])} is too large for {dtype or 'a float'}. Scale it first")
+        if isinstance(given := numbers[index], Decimal) and given.is_finite():
+            raise UnfitError(f"{_shown(given)} is too large for {dtype or 'a float'}. Scale it first")
     if dtype is None:
         return wide
     array = _from_numbers(wide, dtype)
     if wide.dtype.kind == "f" and dtype.kind == "f":
         for index in np.flatnonzero(np.abs(wide) > 256):
             given = numbers[index]
-            exact = isinstance(given, int) or (isinstance(given, Decimal) and given.as_tuple().exponent == 0)
-            if exact and int(given) != int(float(array[index])):
+            whole = int(given) if isinstance(given, Decimal) and given.as_tuple().exponent == 0 else given
+            if isinstance(whole, int) and whole != int(float(array[index])):
                 _note_rounded(given, array[index], dtype)
                 break
     return array
 
 
-def _note_rounded(given: object, held: Any, dtype: DType) -> None:
+def _note_rounded(given: object, held: float, dtype: DType) -> None:
     notes.note(f"{dtype} cannot hold {_shown(given)} exactly, so it becomes {float(held):.17g}.")
 
 
 def _from_numbers(array: Array, dtype: DType) -> Array:
+    """A numeric array cast to `dtype`, after checking that its values survive."""
     if dtype.kind == "S" or array.dtype.kind in "mM" or array.dtype.type is np.void:
         raise UnfitError(f"it holds {array.dtype} values, which do not fit {dtype}. Convert them first")
     if array.dtype == dtype.numpy:

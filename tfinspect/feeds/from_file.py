@@ -1,10 +1,10 @@
-"""The content of an `@FILE` value."""
+"""Reading the file of an `@FILE` value. Its suffix, its first bytes and the input's dtype decide how."""
 
 import os
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfinspect import files, notes
 from tfinspect.feeds import arrays, literals, tables
@@ -18,7 +18,9 @@ _WRAPPERS = ("instances", "inputs", "value", "data")  # TensorFlow Serving's req
 
 
 class Content(NamedTuple):
-    value: Any
+    """What a file holds, before it is converted to the input's dtype."""
+
+    value: object
     is_flat: bool = False  # a table or a picture, whose rows may be regrouped to fit the input
 
 
@@ -32,11 +34,12 @@ def split_key(reference: str) -> tuple[str, str | None]:
 
 
 def read(reference: str, slot: Slot, reading: Reading) -> Content:
+    """The content of `reference`, the text after the `@`: a path, `PATH:KEY`, or `-` for standard input."""
     path, key = split_key(reference)
     data = sys.stdin.buffer.read() if path == "-" else files.read_bytes(path)
     suffix, is_string = os.path.splitext(path)[1].lower(), slot.dtype.kind == "S"
     if suffix in (".npy", ".npz", ".pkl", ".pickle") or data.startswith(arrays.MAGIC[0]):
-        return Content(_chosen(arrays.load(data), key, slot))
+        return Content(_entry_for(arrays.load(data), key, slot))
     if is_string and suffix not in (".json", ".jsonl", ".csv", ".tsv", ".txt"):
         return Content(data)
     if suffix in _PICTURE_NAMES or _PICTURES.match(data):
@@ -57,7 +60,8 @@ def read(reference: str, slot: Slot, reading: Reading) -> Content:
     return Content(tables.numbers(text, path, columns, reading.decimal), is_flat=True)
 
 
-def _chosen(found: Mapping[str, Any], key: str | None, slot: Slot) -> Any:
+def _entry_for(found: Mapping[str, object], key: str | None, slot: Slot) -> object:
+    """Of a file's named values, the one under `key`. Without a key: the one named as the input, or the only one."""
     for wanted in [slot.name, slot.name.removesuffix(":0"), f"{slot.name}:0"] if key is None else [key]:
         if wanted in found:
             return found[wanted]
@@ -69,7 +73,8 @@ def _chosen(found: Mapping[str, Any], key: str | None, slot: Slot) -> Any:
     raise UnfitError(f"it {problem}. Choose with @FILE:KEY from: {some(found, 20)}")
 
 
-def _json(text: str, key: str | None, slot: Slot) -> Any:
+def _json(text: str, key: str | None, slot: Slot) -> object:
+    """The value in JSON or JSON Lines, taken out of the objects that common tools wrap it in."""
     text = re.sub(r"(?m)^[ \t]*(//|```).*", "", text)  # comment lines, and the fence of a pasted block
     try:
         value = literals.parse(text)
@@ -86,7 +91,7 @@ def _json(text: str, key: str | None, slot: Slot) -> Any:
         and value
         and all(isinstance(r, dict) and {"name", "dtype", "value"} <= set(r) for r in value)
     ):
-        return _chosen({str(record["name"]): record["value"] for record in value}, key, slot)
+        return _entry_for({str(record["name"]): record["value"] for record in value}, key, slot)
     if key is not None and not isinstance(value, dict):
         raise UnfitError(f"it holds one value, without a key. Leave out :{brief(key)}")
     while isinstance(value, dict) and set(value) != {"real", "imag"}:
@@ -96,11 +101,12 @@ def _json(text: str, key: str | None, slot: Slot) -> Any:
         if wrapper:
             value = value[wrapper]
         else:
-            return _chosen(value, key, slot)
+            return _entry_for(value, key, slot)
     return value
 
 
 def _strings(text: str, suffix: str, path: str, slot: Slot) -> Content:
+    """A text file for a string input: whole, by lines or by cells, as the input's shape asks."""
     shape = merged(slot.asked, slot.shape)
     lines = re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
     if shape == ():

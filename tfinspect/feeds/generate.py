@@ -3,7 +3,6 @@
 import math
 import re
 import zlib
-from typing import Any
 
 import numpy as np
 
@@ -16,34 +15,35 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import elements, merged, shape_text
 
 KINDS = ("zeros", "ones", "random")
-_STRUCTURE = {"indices": "zeros", "dense_shape": "ones"}
-_PARTS = re.compile(r"\.(?:(indices|dense_shape)|(row_splits(_\d+)?))$")
+_SPARSE_FILLS = {"indices": "zeros", "dense_shape": "ones"}
+_COMPONENT = re.compile(r"\.(?:(indices|dense_shape)|(row_splits(_\d+)?))$")
 
 
 def generate(kind: str, slot: Slot, seed: int) -> Array:
-    if part := _PARTS.search(slot.name) if slot.dtype.kind == "i" and slot.asked is None else None:
+    """An array for `slot` of one of the `KINDS`. An input that the model parses gets valid tf.Examples."""
+    if part := _COMPONENT.search(slot.name) if slot.dtype.kind == "i" and slot.asked is None else None:
         # Whatever the kind, the components of a sparse or ragged input must describe one element in one row.
         return (
             np.array([0, 1], slot.dtype.numpy)
             if part[2]
-            else _values(_STRUCTURE[part[1]], slot.dtype, settled(slot), None)
+            else _filled(_SPARSE_FILLS[part[1]], slot.dtype, concrete_shape(slot), None)
         )
-    dims = settled(slot._replace(shape=(None,)) if slot.shape is None and slot.features() else slot)
+    dims = concrete_shape(slot._replace(shape=(None,)) if slot.shape is None and slot.features() else slot)
     if slot.dtype.is_handle:
         convert(0, slot.dtype)
     # Each input has a stream of its own, so its value does not depend on which others are filled.
     random = np.random.default_rng([seed % (1 << 64), zlib.crc32(slot.name.encode())]) if kind == "random" else None
     if features := slot.features():
-        made = [
-            {f.name: _values(kind, f.dtype or dtypes.INT64, (elements(f.shape) or 1,), random) for f in features}
+        made: list[records.Record] = [
+            {f.name: _filled(kind, f.dtype or dtypes.INT64, (elements(f.shape) or 1,), random) for f in features}
             for _ in range(math.prod(dims))
         ]
         return np.array(records.serialized(made, features), object).reshape(dims)
-    return _values(kind, slot.dtype, dims, random)
+    return _filled(kind, slot.dtype, dims, random)
 
 
-def settled(slot: Slot) -> tuple[int, ...]:
-    """The shape to make a value in. What neither the user nor the model says is 1, and a note tells."""
+def concrete_shape(slot: Slot) -> tuple[int, ...]:
+    """The input's shape with every size known. A size that neither user nor model gives is 1, with a note."""
     shape = merged(slot.asked, slot.shape)
     dims = tuple(1 if d is None else d for d in shape or ())
     if dims != shape:
@@ -57,7 +57,7 @@ def settled(slot: Slot) -> tuple[int, ...]:
     return dims
 
 
-def _values(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: Any) -> Array:
+def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.random.Generator | None") -> Array:
     """Random floats lie in [0, 1). Random integers are 0 or 1, which are valid indices, or any byte for uint8."""
     if dtype.kind == "S":
         if random:
@@ -66,6 +66,7 @@ def _values(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: Any) 
         return np.full(dims, b"1" if kind == "ones" else b"", object)
     if not random:
         return np.full(dims, kind == "ones", dtype.numpy)
+    values: Array
     if dtype.kind in "fc":
         values = random.random(dims, np.float32) + (1j * random.random(dims, np.float32) if dtype.kind == "c" else 0)
     else:

@@ -3,8 +3,8 @@
 import ast
 import json
 import warnings
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
 from tfinspect.feeds.slot import UnfitError
 from tfinspect.text import brief
@@ -13,11 +13,12 @@ WORDS = {"true": True, "false": False, "nan": float("nan"), "inf": float("inf"),
 _LONGEST_PYTHON = 1 << 22  # Python's parser takes a hundred bytes of memory for each byte
 
 
-def parse(text: str) -> Any:
+def parse(text: str) -> object:
+    """The value of a JSON or Python literal. Raises UnfitError for anything else."""
     if not text.strip():
         raise UnfitError("the value is empty. Give a literal such as 3 or [1,2], zeros, or @FILE")
     try:
-        return json.loads(text, parse_float=Decimal, object_pairs_hook=_unique)
+        return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeated_keys)
     except json.JSONDecodeError as error:
         problem = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"character {error.pos + 1}"
         complaint = f"'{brief(text, 40)}' is not a literal: {error.msg.lower().removesuffix(' at')} at {problem}"
@@ -38,7 +39,7 @@ def python_tree(text: str) -> ast.expr:
         return ast.parse(text, mode="eval").body
 
 
-def value_of(node: ast.expr, source: str) -> Any:
+def value_of(node: ast.expr, source: str) -> object:
     """The value of a tree of literals. Raises ValueError for anything else."""
     match node:
         case ast.Constant(value=float() as number) if abs(number) >= 2**53 and source.isascii():
@@ -50,18 +51,22 @@ def value_of(node: ast.expr, source: str) -> Any:
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return [value_of(item, source) for item in items]
         case ast.Dict(keys=keys, values=values) if all(keys):
-            return _unique([(value_of(k, source), value_of(v, source)) for k, v in zip(keys, values, strict=True) if k])
+            return _without_repeated_keys(
+                [(value_of(k, source), value_of(v, source)) for k, v in zip(keys, values, strict=True) if k]
+            )
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            number = value_of(operand, source)
-            if isinstance(number, int | float | complex | Decimal):
-                return -number if isinstance(sign, ast.USub) else number
+            signed = value_of(operand, source)
+            if isinstance(signed, int | float | complex | Decimal):
+                return -signed if isinstance(sign, ast.USub) else signed
         case ast.BinOp(op=ast.Add() | ast.Sub() as sign, left=left, right=ast.Constant(value=complex() as imaginary)):
-            return complex(value_of(left, source)) + (imaginary if isinstance(sign, ast.Add) else -imaginary)
+            real = value_of(left, source)
+            if isinstance(real, int | float | complex | Decimal | str):
+                return complex(real) + (imaginary if isinstance(sign, ast.Add) else -imaginary)
     raise ValueError
 
 
-def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    found: dict[Any, Any] = {}
+def _without_repeated_keys(pairs: Sequence[tuple[object, object]]) -> dict[object, object]:
+    found: dict[object, object] = {}
     for key, value in pairs:
         if key in found:
             raise UnfitError(f"the key '{brief(str(key))}' stands twice in one object. Keep one")

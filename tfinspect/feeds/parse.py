@@ -1,9 +1,8 @@
-"""Any form of VALUE to an array that fits its input."""
+"""From any form of a feed to an array that fits its input."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,13 @@ from tfinspect.text import brief, count, printable
 
 
 def array_for(given: object, slot: Slot, reading: Reading) -> Array:
+    """`given` as an array of the input's dtype and shape. Raises a UsageError that names the input.
+
+    A `Text` is read as on the command line: a literal, `zeros`, `ones`, `random` or `@FILE`. So is a `str`, unless the
+    input takes strings. Anything else is the value itself.
+    """
+    if isinstance(given, str) and slot.dtype.kind != "S":
+        given = Text(given)
     source = f" from {brief(given.text[1:], 200)}" if isinstance(given, Text) and given.text.startswith("@") else ""
     try:
         if not compatible(slot.asked, slot.shape):
@@ -27,7 +33,7 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
         value, is_flat = _content(given.text, slot, reading) if isinstance(given, Text) else (given, False)
         if slot.dtype.kind == "S" and records.is_records(value):
             value = records.serialized(value, slot.features())
-        return _fitted(convert(value, slot.dtype), slot, is_flat)
+        return _in_input_shape(convert(value, slot.dtype), slot, is_flat)
     except UnfitError as error:
         what = f"{printable(slot.name)} ({slot.dtype} {shape_text(slot.shape)})"
         raise UsageError(
@@ -35,7 +41,8 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
         ) from None
 
 
-def _content(text: str, slot: Slot, reading: Reading) -> tuple[Any, bool]:
+def _content(text: str, slot: Slot, reading: Reading) -> tuple[object, bool]:
+    """The value that a text stands for, and whether its rows may be regrouped to fit the input."""
     if text.startswith("@"):
         from tfinspect.feeds import from_file
 
@@ -49,12 +56,13 @@ def _content(text: str, slot: Slot, reading: Reading) -> tuple[Any, bool]:
     return quoted if isinstance(quoted, str | bytes) else text, False
 
 
-def _fitted(array: Array, slot: Slot, is_flat: bool) -> Array:
+def _in_input_shape(array: Array, slot: Slot, is_flat: bool) -> Array:
+    """The array in the input's shape: as it is, repeated, given a batch dimension, or reshaped."""
     wanted = merged(slot.asked, slot.shape)
     if wanted is None or compatible(array.shape, wanted):
         return array
     if slot.asked is not None and not array.ndim:
-        return np.full(generate.settled(slot), array, array.dtype)
+        return np.full(generate.concrete_shape(slot), array, array.dtype)
     if wanted and wanted[0] in (None, 1) and compatible(array.shape, wanted[1:]):
         notes.note(f"{slot.name} is one sample, so it gains a batch dimension: {shape_text((1, *array.shape))}.")
         return array[np.newaxis]

@@ -14,7 +14,7 @@ class UnfitError(UsageError):
 
 
 class Text(NamedTuple):
-    """A VALUE as typed on the command line, as opposed to a Python value."""
+    """A feed as typed on the command line, such as `[1,2]`, `zeros` or `@x.npy`, as opposed to a Python value."""
 
     text: str
 
@@ -25,13 +25,13 @@ class Slot(NamedTuple):
     name: str
     dtype: DType
     shape: Shape  # what the model accepts
-    asked: Shape = None  # what the user gave with --shape
-    features: Callable[[], list[Feature]] = list
+    asked: Shape = None  # the shape that the user set for it, if any
+    features: Callable[[], list[Feature]] = list  # finds what the model parses from it as a tf.Example
 
 
 class Reading(NamedTuple):
     """The options that decide how values are read and generated."""
 
     seed: int = 0
-    pixel_range: tuple[float, float] | None = None
-    decimal: str | None = None
+    pixel_range: tuple[float, float] | None = None  # the values of black and of white; None for 0 and 255
+    decimal: str | None = None  # a table's decimal mark; None to tell it from the cells

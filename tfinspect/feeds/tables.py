@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfinspect import notes
 from tfinspect.feeds.slot import UnfitError
@@ -23,6 +23,8 @@ _PLAIN_FORMS = {0x2212: "-"} | {0xFF10 + digit: str(digit) for digit in range(10
 
 
 class Row(NamedTuple):
+    """The cells of one row, with its line in the file, from 1."""
+
     line: int
     cells: list[str]
 
@@ -47,7 +49,7 @@ def rows_of(text: str, columns: int | None = None, comments: bool = False) -> tu
     return rows, delimiter
 
 
-def numbers(text: str, source: str, columns: int | None, decimal: str | None) -> list[list[Any]]:
+def numbers(text: str, source: str, columns: int | None, decimal: str | None) -> list[list[Decimal | str]]:
     """The numeric block of a table, without its titles, header, empty margins and row numbers."""
     rows, delimiter = rows_of(text.translate(_PLAIN_FORMS), columns, comments=True)
     rows = [Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows]
@@ -125,6 +127,7 @@ def _split_heading(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def _counts_up(rows: list[Row], column: int) -> bool:
+    """Whether a column holds 0, 1, 2, … or 1, 2, 3, …, as row numbers do."""
     cells = [_cell(row, column) for row in rows]
     return any(cells == [str(first + n) for n in range(len(rows))] for first in (0, 1))
 
@@ -150,7 +153,8 @@ def _decimal_mark(rows: list[Row], delimiter: str) -> str:
     return usual
 
 
-def _value(row: Row, column: int, mark: str, width: int) -> Any:
+def _value(row: Row, column: int, mark: str, width: int) -> Decimal | str:
+    """A cell's number, or its word if it is one such as `nan` or `true`. `mark` is the decimal mark."""
     cell = _cell(row, column)
     if mark == "." and _PLAIN.fullmatch(cell):
         return Decimal(cell)

@@ -7,12 +7,13 @@ from tfinspect.model import BodyKind, Consumer, Graph, Operation, Output
 
 
 def inlined(op: Operation) -> Graph | None:
-    """The body of a plain call, which runs as a part of its caller's graph."""
+    """The body of `op` if it is a plain function call, as opposed to a loop or a branch. Otherwise None."""
     calls = op.graph.calls.get(op.position)
     return next(iter(op.bodies), None) if calls and calls[0].kind == BodyKind.CALL else None
 
 
 def is_arg(op: Operation) -> bool:
+    """Whether the op stands for an argument of the function that holds it."""
     return 0 <= op.position < op.graph.body.num_args
 
 
@@ -51,6 +52,7 @@ def returned_as(output: Output) -> list[Output]:
 
 
 def loop_body(loop: Operation) -> Graph | None:
+    """The body of a While op, as opposed to its condition. None for any other op."""
     return next((body for body in loop.bodies if body.kind == BodyKind.LOOP and gives_results(body)), None)
 
 
@@ -71,7 +73,7 @@ def is_invariant(arg: Operation) -> bool:
 
 
 def origin(output: Output, stop: Container[Output] = ()) -> Output:
-    """Where a value comes from, past calls and the ops that only hand it on."""
+    """Where a value comes from, past calls and the ops that only hand it on. The search ends at any of `stop`."""
     seen = set()
     while output not in seen and output not in stop:
         seen.add(output)

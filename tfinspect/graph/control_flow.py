@@ -1,4 +1,8 @@
-"""Where an op stands in control flow: in which TF1 loop frames, and under which conditions."""
+"""Where an op stands in TF1 control flow: in which loops, and under which conditions.
+
+TF1 has no bodies for loops and branches. Enter and Exit ops bound a loop (a "frame"), and Switch and Merge ops bound a
+branch, so an op's place, its `Context`, has to be worked out from what it reads.
+"""
 
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,25 +15,27 @@ Condition = tuple[int, int, int]  # the position and output index of a predicate
 
 
 class Level(NamedTuple):
+    """One loop of a `Context`, with the conditions that must hold inside it for the op to run."""
+
     enter: int | None  # the position of an Enter op of this frame; None outside all frames
     conditions: frozenset[Condition]
 
 
-Context = tuple[Level, ...]
+Context = tuple[Level, ...]  # the graph itself, then each loop around an op, outermost first
 OUTSIDE: Context = (Level(None, frozenset()),)
 
-_known: "WeakKeyDictionary[Graph, dict[int, Context]]" = WeakKeyDictionary()
+_contexts_by_graph: "WeakKeyDictionary[Graph, dict[int, Context]]" = WeakKeyDictionary()
 
 
 def context_of(op: Operation) -> Context:
     """Where an op runs, within the graph that stores it."""
     graph = op.graph
-    if graph not in _known:
-        _known[graph] = contexts = {}
+    if graph not in _contexts_by_graph:
+        _contexts_by_graph[graph] = contexts = {}
         if not (ENTERS | SWITCHES).isdisjoint(graph.body.types):
             for each in dependency_order(graph.operations):
-                contexts[each.position] = _joined(each)
-    return _known[graph].get(op.position, OUTSIDE)
+                contexts[each.position] = _context_from_inputs(each)
+    return _contexts_by_graph[graph].get(op.position, OUTSIDE)
 
 
 def is_steered(op: Operation) -> bool:
@@ -38,8 +44,9 @@ def is_steered(op: Operation) -> bool:
 
 
 def context_of_value(output: Output) -> Context:
+    """Where an output has a value. For Enter, Exit and Switch that is not where the op itself runs."""
     op = output.op
-    context = _after(op)
+    context = _context_after(op)
     if op.type not in SWITCHES or op.num_inputs < 2:
         return context
     taken = (*op.graph.wiring.inputs[op.position][1], output.index)
@@ -47,6 +54,7 @@ def context_of_value(output: Output) -> Context:
 
 
 def predicates(context: Context, graph: Graph) -> list[Output]:
+    """The boolean outputs that decide whether an op of this context runs."""
     return [Output(graph.at(position), index) for level in context for position, index, _ in level.conditions]
 
 
@@ -77,18 +85,19 @@ def is_conditional(op: Operation) -> bool:
     )
 
 
-def _after(op: Operation) -> Context:
+def _context_after(op: Operation) -> Context:
+    """The context of the ops that follow `op`: one loop deeper after an Enter, one less after an Exit."""
     context = context_of(op)
     if op.type in ENTERS:
         return (*context, Level(op.position, frozenset()))
     return context[:-1] if op.type in EXITS and len(context) > 1 else context
 
 
-def _joined(op: Operation) -> Context:
-    """An op runs when all its inputs are live, and a Merge when any is."""
+def _context_from_inputs(op: Operation) -> Context:
+    """An op's context, from those of its inputs: it runs when all have a value, and a Merge when any has."""
     incoming = [context_of_value(value) for value in op.inputs if value.op.type not in BACK_EDGES]
     if op.type not in MERGES:
-        incoming += map(_after, op.control_inputs)
+        incoming += map(_context_after, op.control_inputs)
     deepest = max(incoming, key=len, default=OUTSIDE)
     peers = [context for context in incoming if len(context) == len(deepest)]
     if all(context == deepest for context in peers):

@@ -1,4 +1,4 @@
-"""Device names."""
+"""Device names, and pins: the devices that a file assigns its ops to."""
 
 import re
 
@@ -11,4 +11,5 @@ def is_foreign_pin(device: str) -> bool:
 
 
 def short_name(device: str) -> str:
+    """`CPU:0` for the full name of a local device. A remote device keeps its full name."""
     return device.removeprefix("/job:localhost/replica:0/task:0/device:")

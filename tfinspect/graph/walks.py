@@ -18,6 +18,8 @@ class Link(NamedTuple):
 
 
 class Visit(NamedTuple):
+    """One row of a `tree`: a neighbour, and how many edges lie between it and the start."""
+
     link: Link
     depth: int
     repeated: bool  # its neighbours stand under an earlier visit
@@ -62,7 +64,10 @@ def sources(start: Start, cross: bool) -> Iterator[Link]:
 
 
 def tree(start: Start, neighbours: Neighbours, depth: int, cross: bool) -> list[Visit]:
-    """The neighbours to `depth`, in the order of a drawn tree. Each op is opened once, where it is nearest."""
+    """The neighbours to `depth`, in the order of a drawn tree. `neighbours` is `readers` or `sources`.
+
+    An op that is reached twice has its own neighbours listed once, where it is nearest to the start.
+    """
     found: dict[Start, list[Link]] = {}
     levels = {start: 0}
     queue = deque([start])

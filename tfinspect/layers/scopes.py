@@ -17,11 +17,13 @@ from tfinspect.variables.weights import weights_among
 
 @dataclass
 class Scope:
+    """A name scope, such as `dense` in `dense/MatMul`, with the scopes under it."""
+
     name: str  # the whole path; empty for the top
     ops: int = 0  # in it and in the scopes under it
     parameters: int = 0
     children: dict[str, "Scope"] = field(default_factory=dict)
-    own: list[Operation] = field(default_factory=list)
+    own: list[Operation] = field(default_factory=list)  # the ops directly in it
 
     def walk(self, depth: int | None) -> list[tuple["Scope", int]]:
         """This scope and those under it to `depth`, with their levels.

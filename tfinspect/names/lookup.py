@@ -15,11 +15,11 @@ from tfinspect.text import brief, count, did_you_mean, escaped, printable, some
 
 ELLIPSIS = "…/"  # stands for the start of a name that the terminal shows once
 
-_LONG = 30
+_LONG_NAME = 30  # characters
 
 
 class UnknownNameError(UsageError):
-    pass
+    """A name matches nothing, as opposed to being ambiguous. It may still be an expression."""
 
 
 def without_ellipsis(name: str) -> str:
@@ -28,6 +28,7 @@ def without_ellipsis(name: str) -> str:
 
 
 def choose_signature(stored: StoredModel, key: str | None) -> Signature | None:
+    """The signature `key`. Without a key: `serving_default`, or the only one, or else None."""
     known = stored.signatures
     if key is None:
         return known.get("serving_default") or (next(iter(known.values())) if len(known) == 1 else None)
@@ -50,15 +51,15 @@ class _Endings:
 
 
 class Names:
-    """The names of one model, as seen from one signature."""
+    """Finds the ops and outputs of one model by name. The signature adds its keys, and decides between like names."""
 
     def __init__(self, stored: StoredModel, signature: Signature | None, added: dict[str, Operation]) -> None:
-        """`added` holds the ops of expressions."""
+        """`added` holds the ops that expressions have added, by name. It may grow later."""
         self.stored, self.signature, self._added = stored, signature, added
 
     @cached_property
     def needs(self) -> Needs | None:
-        """What the signature's outputs need. Its inputs always count."""
+        """The ops behind the signature's outputs, and its inputs even if unread. None without a signature."""
         if not self.signature:
             return None
         specs = [*self.signature.outputs.values(), *self.signature.inputs.values()]
@@ -73,13 +74,18 @@ class Names:
         return self.find(text, scope)[0]
 
     def output(self, text: str, scope: str = "", feed: bool = False) -> Output:
+        """The output that `text` names, as for `find`. An op's name means its first output."""
         op, index = self.find(text, scope, feed)
         if not op.num_outputs and not op.registered:
             return Output(op, index or 0)  # nothing tells how many outputs it has
         return op.output(index or 0)
 
     def find(self, text: str, scope: str = "", feed: bool = False) -> tuple[Operation, int | None]:
-        """An op, and the output index if the name gives one."""
+        """The op that `text` names, and the output index if it gives one.
+
+        It tries a name within `scope`, a signature key or a full name, and then a unique ending of whole segments.
+        With `feed`, the signature's input keys come before its output keys.
+        """
         if not isinstance(text, str):
             raise UsageError(f"{brief(repr(text))} is not a name. Give an op's name as a string.")
         if len(text) > 2 and text[0] == text[-1] == "`":
@@ -87,12 +93,12 @@ class Names:
         name, index = (text, None) if self._exact(text) else split_name(text)
         if scope and not name.startswith("/") and (op := self._exact(f"{scope}/{name}")):
             return op, index
-        first, second = self._keys(feed)
+        first, second = self._signature_keys(feed)
         exact = self._exact(name) or self._exact(name.removeprefix("/"))
         if text.startswith("key:") and not exact:
-            return self._keyed(text[4:], second | first)
+            return self._by_key(text[4:], second | first)
         if index is None and text in first:
-            keyed = self._keyed(text, first)
+            keyed = self._by_key(text, first)
             if exact and keyed != (exact, 0):
                 raise UsageError(
                     f"'{printable(text)}' is both the signature's key for {Output(*keyed).name} and a different op. "
@@ -102,7 +108,7 @@ class Names:
         if exact:
             return exact, index
         if index is None and text in second:
-            return self._keyed(text, second)
+            return self._by_key(text, second)
         ending = without_ellipsis(name)
         matches = self.ending(ending, shortest=ending != name)
         matches = [op for op in matches if op.name.startswith(f"{scope}/")] or matches
@@ -115,11 +121,14 @@ class Names:
         if matches:
             return matches[0], index
         if text in first or text in second:
-            return self._keyed(text, second | first)
-        return self._spelled_out(name, text), index
+            return self._by_key(text, second | first)
+        return self._by_escaped_name(name, text), index
 
     def ending(self, ending: str, shortest: bool = False) -> list[Operation]:
-        """The ops whose names end in these whole segments: those that the signature needs, if there are any."""
+        """The ops whose names end in these whole segments: those that the signature needs, if there are any.
+
+        With `shortest`, a match with fewer segments than all others is the only one.
+        """
         matches = self._covered_endings(ending) or (self._all_endings(ending) if self.needs else [])
         matches.sort(key=lambda op: (len(op.name), op.name))
         if shortest and len(matches) > 1 and matches[0].name.count("/") < matches[1].name.count("/"):
@@ -128,7 +137,7 @@ class Names:
 
     def handy(self, op: Operation) -> str:
         """A name to suggest: for a long one, its shortest ending of two or more segments that means the same op."""
-        segments = op.name.split("/") if len(op.name) > _LONG else []
+        segments = op.name.split("/") if len(op.name) > _LONG_NAME else []
         endings = ("/".join(segments[-length:]) for length in range(2, len(segments)))
         return next((each for each in endings if not self._exact(each) and self.ending(each) == [op]), op.name)
 
@@ -141,6 +150,7 @@ class Names:
         return _Endings(self._within_limits(self.stored.graph.expanded))
 
     def _within_limits(self, listing: Callable[[], list[Operation]]) -> list[Operation]:
+        """The listing, or only the top-level ops if the calls expand to too many."""
         try:
             return listing()
         except LimitError:
@@ -149,11 +159,12 @@ class Names:
     def _exact(self, name: str) -> Operation | None:
         return self.stored.graph.find(name) or self._added.get(name)
 
-    def _keys(self, feed: bool) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+    def _signature_keys(self, feed: bool) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+        """The signature's inputs and outputs by key, with the side to search first in front."""
         inputs, outputs = (self.signature.inputs, self.signature.outputs) if self.signature else ({}, {})
         return (inputs, outputs) if feed else (outputs, inputs)
 
-    def _keyed(self, key: str, specs: dict[str, TensorSpec]) -> tuple[Operation, int]:
+    def _by_key(self, key: str, specs: dict[str, TensorSpec]) -> tuple[Operation, int]:
         if key not in specs:
             choices = f"Its keys: {some(specs, 20)}" if specs else "Choose a signature with -s."
             raise UnknownNameError(f"The signature has no key '{brief(key)}'. {choices}")
@@ -162,7 +173,7 @@ class Names:
             raise UsageError(f"The key '{brief(key)}' names {printable(specs[key].name)}, which the graph lacks.")
         return output.op, output.index
 
-    def _spelled_out(self, name: str, text: str) -> Operation:
+    def _by_escaped_name(self, name: str, text: str) -> Operation:
         """The op whose name was shown with escapes. Failing that, the name is unknown."""
         ops = self._within_limits(self.stored.graph.expanded)
         if "\\" in name and (op := next((o for o in ops if name in (printable(o.name), escaped(o.name))), None)):
@@ -170,9 +181,10 @@ class Names:
         raise UnknownNameError(f"The model has no op or key named '{brief(text, 200)}'. {self._advice(name, ops)}")
 
     def _advice(self, name: str, ops: list[Operation]) -> str:
+        """A sentence on what an unknown name may have meant."""
         import difflib
 
-        first, second = self._keys(False)
+        first, second = self._signature_keys(False)
         if parts := [key for key in first | second if key.startswith(f"{name}.")]:
             return f"It is sparse or ragged, so name its components: {some(parts)}"
         for op in ops:

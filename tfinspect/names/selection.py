@@ -21,7 +21,11 @@ def covered(
     function: str | None = None,
     quiet: bool = False,
 ) -> list[Operation]:
-    """The ops in stored order. When a signature narrows them, a note says how many are left out."""
+    """The ops to list, in stored order. By default they are those that the signature needs.
+
+    `everything` takes all ops, `wanted` those that these outputs need, and `function` one function's body.
+    `raw` leaves out the ops inside calls. A note says how many the signature left out, unless `quiet`.
+    """
     stored = names.stored
     if function is not None:
         return stored.function_graph(function).operations
@@ -56,6 +60,7 @@ def matcher(patterns: Sequence[str], regex: bool = False) -> Callable[[str], boo
 def narrowed(
     ops: list[Operation], patterns: Sequence[str] = (), regex: bool = False, types: Sequence[str] = (), scope: str = ""
 ) -> list[Operation]:
+    """The ops inside `scope` that have one of `types` and match one of `patterns`. An empty filter passes all."""
     if scope:
         ops = [op for op in ops if op.name.startswith(f"{scope}/")]
     for type in types:

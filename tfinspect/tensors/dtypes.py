@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfinspect.errors import UsageError
 from tfinspect.tensors.arrays import Array
@@ -27,9 +27,9 @@ _ALIASES = {"float": "float32", "double": "float64", "half": "float16", "int": "
 class DType(str):
     """An element type. It equals TensorFlow's Python name for it, such as `float32` or `int64_ref`."""
 
-    number: int
-    kind: str
-    size: int
+    number: int  # in TensorFlow's DataType enum
+    kind: str  # numpy's letter, or q for quantized, S for string and h for handle
+    size: int  # bytes per element; 0 for strings and handles
 
     @property
     def name(self) -> str:
@@ -37,10 +37,12 @@ class DType(str):
 
     @property
     def is_ref(self) -> bool:
+        """Whether it is the type of a TF1 variable's output, which ops can assign to."""
         return self.number > _REF
 
     @property
     def base(self) -> DType:
+        """The same type without `_ref`."""
         return _BY_NUMBER[self.number - _REF] if self.is_ref else self
 
     @property
@@ -49,6 +51,7 @@ class DType(str):
 
     @property
     def is_handle(self) -> bool:
+        """Whether it is `resource` or `variant`, which refer to something inside TensorFlow and have no value."""
         return self.kind == "h"
 
     @property
@@ -57,7 +60,7 @@ class DType(str):
         return self.base.number == 14 or self.base.number >= 24
 
     @functools.cached_property
-    def numpy(self) -> np.dtype[Any]:
+    def numpy(self) -> np.dtype[np.generic]:
         """The numpy type of its values. Strings are bytes objects, and quantized types plain integers."""
         import numpy as np
 
@@ -70,7 +73,7 @@ class DType(str):
 
         if not hasattr(ml_dtypes, name):
             raise UsageError(f"This version of ml_dtypes cannot hold {name}. Upgrade it: pip install -U ml_dtypes")
-        extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        extended: np.dtype[np.generic] = np.dtype(getattr(ml_dtypes, name))
         return extended
 
 
@@ -90,6 +93,7 @@ NAMES = tuple(_BY_NAME)
 
 
 def from_number(number: int) -> DType | None:
+    """The type for a value of TensorFlow's DataType enum, or None if there is no such type."""
     return _BY_NUMBER.get(number)
 
 

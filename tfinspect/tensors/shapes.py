@@ -14,6 +14,7 @@ Shape = Dims | None
 
 @functools.lru_cache(1024)
 def shape_text(shape: Shape) -> str:
+    """`[?,3]`, or `?` for an unknown rank."""
     return "?" if shape is None else "[" + ",".join(["?" if d is None else str(d) for d in shape]) + "]"
 
 
@@ -39,13 +40,14 @@ def checked_shape(given: object) -> Dims:
 
 
 def compatible(a: Shape, b: Shape) -> bool:
+    """Whether one tensor could have both shapes."""
     if a is None or b is None:
         return True
     return len(a) == len(b) and all(x is None or y is None or x == y for x, y in zip(a, b, strict=True))
 
 
 def merged(a: Shape, b: Shape) -> Shape:
-    """All that two shapes know. Where they disagree, the first wins."""
+    """One shape with the sizes that either knows. If they are not compatible, the first."""
     if a is None:
         return b
     if b is None or not compatible(a, b):
@@ -54,4 +56,5 @@ def merged(a: Shape, b: Shape) -> Shape:
 
 
 def elements(shape: Shape) -> int | None:
+    """How many values a tensor of this shape holds, or None if a size is unknown."""
     return None if shape is None or None in shape else math.prod(d or 0 for d in shape)

@@ -15,7 +15,10 @@ _BLOCK = 1 << 16  # elements that are widened to float64 at a time
 
 
 class Stats(NamedTuple):
-    """The range, mean and deviation cover the finite values, and are None if there are none."""
+    """A summary of values. `min`, `max`, `mean` and `std` cover the finite ones, and are None if there are none.
+
+    The other fields count values.
+    """
 
     min: float | None = None
     max: float | None = None
@@ -42,7 +45,7 @@ def as_real(array: Array) -> Array:
 
 
 def stats_of(array: Array) -> Stats:
-    """Strings have no statistics but their count."""
+    """The statistics of an array, in float64 and with little memory. Strings have only their count."""
     flat = array.reshape(-1)
     if array.dtype == object:
         return Stats(size=flat.size)

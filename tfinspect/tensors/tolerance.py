@@ -13,7 +13,7 @@ DEFAULT_ATOL = 1e-8
 
 
 class Tolerance(NamedTuple):
-    """Without either, floats are held to the defaults and integers must be equal."""
+    """How far a value may move: `atol + rtol * abs(before)`. None is the default for floats, and 0 for integers."""
 
     rtol: float | None = None
     atol: float | None = None
