@@ -37,7 +37,7 @@ def test_tables_as_spreadsheets_save_them(content, shape):
         ("1,2x,3\n4,5,6\n", "line 1, column 2: '2x' is not a number"),
         ("N/A\n1\n2\n", "line 1, column 1"),
         ("1,2\n3,4\nTotal,6\n", "line 3"),
-        ("1;1.234\n2;3\n", "line 1: 1.234 is ambiguous.*--decimal"),
+        ("1;1.234\n2;3\n", "line 1: 1.234 is ambiguous.*decimal='.' or decimal=','"),
         ("1,5;2.5\n", "line 1, column 2"),
         ("5%,1\n", "not a number"),
         ("a,b\n", "no row of numbers"),

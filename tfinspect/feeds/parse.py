@@ -27,7 +27,8 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
     source = f" from {brief(given.text[1:], 200)}" if isinstance(given, Text) and given.text.startswith("@") else ""
     try:
         if not compatible(slot.asked, slot.shape):
-            raise UnfitError(f"--shape {shape_text(slot.asked)} does not fit its shape. Change the sizes that differ")
+            asked = f"{notes.spelled().name('shapes')} {shape_text(slot.asked)}"
+            raise UnfitError(f"{asked} does not fit its shape. Change the sizes that differ")
         if isinstance(given, Text) and given.text in generate.KINDS:
             return generate.generate(given.text, slot, reading.seed)
         value, is_flat = _content(given.text, slot, reading) if isinstance(given, Text) else (given, False)
@@ -82,7 +83,9 @@ def _in_input_shape(array: Array, slot: Slot, is_flat: bool) -> Array:
     advice = "Give a value of that shape"
     if array.ndim <= 1 < len(wanted) + 1 - array.ndim:
         sizes = ",".join(str(1 if d is None else d) for d in wanted)
-        advice += f", or add --shape {slot.name}={sizes} to {'reshape' if array.ndim else 'repeat'} this one"
+        advice += (
+            f", or add {notes.spelled().shape(slot.name, sizes)} to {'reshape' if array.ndim else 'repeat'} this one"
+        )
     raise UnfitError(f"the value has the shape {shape_text(array.shape)}, not {shape_text(wanted)}. {advice}")
 
 

@@ -146,9 +146,10 @@ def _decimal_mark(rows: list[Row], delimiter: str) -> str:
             if marks and marks[0] != usual:
                 doubtful = doubtful or (row.line, cell)
     if doubtful:
+        point, comma = (notes.spelled().option("decimal", mark) for mark in ".,")
         raise UnfitError(
             f"line {doubtful[0]}: {doubtful[1]} is ambiguous, as its mark may be decimal or may group thousands. "
-            "Name the decimal mark with --decimal . or --decimal ,"
+            f"Name the decimal mark with {point} or {comma}"
         )
     return usual
 

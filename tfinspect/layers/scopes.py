@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
 from tfinspect.graph.traits import VARIABLES
@@ -101,7 +102,8 @@ def find_scope(text: str, here: str, names: Names) -> str:
             raise UsageError(f"'{brief(text)}' is ambiguous. Use one of: {some(sorted(found), 8)}")
     segments = {segment for op in everything[:20_000] for segment in op.name.split("/")[:-1]}
     near = did_you_mean(ending.rpartition("/")[2], segments)
-    raise UsageError(f"The model has no scope '{brief(text)}'.{near or ' The tree command lists them.'}")
+    advice = near or f" The {notes.spelled().command('tree')} command lists them."
+    raise UsageError(f"The model has no scope '{brief(text)}'.{advice}")
 
 
 def _inside(scope: str, ops: Iterable[Operation]) -> list[Operation]:

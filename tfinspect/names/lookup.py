@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from tfinspect import notes
 from tfinspect.errors import LimitError, UsageError
 from tfinspect.formats.tensorflow.bodies import split_name
 from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
@@ -166,7 +167,8 @@ class Names:
 
     def _by_key(self, key: str, specs: dict[str, TensorSpec]) -> tuple[Operation, int]:
         if key not in specs:
-            choices = f"Its keys: {some(specs, 20)}" if specs else "Choose a signature with -s."
+            option = notes.spelled().name("signature")
+            choices = f"Its keys: {some(specs, 20)}" if specs else f"Choose a signature with {option}."
             raise UnknownNameError(f"The signature has no key '{brief(key)}'. {choices}")
         output = self.stored.output(specs[key].name)
         if output is None:
@@ -191,7 +193,9 @@ class Names:
             if op.type.startswith("XlaCallModule") and f"{op.name.rpartition('/')[2]}/" in name:
                 return f"{printable(op.name)} holds compiled StableHLO, not ops, so only its outputs can be reached."
         if owners := [key for key, s in self.stored.signatures.items() if name in s.inputs or name in s.outputs]:
-            return f"It is a key of another signature: add -s {some(owners, 1)}"
+            option = notes.spelled().option("signature", printable(owners[0]))
+            more = f" and {len(owners) - 1:,} more" if len(owners) > 1 else ""
+            return f"It is a key of another signature: add {option}{more}"
         segments = name.count("/") + 1
         endings = {key.lower(): key for key in first | second}
         for op in [*self._within_limits(lambda: self.covered), *ops]:
@@ -205,4 +209,8 @@ class Names:
             op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()
         ]
         similar = [self.handy(found) if (found := self._exact(each)) else each for each in similar[:3]]
-        return f"Did you mean {some(similar)}?" if similar else "The ls command lists the names."
+        return (
+            f"Did you mean {some(similar)}?"
+            if similar
+            else f"The {notes.spelled().command('ls')} command lists the names."
+        )

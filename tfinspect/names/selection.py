@@ -35,7 +35,8 @@ def covered(
     ops = needs.in_stored_order(stored.graph, expand=not raw)
     left_out = (len(stored.graph.operations) if raw else stored.graph.body.expanded_size()) - len(ops)
     if left_out > 0 and not wanted and not quiet and names.signature:
-        notes.note(f"Left out {count(left_out, 'op')} that '{names.signature.key}' does not need. --all shows them.")
+        option = notes.spelled().option("everything")
+        notes.note(f"Left out {count(left_out, 'op')} that '{names.signature.key}' does not need. {option} shows them.")
     return ops
 
 
