@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
 from tfinspect.graph.traits import VARIABLES
@@ -17,11 +18,13 @@ from tfinspect.variables.weights import weights_among
 
 @dataclass
 class Scope:
+    """A name scope, such as `dense` in `dense/MatMul`, with the scopes under it."""
+
     name: str  # the whole path; empty for the top
     ops: int = 0  # in it and in the scopes under it
     parameters: int = 0
     children: dict[str, "Scope"] = field(default_factory=dict)
-    own: list[Operation] = field(default_factory=list)
+    own: list[Operation] = field(default_factory=list)  # the ops directly in it
 
     def walk(self, depth: int | None) -> list[tuple["Scope", int]]:
         """This scope and those under it to `depth`, with their levels.
@@ -99,7 +102,8 @@ def find_scope(text: str, here: str, names: Names) -> str:
             raise UsageError(f"'{brief(text)}' is ambiguous. Use one of: {some(sorted(found), 8)}")
     segments = {segment for op in everything[:20_000] for segment in op.name.split("/")[:-1]}
     near = did_you_mean(ending.rpartition("/")[2], segments)
-    raise UsageError(f"The model has no scope '{brief(text)}'.{near or ' The tree command lists them.'}")
+    advice = near or f" The {notes.spelled().command('tree')} command lists them."
+    raise UsageError(f"The model has no scope '{brief(text)}'.{advice}")
 
 
 def _inside(scope: str, ops: Iterable[Operation]) -> list[Operation]:
