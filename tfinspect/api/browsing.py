@@ -89,6 +89,7 @@ class Browsing(ModelBase):
         """The boxes and arrows of an op's neighbourhood, or of the graph or a scope with inner scopes closed."""
         from tfinspect.layers import scopes, sketch
 
+        completed(Selection, which)
         scope = self._scope
         try:
             if name is not None:

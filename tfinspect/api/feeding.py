@@ -124,7 +124,7 @@ class Feeding(ModelBase):
         self._engine.start()
         from tfinspect.run.request import Fed, Request
 
-        options = completed(RunOptions, {**how, "device": how.get("device") or self._device})
+        options = completed(RunOptions, {"device": self._device, **how})
         options["shapes"] = self._given_shapes(options["shapes"])
         if isinstance(fetches, Mapping):
             raise UsageError("Feeds are the second argument. For the default outputs, give None as the first.")

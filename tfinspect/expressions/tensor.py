@@ -265,12 +265,18 @@ def constant(additions: Additions, value: object, shape: Sequence[int] | None = 
     step = Step(additions, "constant")
     exact = np.asarray(value, object)
     is_typed = isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU"
-    own = dtypes.named(dtype or (np.asarray(value).dtype if is_typed else _natural(exact)))
+    own = dtypes.named((np.asarray(value).dtype if is_typed else _natural(exact)) if dtype is None else dtype)
     array = array_for(
         value, Slot("the constant", own, None, None if shape is None else checked_shape(shape)), Reading()
     )
     step.constant(array, own)
-    literal = None if dtype else np.broadcast_to(exact, array.shape) if not exact.ndim else exact.reshape(array.shape)
+    literal = (
+        None
+        if dtype is not None
+        else np.broadcast_to(exact, array.shape)
+        if not exact.ndim
+        else exact.reshape(array.shape)
+    )
     return Tensor(additions, step.finish(), step.scope, literal)
 
 
