@@ -59,10 +59,16 @@ def test_the_model_carries_on_after_a_timeout_a_crash_and_a_kill():
     ],
 )
 def test_no_process_is_left_when_a_hung_run_is_ended(victim, sent, status, says):
-    command = [*PROGRAM, "repl", write(troubles), "-c", "eval fine", "-c", "eval hangs"]
+    def build():
+        queue = tf.queue.FIFOQueue(1, tf.float32)
+        with tf.control_dependencies([tf.io.write_file("started", "")]):
+            tf.identity(queue.dequeue(), "hangs")
+        tf.constant(2, name="fine")
+
+    command = [*PROGRAM, "repl", write(build), "-c", "eval fine", "-c", "eval hangs --allow WriteFile"]
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as parent:
         assert parent.stdout.readline().startswith(b"fine:0")
-        time.sleep(0.5)
+        wait_for(Path("started").exists)
         [engine] = parent.children()
         (parent if victim == "parent" else engine).send_signal(sent)
         assert (says in parent.stderr.read(), parent.wait()) == (True, status)

@@ -10,6 +10,7 @@ from tfinspect.commands.context import Context
 @pytest.mark.parametrize("columns", [80, 160])
 def test_a_shared_prefix_is_shown_once_and_each_name_can_be_pasted(run, columns):
     terminal = Terminal(*PROGRAM, "ls", KERAS, columns=columns, rows=120, NO_COLOR="1")
+    assert terminal.status() == 0
     assert terminal.shows("…/ is StatefulPartitionedCall_1/", "…/digits/conv1/Relu", " ops\x20")
     assert b"\x1b[3" not in terminal.raw
     lines = terminal.screen.display
@@ -19,5 +20,7 @@ def test_a_shared_prefix_is_shown_once_and_each_name_can_be_pasted(run, columns)
     assert [names.op(name).name for name in shown] == run("ls", KERAS, "-1").out.split()
 
 
-def test_long_output_goes_to_the_pager():
-    assert Terminal(*PROGRAM, "ls", KERAS, rows=20, PAGER="sed -n '$s/^/paged /p'").shows("paged ")
+def test_long_output_goes_to_the_pager(run):
+    terminal = Terminal(*PROGRAM, "ls", KERAS, rows=20, PAGER="sed -n '$s/^/paged /p'")
+    assert terminal.status() == 0
+    assert terminal.shows(f"paged {len(run('ls', KERAS).rows)} ops")

@@ -54,9 +54,12 @@ def test_shell_completion_of_op_names(shell):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     flags = {"bash": "--norc", "zsh": "-f", "fish": "--no-config"}[shell]
     terminal = Terminal(shell, flags, PATH=path, HOME=os.getcwd(), columns=160)
-    assert terminal.type(
-        "autoload -U compinit; compinit -u -D; " * (shell == "zsh") + "source setup; echo rea'dy'\r", "ready"
-    )
+    start = {
+        "bash": "source setup; PS1=rea'dy> '",
+        "zsh": "autoload -U compinit; compinit -u -D; source setup; PS1=rea'dy> '",
+        "fish": "source setup; function fish_prompt; printf rea'dy> '; end",
+    }
+    assert terminal.type(f"{start[shell]}\r", "ready> ")
     assert terminal.type("tfinspect ev\t", "tfinspect eval ")
     assert terminal.type("m.pb conv2/Re\t", "m.pb conv2/Relu")
     assert terminal.type(" -f im\t", "-f image")
