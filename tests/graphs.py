@@ -99,6 +99,13 @@ def scaled():
     return {"inp": x}, {"out": tf.multiply(x, v1.Variable(3.0, name="scale"), "scaled")}
 
 
+def scaled_with_a_spare():
+    """`scaled`, and a weight and an op that its signature does not need."""
+    inputs, outputs = scaled()
+    tf.add(inputs["inp"], v1.Variable([10.0, 20.0], name="offset"), "spare")
+    return inputs, outputs
+
+
 def checkpointed(build, prefix="training/model", **saver_options):
     """A .meta file and its checkpoint. Each variable is saved at one more than its initial value."""
     with tf.Graph().as_default(), v1.Session() as session:

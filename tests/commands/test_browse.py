@@ -1,6 +1,8 @@
 """The commands that list and show ops and weights."""
 
-from graphs import net, write
+import numpy as np
+import tensorflow as tf
+from graphs import KERNEL, net, saved_v1, scaled_with_a_spare, write
 
 
 def test_ls_as_tsv_json_and_names(run):
@@ -29,3 +31,20 @@ def test_show_edges_and_types(run):
     ]
     assert run("controls", path, "guard", "--json").json == {"control_inputs": [], "control_outputs": ["twice"]}
     assert {"type": "Const", "count": 3, "registered": True} in run("types", path, "--json").json
+
+
+def test_all_weights_include_small_constants_and_what_the_signature_does_not_need(run):
+    def saved(*words):
+        assert run("weights", *words, "--save", "weights.npz").status == 0
+        with np.load("weights.npz") as arrays:
+            return {name: array.tolist() for name, array in arrays.items()}
+
+    path = saved_v1(scaled_with_a_spare)
+    stored = {
+        name: tf.train.load_variable(f"{path}/variables/variables", name).tolist() for name in ("scale", "offset")
+    }
+    assert saved(path) == {"scale": stored["scale"]}
+    everything = saved(path, "--all")
+    assert {name: everything[name] for name in stored} == stored
+    assert saved(write(net)) == {"dense/kernel": KERNEL.tolist()}
+    assert saved(write(net), "--all") == {"dense/kernel": KERNEL.tolist(), "split/split_dim": 1, "y/axis": 1}

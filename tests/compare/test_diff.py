@@ -6,12 +6,15 @@ import tensorflow as tf
 from google.protobuf import text_format
 from graphs import (
     KERNEL,
+    checkpointed,
     graph_def,
     keras_mlp,
     net,
     node,
     placeholder,
     saved_v2,
+    scaled,
+    v1,
     write,
     write_text,
 )
@@ -167,3 +170,54 @@ def test_random_ops_draw_alike_in_both_models():
         for _ in range(2):
             assert model.diff(tfinspect.load(path), values=True, fill="ones") == []
         assert model.eval("y", fill="ones").tolist() != model.eval("y", fill="ones").tolist()
+
+
+def differing_values(run, *words):
+    """Both sides of the first output that differs."""
+    result = run("diff", *words, "--values", "--save", "sides.npz", "--json")
+    name = next(change["name"] for change in result.json if change["kind"] == "value")
+    with np.load("sides.npz") as sides:
+        return [sides[f"{side}/{name}"].tolist() for side in ("model", "other")]
+
+
+def test_other_tags_choose_the_other_models_meta_graph(run):
+    builder = v1.saved_model.Builder("saved")
+    for tag, activation in (("serve", tf.nn.relu), ("train", tf.nn.elu)):
+        with tf.Graph().as_default(), v1.Session() as session:
+            net(activation=activation)
+            builder.add_meta_graph([tag]) if tag == "train" else builder.add_meta_graph_and_variables(session, [tag])
+    builder.save()
+    words = ("saved", "saved", "--tags", "serve", "--other-tags")
+    assert run("diff", *words, "serve", "--json").json == []
+    assert [change["detail"] for change in run("diff", *words, "train", "--json").json] == ["Relu became Elu"]
+    hidden = np.float32([[1, 2, 3]]) @ KERNEL
+    np.testing.assert_allclose(
+        differing_values(run, *words, "train", *FEED), [tf.nn.relu(hidden), tf.nn.elu(hidden)], 1e-6
+    )
+
+
+def test_other_signature_chooses_what_the_other_model_runs(run):
+    def signature(function):
+        traced = tf.function(lambda x: {"y": function(x)}, autograph=False)
+        return traced.get_concrete_function(tf.TensorSpec([None], name="x"))
+
+    tf.saved_model.save(tf.Module(), "saved", {"square": signature(tf.square), "negate": signature(tf.negative)})
+    words = ("saved", "saved", "-s", "square", "-f", "x=[2,3]", "--other-signature")
+    assert run("diff", *words, "square", "--values", "--json").json == []
+    theirs = tf.saved_model.load("saved").signatures
+    wanted = [theirs[key](x=tf.constant([2.0, 3.0]))["y"].numpy().tolist() for key in ("square", "negate")]
+    assert differing_values(run, *words, "negate") == wanted == [[4, 9], [-2, -3]]
+    assert run("diff", *words, "negat", "--values").fails(2, "did you mean negate")
+
+
+def test_other_checkpoint_gives_the_other_model_its_weights(run):
+    first = checkpointed(scaled)
+    second = checkpointed(lambda: v1.Variable(9.0, name="scale"), "later/model")
+    scales = [tf.train.load_variable(prefix, "scale") for prefix in (first, second)]
+    words = (write(scaled), write(scaled), "--checkpoint", first, "--other-checkpoint")
+    assert run("diff", *words, first, "--json").json == []
+    [change] = run("diff", *words, second, "--json").json
+    assert (change["kind"], change["name"]) == ("weight", "scale")
+    assert change["detail"].endswith("{} became {}".format(*scales))
+    assert run("diff", *words, second, "--values", "-f", "x=[2]", "--save", "sides.npz").status == 1
+    assert [np.load("sides.npz")[f"{side}/scaled:0"] for side in ("model", "other")] == [2 * each for each in scales]

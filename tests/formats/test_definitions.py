@@ -26,6 +26,9 @@ def test_eight_first_runs_at_once_and_a_damaged_cache(tmp_path):
     cached.write_bytes(cached.read_bytes()[:1000])
     assert listing(XDG_CACHE_HOME=str(tmp_path)).communicate()[0].startswith(b"image\n")
     assert cached.stat().st_size == size
+    written = cached.stat().st_mtime_ns
+    assert listing(XDG_CACHE_HOME=str(tmp_path)).communicate()[0].startswith(b"image\n")
+    assert cached.stat().st_mtime_ns == written  # the mended cache is sound, so it is used as it is
 
 
 def test_a_home_folder_that_cannot_be_written():

@@ -18,7 +18,8 @@ def test_calls_past_a_limit_are_refused_but_can_stay_closed(run, functions, says
     for command in (["ls"], ["check"], ["eval", "call", "--fill", "ones"]):
         assert run(command[0], path, *command[1:]).fails(3, says, "--raw")
     assert [row[0] for row in run("ls", path, "--raw", "-l").rows] == ["x", "call"]
-    assert (run("info", path).status, len(run("functions", path).rows)) == (0, len(functions))
+    assert run("info", path, "--json").json["functions"] == len(functions)
+    assert sorted(run("functions", path, "-1").out.split()) == sorted(functions)
 
 
 def test_calls_as_deep_as_the_limit_run(run):
@@ -37,10 +38,8 @@ def test_a_long_chain_meets_no_recursion_limit(run):
     for number in range(1, 5001):
         graph.node.add(name=f"n{number}", op="Neg", input=[f"n{number - 1}"]).attr["T"].type = 1
     path = write(graph)
-    assert (
-        len(run("path", path, "n0", "n5000").rows)
-        == len(run("producers", path, "n5000", "-d", "9999").rows) + 1
-        == 5001
-    )
+    names = [node.name for node in graph.node]
+    assert [row[0] for row in run("path", path, "n0", "n5000").rows] == names
+    assert [row[0] for row in run("producers", path, "n5000", "-d", "9999").rows] == names[-2::-1]
     assert run("eval", path, "-f", "n0=2", "--json").values == [2]
     assert (run("check", path).status, run("diff", path, path).status) == (0, 0)

@@ -55,6 +55,97 @@ def test_the_budget_and_full():
     assert shown(ARRAYS["long"], full=True).split()[-5000:] == [str(n) for n in range(5000)]
 
 
+def body(array, **look):
+    """The lines under the summary."""
+    return shown(array, width=200, **look).splitlines()[1:]
+
+
+def pixels(array, view):
+    """The colours of a picture on the screen. Each character holds two pixels, one above the other."""
+    value = Value("t:0", dtypes.named(array.dtype), array)
+    rows = []
+    for line in Values([value], Look(view)).lines(Screen(200, True, True)):
+        pairs = [[list(bytes.fromhex(c[1:])) for c in style.split(" on ")] for text, style in line if text == "▀"]
+        rows += zip(*pairs, strict=True)
+    return np.array(rows)
+
+
+@pytest.mark.parametrize("name", ["scalar", "not finite", "extreme", "bool", "bfloat16"])
+def test_a_small_tensor_shows_every_value(name):
+    words = " ".join(body(ARRAYS[name])).replace("true", "1").replace("false", "0").split()
+    np.testing.assert_allclose(np.array(words, float), ARRAYS[name].astype(float).ravel(), rtol=1e-3)
+
+
+def test_values_that_are_not_real_numbers():
+    assert body(ARRAYS["complex"])[0].split() == ["1-2j", "nan+0j"]
+    assert [line.strip() for line in body(ARRAYS["strings"], full=True)] == [
+        r'"\u001b[2J"',
+        r"b'\xff'",
+        f'"{"x" * 500}"',
+    ]
+    assert body(ARRAYS["empty"]) == body(ARRAYS["no rows"]) == ["  (empty)"]
+
+
+def test_a_large_matrix_shows_its_corners():
+    array = np.arange(100 * 100).reshape(100, 100)
+    *rows, footer = [line.split() for line in body(array)]
+    assert (rows.pop(4), " ".join(footer)) == (["⋮"], "10,000 values; --full shows them all")
+    for row, wanted in zip(rows, [*array[:4], *array[-4:]], strict=True):
+        gap = row.index("…")
+        assert row == [*map(str, wanted[:gap]), "…", *map(str, wanted[gap + 1 - len(row) :])]
+
+
+def test_the_histogram_equals_numpys():
+    array = np.random.default_rng(0).normal(size=900)
+    counts, edges = np.histogram(array, 16)
+    rows = [line.split() for line in body(np.append(array, [np.nan, np.inf]), view="hist")]
+    assert [int(row[3]) for row in rows] == counts.tolist()
+    np.testing.assert_allclose([(float(row[0]), float(row[2])) for row in rows], np.c_[edges[:-1], edges[1:]], 1e-3)
+    np.testing.assert_allclose([len(row[4]) for row in rows], counts / counts.max() * 60, atol=1)
+    assert body(ARRAYS["not finite"], view="hist") == ["  no finite values"]
+
+
+def test_topk_gives_each_rows_largest_values_with_their_labels():
+    array, labels = np.random.default_rng(0).random((2, 6)), "abcdef"
+    lines = [line.split() for line in body(array, view="topk", top=3, labels=labels)]
+    for number, (row, (title, *entries)) in enumerate(zip(array, (lines[:4], lines[4:]), strict=True)):
+        assert title == ["row", str(number)]
+        assert [(entry[0], entry[1], entry[-1]) for entry in entries] == [
+            (str(index), f"{row[index]:.4g}", labels[index]) for index in np.argsort(-row)[:3]
+        ]
+    assert body(ARRAYS["channels"], view="topk")[0].split()[:2] == ["[0,6,6,299]", str(ARRAYS["channels"].max())]
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 255), (0, 1), (-1, 1)])
+def test_an_image_shows_the_pixels_of_the_first_sample(black, white):
+    batch = np.random.default_rng(0).integers(0, 256, (2, 20, 30, 3))
+    array = black + batch / 255 * (white - black)
+    assert np.array_equal(pixels(array, "image"), batch[0])
+    assert body(array, view="image")[-1].startswith(f"  black {black} to white {white}; the first of 2")
+
+
+def test_a_heatmap_brightens_with_the_value():
+    array = np.random.default_rng(0).random((20, 30))
+    green = pixels(array, "heatmap")[..., 1].ravel()[np.argsort(array, None)]
+    assert (np.diff(green) >= 0).all()
+    assert len(set(green)) > 150
+    assert body(array, view="heatmap")[-1].startswith(f"  dark {array.min():.4g} to yellow {array.max():.4g}")
+
+
+def test_a_heatmap_shows_signs_and_what_is_not_finite():
+    array = np.random.default_rng(0).choice([-2, -1, 0, 1, 3, np.nan, np.inf], (20, 30))
+    colours, finite = pixels(array, "heatmap"), np.isfinite(array)
+    assert np.array_equal(np.sign(colours[..., 0] - colours[..., 2])[finite], np.sign(array[finite]))
+    assert np.array_equal((colours == (255, 0, 255)).all(axis=-1), ~finite)
+    assert body(array, view="heatmap")[-1].startswith("  blue -3 to red 3; magenta is NaN or Inf")
+
+
+def test_a_heatmap_puts_channels_side_by_side():
+    array = np.random.default_rng(0).random((1, 20, 20, 2))
+    beside = pixels(np.hstack([array[0, ..., 0], array[0, ..., 1]]), "heatmap")
+    assert np.array_equal(np.delete(pixels(array, "heatmap"), 20, axis=1), beside)
+
+
 def test_json_values_are_strict_and_whole(run):
     def build():
         tf.constant([np.nan, -np.inf, 1], name="odd")

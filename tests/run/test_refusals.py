@@ -18,7 +18,8 @@ def test_a_recursive_function_lists_and_can_be_stepped_past(run):
     for each in (each for function in graph.library.function for each in function.node_def):
         if "f" in each.attr:
             each.attr["f"].func.name = name
-    assert len(run("ls", write(graph)).rows) < 30
+    types = [row[1] for row in run("ls", write(graph)).rows]
+    assert (len(types) < 30, types.count("Mul"), types.count("Sub")) == (True, 1, 1)  # the body is listed once
     refused = run("eval", write(graph), "y", "-f", "n=5")
     assert refused.fails(4, "recursive")
     feed = refused.err.split()[-1].replace("VALUE", "24")

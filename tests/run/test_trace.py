@@ -7,7 +7,11 @@ from graphs import (
     DIGITS,
     MOOD,
     control_flow,
+    graph_def,
+    net,
     placeholder,
+    saved_v1,
+    scaled_with_a_spare,
     session_values,
     write,
 )
@@ -74,3 +78,30 @@ def test_first_bad_inside_a_loop_is_the_earliest(run, version):
 def test_a_mask_is_no_finding_but_what_it_causes_is(run, mask, x, culprits):
     path = write(lambda: tf.nn.softmax(placeholder(()) + tf.constant(mask, tf.float32, name="mask"), name="y"))
     assert run("trace", path, "--first-bad", "-f", f"x={x}", "-1").out.split() == culprits
+
+
+def test_all_traces_what_the_signature_does_not_need(run):
+    def ranges(*options):
+        found = run("trace", "saved", "-f", "inp=[1,2]", "-t", "Mul", "-t", "AddV2", *options, "--json").json
+        return {each["name"]: (each["stats"]["min"], each["stats"]["max"]) for each in found}
+
+    saved_v1(scaled_with_a_spare)
+    assert ranges() == {"scaled:0": (3, 6)}
+    assert ranges("--all") == {"scaled:0": (3, 6), "spare:0": (11, 22)}
+
+
+def test_save_writes_tensorflows_values_of_the_listed_outputs(run):
+    words = ("trace", write(net), "-f", "x=[[1,2,3]]")
+    names = run(*words, "--save", "all.npz", "-1").out.split()
+    assert {"x:0", "dense/Relu:0", "split:1", "y:0"} < set(names)
+    wanted = session_values(graph_def(net), dict(zip(names, names, strict=True)), {"x:0": [[1, 2, 3]]})
+    np.testing.assert_equal(dict(np.load("all.npz")), wanted)
+    assert run(*words, "dense/Relu", "--save", "one.npy").status == 0
+    np.testing.assert_equal(np.load("one.npy"), wanted["dense/Relu:0"])
+    assert run(*words, "--save", "many.npy").fails(2, ".npz")
+
+
+def test_save_with_first_bad_writes_the_culprit_and_its_inputs(run):
+    path = write(lambda: tf.negative(tf.math.log(placeholder((2,)) - 2, "log")))
+    assert run("trace", path, "--first-bad", "-f", "x=[1,3]", "--save", "bad.npz").status == 1
+    np.testing.assert_equal(dict(np.load("bad.npz")), {"log:0": [np.nan, 0], "sub:0": [-1, 1]})
