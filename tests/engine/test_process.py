@@ -29,8 +29,9 @@ def wait_for(condition):
 
 
 def has_ended(process):
+    """A killed process shows as a zombie while its other threads are still ending, and its parent cannot tell yet."""
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
 
