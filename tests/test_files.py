@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfinspect import UsageError, files
+from tfinspect.feeds import tables
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
@@ -27,7 +28,8 @@ def test_words_in_another_encoding_are_never_guessed():
     data = "size\ngröße 5\u00a0000\n".encode("cp1252")
     with pytest.raises(UsageError, match=r"a\.txt, line 2: the text is not UTF-8"):
         files.decode(data, "a.txt")
-    assert files.decode(data, "a.csv", only_numbers=True) == "size\ngröße 5\u00a0000\n"
+    table = files.decode("größe\n5\u00a0000\n".encode("cp1252"), "a.csv", only_numbers=True)
+    assert tables.numbers(table, "a.csv", 1, None) == [[5000]]
 
 
 def test_the_bytes_of_a_text_graph_stay_as_they_are():

@@ -54,13 +54,11 @@ def read_text(path: str | Path) -> str:
 def decode(data: bytes, path: str | Path, *, only_numbers: bool = False) -> str:
     """The text of the file at `path`. If it is not Unicode, a UsageError names the line.
 
-    With `only_numbers` the words do not matter, so such a file is taken as Windows-1252, as Excel saves it.
+    With `only_numbers` the words do not matter, so a byte that is not Unicode stays, as a lone surrogate.
     """
     try:
-        return data.decode(_encoding(data))
+        return data.decode(_encoding(data), "surrogateescape" if only_numbers else "strict")
     except UnicodeDecodeError as error:
-        if only_numbers:
-            return data.decode("cp1252", "replace")
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
 

@@ -19,7 +19,7 @@ class Spelling:
 
     def shape(self, name: str, sizes: str) -> str:
         """`sizes` has commas between them."""
-        return f"shapes={{{name!r}: ({sizes},)}}"
+        return f"shapes={{{name!r}: [{sizes}]}}"
 
     def command(self, method: str, *options: str) -> str:
         """A method of `Model`, with options that are already spelled."""

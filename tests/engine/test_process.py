@@ -43,11 +43,11 @@ def test_the_model_carries_on_after_a_timeout_a_crash_and_a_kill():
         with pytest.raises(tfinspect.RunError, match=r"crashed.*on purpose"):
             model.eval("aborts", allow=["Abort"])
         assert model.eval("fine") == 2
-        engine = psutil.Process(model.engine._process.child.pid)
+        engine = psutil.Process(model._engine._process.child.pid)
         engine.kill()
         wait_for(lambda: has_ended(engine))
         assert model.eval("fine") == 2
-        engine = psutil.Process(model.engine._process.child.pid)
+        engine = psutil.Process(model._engine._process.child.pid)
     assert has_ended(engine)
 
 

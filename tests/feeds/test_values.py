@@ -50,7 +50,7 @@ def test_literals(arguments, wanted):
         (("[1, 2",), "not a literal"),
         (("[1]", "string"), "quotes"),
         (("[[1,2]]", "float32", (None, 3)), r"\[1,2\], not \[\?,3\]"),
-        (("1", "float32", (None, 3)), r"add shapes=\{'x': \(1,3,\)\} to repeat"),
+        (("1", "float32", (None, 3)), r"add shapes=\{'x': \[1,3\]\} to repeat"),
         (("[1,2,3,4,5]", "float32", None, (2, 3)), "5 values.*6"),
         (("zeros", "float32", None, (10**6, 10**6)), "limit"),
         (("zeros", "float32", (3,), (4,)), r"shapes= \[4\] does not fit"),

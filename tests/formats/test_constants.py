@@ -25,7 +25,7 @@ def test_large_constants_stay_in_the_file_until_needed():
 
     stored, feeds = graph_def(build), {"x:0": np.ones((1, 300), np.float32)}
     with tfinspect.load(write(stored)) as model:
-        assert model.opened.stored.graph_def.ByteSize() < 10_000
+        assert model._opened.stored.graph_def.ByteSize() < 10_000
         last = model.op("loop").outputs[-1].name
         np.testing.assert_allclose(model.eval(last, feeds), session_values(stored, last, feeds), rtol=1e-5)
         write(net)

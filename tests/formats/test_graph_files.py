@@ -49,7 +49,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_each_spelling_gives_the_same_graph(spelling):
     Path("mo dèl.pb").write_bytes(SPELLINGS[spelling])
-    read = tfinspect.load("mo dèl.pb").opened.stored.graph_def
+    read = tfinspect.load("mo dèl.pb")._opened.stored.graph_def
     assert type(GRAPH).FromString(read.SerializeToString()) == GRAPH
 
 

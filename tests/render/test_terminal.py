@@ -4,7 +4,7 @@ import pytest
 from graphs import KERAS, PROGRAM
 from terminal import Terminal
 
-from tfinspect.commands.context import Context
+import tfinspect
 
 
 @pytest.mark.parametrize("columns", [80, 160])
@@ -16,8 +16,8 @@ def test_a_shared_prefix_is_shown_once_and_each_name_can_be_pasted(run, columns)
     lines = terminal.screen.display
     first = next(number for number, line in enumerate(lines) if line.startswith("name "))
     shown = [line.split()[0] for line in lines[first + 1 :] if line[0] != " "][:-1]
-    names = Context([str(KERAS)]).names
-    assert [names.op(name).name for name in shown] == run("ls", KERAS, "-1").out.split()
+    model = tfinspect.load(KERAS)
+    assert [model.op(name).name for name in shown] == run("ls", KERAS, "-1").out.split()
 
 
 def test_long_output_goes_to_the_pager(run):

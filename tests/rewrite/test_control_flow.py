@@ -114,6 +114,6 @@ def test_a_keras_lstm_step_by_step():
     wanted = layer(x).numpy()
     path = saved_v2(lambda _, x: layer(x), tf.TensorSpec((None, 4, 3), name="x"), held=[w.value for w in layer.weights])
     with tfinspect.load(path) as model:
-        [write_op] = [op for op in model.opened.names.covered if op.type == "TensorListSetItem"]
+        [write_op] = [op for op in model.needed_operations if op.type == "TensorListSetItem"]
         steps = model.run(write_op.input(2), {"x": x})[0].iterations
     np.testing.assert_allclose(np.stack(steps, 1), wanted, rtol=1e-5)

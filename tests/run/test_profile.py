@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from graphs import (
+    DIGITS,
     KERAS,
     MOOD,
 )
@@ -25,3 +26,11 @@ def test_profile_counts_the_calls_in_a_loop():
     with tfinspect.load(MOOD) as model:
         costs = model.profile(None, {"words": ["a", "b", "c"]}, runs=1).ops
     assert [cost.calls for cost in costs if cost.name.endswith("/running")] == [3]
+
+
+def test_a_named_output_is_all_that_is_profiled(run):
+    assert {row["type"] for row in run("profile", DIGITS, "conv1/Relu", "--fill", "ones", "--json").json} & {
+        "Softmax",
+        "MatMul",
+    } == set()
+    assert any("conv1" in name for name in run("profile", DIGITS, "conv1/Relu", "--fill", "ones", "-1").out.split())

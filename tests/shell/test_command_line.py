@@ -48,7 +48,7 @@ def test_a_closed_pipe_ends_silently():
 
 def test_a_bug_exits_70_without_a_traceback(run, monkeypatch):
     monkeypatch.delenv("TFINSPECT_DEBUG")
-    monkeypatch.setattr("tfinspect.workspace.open_stored", None)
+    monkeypatch.setattr("tfinspect.api.base.open_stored", None)
     assert run("ls", DIGITS).fails(70, "bug in tfinspect")
 
 

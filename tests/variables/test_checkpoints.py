@@ -81,7 +81,7 @@ def test_keras_3_models_equal_keras(run, how):
     model.export("saved") if how == "export" else tf.saved_model.save(model, "saved")
     with tfinspect.load("saved") as ours:
         feeds = {ours.io().inputs[0].key: x}
-        [relu] = [op for op in ours.opened.names.covered if op.type == "Relu"]
+        [relu] = [op for op in ours.needed_operations if op.type == "Relu"]
         np.testing.assert_allclose(ours.eval(None, feeds)[0], model(x), rtol=1e-5)
         np.testing.assert_allclose(ours.eval(relu, feeds), model.layers[0](x), rtol=1e-5)
     assert run("weights", "saved", "--save", "w.npz").status == 0

@@ -37,8 +37,8 @@ def pixels(data: bytes, source: str, slot: Slot, reading: Reading) -> Array:
     if reading.pixel_range:
         array = low + array * ((high - low) / 255)
         array = array if slot.dtype.kind in "fc" else array.round()
-    option = notes.spelled().name("pixel_range").removesuffix("=")
-    other = "" if reading.pixel_range or slot.dtype.kind != "f" else f" ({option}=0,1 or =-1,1 changes that)"
+    options = " or ".join(notes.spelled().option("pixel_range", each) for each in ("0,1", "-1,1"))
+    other = "" if reading.pixel_range or slot.dtype.kind != "f" else f" ({options} changes that)"
     notes.note(f"{source}: " + ", ".join([f"pixels from {low:g} to {high:g}{other}", *remarks]) + ".")
     return {"last": array, "first": array.transpose(2, 0, 1), "none": array[..., 0]}[layout]
 

@@ -19,8 +19,8 @@ from tfinspect.text import brief, count, printable
 def array_for(given: object, slot: Slot, reading: Reading) -> Array:
     """`given` as an array of the input's dtype and shape. Raises a UsageError that names the input.
 
-    A `FeedText` is read as on the command line: a literal, `zeros`, `ones`, `random` or `@FILE`. So is a `str`, unless the
-    input takes strings. Anything else is the value itself.
+    A `FeedText` is read as on the command line: a literal, `zeros`, `ones`, `random` or `@FILE`. So is a `str`, unless
+    the input takes strings. Anything else is the value itself.
     """
     if isinstance(given, str) and slot.dtype.kind != "S":
         given = FeedText(given)

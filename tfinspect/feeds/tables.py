@@ -20,6 +20,7 @@ _MISSING = re.compile(r"n/?a|null|none|nil|#[A-Z/0]+[!?]|#N/A|#+|[-–—?.]+|[^
 
 _COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A|#+\W*$|#+[,;\t])|```')
 _PLAIN_FORMS = {0x2212: "-"} | {0xFF10 + digit: str(digit) for digit in range(10)}  # the minus sign, and wide digits
+_PLAIN_FORMS |= {0xDCA0: "\u00a0", 0xDC92: "’"}  # the marks between thousands, as Excel on Windows saves them
 
 
 class Row(NamedTuple):

@@ -52,14 +52,14 @@ class Needs:
     def __contains__(self, op: object) -> bool:
         return op in self.ops or op in self.entered
 
-    def opened(self, op: Operation) -> Graph | None:
+    def inlined(self, op: Operation) -> Graph | None:
         """The body of a call that is taken apart."""
         body = inlined(op)
         return None if body is None or (self._closed and self._closed(op)) else body
 
-    def is_opened(self, graph: Graph) -> bool:
+    def is_inlined(self, graph: Graph) -> bool:
         """Whether a graph is the body of a call that is taken apart."""
-        return graph.caller is not None and self.opened(graph.caller) is graph
+        return graph.caller is not None and self.inlined(graph.caller) is graph
 
     def in_stored_order(self, graph: Graph, expand: bool = True) -> list[Operation]:
         """The needed ops under a graph, each body after its call."""
@@ -79,7 +79,7 @@ class Needs:
                     self._stack += control_flow.predicates(context, graph)
             self.fed[output] = None
             return
-        if self.opened(op) and output not in self.results:
+        if self.inlined(op) and output not in self.results:
             self.results.add(output)
             self._stack += returned_as(output)
         self._run(op)
@@ -90,11 +90,11 @@ class Needs:
         self.ops[op] = None
         self._enter(op.graph)
         self._follow(op.control_inputs)
-        if body := self.opened(op):
+        if body := self.inlined(op):
             self._enter(body)
             self._follow(body.control_results)
         elif is_arg(op):
-            self._stack += filter(None, [passed_to(op)] if self.is_opened(op.graph) else [])
+            self._stack += filter(None, [passed_to(op)] if self.is_inlined(op.graph) else [])
         else:
             skipped = self._replaced(op) if self._replaced else None
             self._stack += op.inputs if skipped is None else [v for i, v in enumerate(op.inputs) if i != skipped]
@@ -115,7 +115,7 @@ class Needs:
         self._graphs.add(graph)
         caller = graph.caller
         self.entered.add(caller)
-        if not self.is_opened(graph):
+        if not self.is_inlined(graph):
             self._stack.append(caller)
             return
         self._enter(caller.graph)

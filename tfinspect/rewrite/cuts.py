@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 
 def fed_edge(emitter: Emitter, output: Output, dtype: DType) -> str:
     """A feed, led into the TF1 frames and behind the conditions in which the output stands."""
-    draft, writer = emitter.draft, emitter.writer(output.op.graph)
+    draft = emitter.draft
     if emitter.demand.detached:
         return draft.placeholder(output, dtype)
+    writer = emitter.writer(output.op.graph)
     edge = draft.placeholder(output, dtype) if writer is draft.top else draft.feed_inside(output, dtype, writer)
     for context, graph in control_flow.surroundings(output):
         for level in context:

@@ -68,7 +68,7 @@ class Emitter:
     def edge(self, output: Output) -> str:
         """How a node spells an input that reads `output`."""
         op, is_fed = output.op, self._types and output in self._types
-        if not (is_fed or self.needs.opened(op) or self._is_split(op)):
+        if not (is_fed or self.needs.inlined(op) or self._is_split(op)):
             return f"{self.name(op)}:{output.index}" if output.index else self.name(op)
         if output not in self._edges:
             if is_fed:
@@ -127,7 +127,7 @@ class Emitter:
         if graph not in self._units:
             if graph.caller is None:
                 self._units[graph] = self._top
-            elif self.needs.is_opened(graph):
+            elif self.needs.is_inlined(graph):
                 self._units[graph] = self._unit(graph.caller.graph)
             else:
                 self._units[graph] = new_function(self.draft, graph)
@@ -146,10 +146,10 @@ class Emitter:
 
     def _emit(self, op: Operation) -> None:
         writer, name = self.writer(op.graph), self.name(op)
-        if self._is_held(op) or (is_arg(op) and not self.needs.is_opened(op.graph)):
+        if self._is_held(op) or (is_arg(op) and not self.needs.is_inlined(op.graph)):
             return
         after = self.after(op.control_inputs) + ([] if op.num_inputs else self._inliner.start(op.graph))
-        if body := self.needs.opened(op):
+        if body := self.needs.inlined(op):
             self._inliner.write_end(op, body)
         elif is_arg(op) and (passed := passed_to(op)):
             self._inliner.write_argument(op, passed, after)

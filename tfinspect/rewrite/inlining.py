@@ -21,7 +21,7 @@ class Inliner:
     def start(self, graph: Graph) -> list[str]:
         """The control inputs that make the first ops of an inlined body start where and when its call would."""
         emitter, caller = self._emitter, graph.caller
-        if caller is None or not emitter.needs.is_opened(graph):
+        if caller is None or not emitter.needs.is_inlined(graph):
             return []
         if graph not in self._starts:
             writer = emitter.writer(graph)

@@ -61,7 +61,7 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
         raise UsageError(f"{command.name} does not take '{brief(parsed.args[0])}'. {advice}")
     groups: dict[str | None, dict[str, object]] = {name: {} for name in (None, _SHELL, _LOADING, *command.groups)}
     for each in declared:
-        raw = parsed.params[each.name]
+        raw = parsed.params[_key(each)]
         if raw in (None, ()) and each.default is MISSING and (not each.many or each.name == "model"):
             raise UsageError(f"{each.option.metavar} is missing. {advice}")
         if each.group is None or raw not in (None, (), False):
@@ -115,13 +115,18 @@ def _parser(name: str, declared: Sequence[Parameter]) -> click.Command:
     for each in declared:
         if not each.option.flags:
             params.append(
-                click.Argument([each.name], nargs=-1 if each.many else 1, required=False, type=click.UNPROCESSED)
+                click.Argument([_key(each)], nargs=-1 if each.many else 1, required=False, type=click.UNPROCESSED)
             )
         elif each.type is bool:
-            params.append(click.Option([*each.option.flags, each.name], is_flag=True))
+            params.append(click.Option([*each.option.flags, _key(each)], is_flag=True))
         else:
-            params.append(click.Option([*each.option.flags, each.name], multiple=each.many, type=click.UNPROCESSED))
+            params.append(click.Option([*each.option.flags, _key(each)], multiple=each.many, type=click.UNPROCESSED))
     return click.Command(name, {"allow_extra_args": True}, params=params, add_help_option=False)
+
+
+def _key(parameter: Parameter) -> str:
+    """Its name for click. Two groups may each have a parameter of one name."""
+    return f"{parameter.group or 'own'}_{parameter.name}"
 
 
 def _value(parameter: Parameter, raw: str | bool | tuple[str, ...] | None) -> object:

@@ -12,5 +12,5 @@
     io_changed        io-changed
     user_limits       denied-op, too-large
 
-To add a rule: name it in `findings.LEVELS`, write it here, call it from `checker`, and describe it in the docs.
+To add a rule: name it in `findings.LEVELS`, write it here, call it from `checker`, and add it to docs/gates.md.
 """

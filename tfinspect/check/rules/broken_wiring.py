@@ -2,14 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from tfinspect.check.findings import EXPORT_AGAIN, Finding
 from tfinspect.model import BodyKind, Graph
 from tfinspect.text import some
-
-if TYPE_CHECKING:
-    pass
 
 
 def wiring_findings(graph: Graph) -> Iterator[Finding]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from tfinspect.check.coverage import Coverage
 from tfinspect.check.findings import EXPORT_AGAIN, Finding, Hit, grouped
@@ -11,9 +10,6 @@ from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Graph, Operation
 from tfinspect.text import count, some
-
-if TYPE_CHECKING:
-    pass
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
 

@@ -1,15 +1,11 @@
 """`type-mismatch`: an op gets a dtype other than the one that it declares, or declares one that it cannot take."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from tfinspect.check.findings import Finding
 from tfinspect.formats.tensorflow.declared_attrs import disallowed_types
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.model import Operation
-
-if TYPE_CHECKING:
-    pass
 
 
 def type_findings(op: Operation, stored: StoredModel) -> Iterator[Finding]:
