@@ -45,6 +45,7 @@ class Call(NamedTuple):
     function: str
     attr: str  # the attribute that names it; empty when the op's type does
     body: Callable[[], Body | None]
+    runs_all: bool = False  # it runs all of the body's `effects`, even those that the function does not wait for
 
 
 class Wiring(NamedTuple):
@@ -71,6 +72,8 @@ class Body(Protocol):
     def layouts(self) -> Sequence[Layout]: ...
     @property
     def calls(self) -> Mapping[int, tuple[Call, ...]]: ...
+    @property
+    def effects(self) -> Sequence[int]: ...
     def expanded_size(self) -> int: ...
     def device(self, position: int) -> str: ...
 
@@ -341,7 +344,8 @@ class Graph:
     @cached_property
     def control_results(self) -> tuple[Operation, ...]:
         """The ops that a call must run, whichever results are read."""
-        return tuple(map(self.at, self.wiring.control_results))
+        loose = self.body.effects if self.call and self.call.runs_all else ()
+        return tuple(map(self.at, dict.fromkeys([*self.wiring.control_results, *loose])))
 
     def lineage(self) -> Iterator[Graph]:
         """This graph, the one that holds its caller, and so on out to the root."""

@@ -6,13 +6,16 @@ an op named `markN`. An eager run records every value that passes each mark, whi
 
 import random
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 PLAIN = ("arithmetic", "read", "assign", "table", "strings", "gradient")
-NESTING = ("cond", "while_loop", "switch_case", "map_fn", "tensor_array", "call")
+NESTING = ("cond", "while_loop", "switch_case", "map_fn", "tensor_array", "call", "compiled")
 KINDS = PLAIN + NESTING
+FREEZABLE = tuple(kind for kind in KINDS if kind not in ("assign", "table"))
 INITIAL = np.array([0.5, -0.25], np.float32)
 SPEC = tf.TensorSpec((2,), tf.float32, "x")
 
@@ -33,11 +36,29 @@ class Program:
             self.module.table = tf.lookup.StaticHashTable(pairs, 0.125)
 
     def save(self, path="program"):
-        """Write it as a SavedModel with the input `x` and the output `y`, and the variable at its initial value."""
-        self.module.state.assign(INITIAL)
-        function = tf.function(lambda x: {"y": self._body(x)}, autograph=False)
-        tf.saved_model.save(self.module, path, function.get_concrete_function(SPEC))
+        """Write it as a SavedModel with the input `x` and the output `y`, and the variable at its initial value.
+
+        The signature `reset` gives the variable's value, and sets it back.
+        """
+        state = self.module.state
+        state.assign(INITIAL)
+
+        @tf.function(input_signature=[], autograph=False)
+        def reset():
+            was = state.read_value()
+            state.assign(INITIAL)
+            return {"was": was}
+
+        tf.saved_model.save(self.module, path, {"serving_default": self._traced(), "reset": reset})
         return path
+
+    def frozen(self):
+        """The program as a GraphDef with TF1 control flow, the input `x` and the output `Identity`."""
+        self.module.state.assign(INITIAL)
+        return convert_variables_to_constants_v2(self._traced()).graph.as_graph_def()
+
+    def _traced(self):
+        return tf.function(lambda x: {"y": self._body(x)}, autograph=False).get_concrete_function(SPEC)
 
     def inner_values(self):
         """Each mark's values in order, from an eager run that starts with the initial state."""
@@ -152,6 +173,14 @@ class Program:
             return tf.reduce_mean(tf.while_loop(lambda n, *_: n < 2, turn, (0, value, empty))[2].stack(), 0)
 
         return collect
+
+    def _compiled(self, depth):
+        outer = self._kinds
+        self._kinds = tuple(kind for kind in outer if kind not in ("table", "strings", "gradient"))
+        body = self._chain(min(depth, 1))
+        self._kinds = outer
+        compiled = partial(tf.function, autograph=False, jit_compile=True)
+        return lambda value: body(value) if tf.executing_eagerly() else compiled(body)(value)
 
     def _call(self, depth):
         body = self._chain(depth)

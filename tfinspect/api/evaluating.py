@@ -132,9 +132,9 @@ class Evaluating(Feeding):
         chosen = completed(Selection, {key: how[key] for key in how.keys() & Selection.__annotations__})
         options = {key: how[key] for key in how.keys() - chosen.keys()}
         request = self._request((list(chosen["wanted"]) or None) if fetches is None else fetches, feeds, options)
-        from tfinspect.run.evaluation import evaluate
+        from tfinspect.run import tracing
         from tfinspect.run.first_bad import find_first_bad
-        from tfinspect.run.tracing import trace
+        from tfinspect.run.inputs import gather
 
         opened = self._opened
         if save:
@@ -142,21 +142,32 @@ class Evaluating(Feeding):
         if chosen["everything"]:
             further = [value for op in guesses.computing(opened.stored) for value in op.outputs]
             request = replace(request, fetches=[*request.fetches, *further])
-        traces = trace(opened, request)
-        ops = [op for op in dict.fromkeys(each.output.op for each in traces) if not (chosen["raw"] and op.graph.caller)]
+        job = gather(opened, request)
+        ops = list(dict.fromkeys(output.op for output in tracing.observable(job.demand)))
+        ops = [op for op in ops if not (chosen["raw"] and op.graph.caller)]
         if chosen["function"]:
             opened.stored.function_graph(chosen["function"])  # refuses an unknown name
             ops = [op for op in ops if op.graph.body.function == chosen["function"]]
         scope = "" if first_bad else self._scope
         listed = set(selection.narrowed(ops, tuple(patterns), regex, tuple(chosen["types"]), scope))
-        if first_bad:
-            shown = list(filter(None, [find_first_bad(traces, listed)]))
-        else:
-            shown = [each for each in traces if each.output.op in listed]
+        if first_bad and not save:  # whole values are kept only up to the cap
+            job = tracing.with_every_turn(job)
+
+        def attempt(inside_compiled: bool) -> "list[Trace]":
+            outputs = [o for o in tracing.observable(job.demand, inside_compiled) if first_bad or o.op in listed]
+            return tracing.trace(opened, job, outputs, with_values=bool(save))
+
+        traces = tracing.watching([job.demand], attempt)
+        shown = list(filter(None, [find_first_bad(traces, listed)])) if first_bad else traces
+        tracing.note_cap(shown)
         if save:
-            outputs = [each.output for one in shown for each in (one, *one.inputs)]
-            self.save_values(save, evaluate(opened, replace(request, fetches=outputs)) if outputs else [])
+            self._save_traces(save, [each for one in shown for each in (one, *one.inputs)])
         return shown
+
+    def _save_traces(self, path: PathLike, traces: "Sequence[Trace]") -> None:
+        from tfinspect.run.evaluation import Value
+
+        self.save_values(path, [Value(each.name, each.dtype, each.arrays[-1]) for each in traces if each.arrays])
 
 
 def _results(values: object) -> "list[Value]":

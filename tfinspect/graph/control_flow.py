@@ -11,7 +11,17 @@ from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES, ENTERS, EXITS, MERGES, SWITCHES
 from tfinspect.model import BodyKind, Graph, Operation, Output
 
-Condition = tuple[int, int, int]  # the position and output index of a predicate, and the Switch output taken
+
+class Condition(NamedTuple):
+    """That a predicate picks one output of a Switch."""
+
+    position: int  # of the predicate's op
+    slot: int  # among that op's outputs
+    taken: int
+    ways: int
+
+    def predicate(self, graph: Graph) -> Output:
+        return Output(graph.at(self.position), self.slot)
 
 
 class Level(NamedTuple):
@@ -49,13 +59,24 @@ def context_of_value(output: Output) -> Context:
     context = _context_after(op)
     if op.type not in SWITCHES or op.num_inputs < 2:
         return context
-    taken = (*op.graph.wiring.inputs[op.position][1], output.index)
+    taken = Condition(*op.graph.wiring.inputs[op.position][1], output.index, op.num_outputs)
     return (*context[:-1], Level(context[-1].enter, context[-1].conditions | {taken}))
 
 
 def predicates(context: Context, graph: Graph) -> list[Output]:
-    """The boolean outputs that decide whether an op of this context runs."""
-    return [Output(graph.at(position), index) for level in context for position, index, _ in level.conditions]
+    """The outputs that decide whether an op of this context runs."""
+    return [condition.predicate(graph) for level in context for condition in level.conditions]
+
+
+def loop_conditions(graph: Graph) -> dict[object, Output]:
+    """The output that decides whether each loop goes on, by the name of its frame."""
+    ends = [(op, context_of(op)[-1].enter) for op in graph.operations if op.type == "LoopCond"]
+    return {graph.at(enter).attrs.get("frame_name"): Output(op, 0) for op, enter in ends if enter is not None}
+
+
+def steers_followers(op: Operation) -> bool:
+    """Whether a control edge from the op puts its follower into a loop or a branch."""
+    return _context_after(op) != OUTSIDE
 
 
 def surroundings(output: Output) -> list[tuple[Context, Graph]]:

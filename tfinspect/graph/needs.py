@@ -4,18 +4,17 @@ from collections.abc import Callable, Collection, Iterable
 
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import inlined, is_arg, passed_to, returned_as
-from tfinspect.graph.traits import HANDS_ON
+from tfinspect.graph.effects import after_updates, is_update
 from tfinspect.model import Graph, Operation, Output
-
-# Inside a TF1 loop or branch, a control edge from one of these places an op there. Any other only orders effects.
-_PIVOTS = HANDS_ON - {"IdentityN"}
 
 
 class Needs:
     """What must run to give `targets`.
 
-    A control edge from an op upstream of a feed does not make that op needed, and with `effects` off no control edge
-    does. `replaced(op)` may name an input index that the caller supplies by other means.
+    A control edge makes an op needed, unless that op is upstream of a feed and no update of state leads to it: a feed
+    is there to step past such ops. With `earlier_updates` off the updates are stepped past too, and with `effects` off
+    only the control edges that put an op into a TF1 loop or branch count.
+    `replaced(op)` may name an input index that the caller supplies by other means.
     """
 
     def __init__(
@@ -24,6 +23,7 @@ class Needs:
         fed: Collection[Output] = (),
         *,
         effects: bool = True,
+        earlier_updates: bool = True,
         replaced: Callable[[Operation], int | None] | None = None,
         detached: bool = False,
         closed: Callable[[Operation], bool] | None = None,
@@ -39,7 +39,9 @@ class Needs:
         self.fed: dict[Output, None] = {}  # the feeds that are read
         self._feeds, self._effects, self._replaced, self._detached = fed, effects, replaced, detached
         inner = [output for output in fed if output.op.type != "Placeholder"]
-        self._upstream: Collection[Operation] = {*Needs(inner).ops, *(o.op for o in fed)} if fed else ()
+        self._stepped_past = {*Needs(inner).ops, *(output.op for output in fed)} if fed else set()
+        if inner and earlier_updates:
+            self._stepped_past -= after_updates(self._stepped_past)
         self._graphs: set[Graph] = set()
         self._stack: list[Output | Operation] = list(targets)[::-1]
         while self._stack:
@@ -103,9 +105,10 @@ class Needs:
 
     def _follow(self, controls: tuple[Operation, ...]) -> None:
         for op in controls:
-            if op.type in _PIVOTS and control_flow.context_of_value(Output(op, 0)) != control_flow.OUTSIDE:
-                self._stack.append(Output(op, 0) if Output(op, 0) in self._feeds else op)
-            elif self._effects and op not in self._upstream:
+            if control_flow.steers_followers(op):
+                fed = [] if is_update(op) else [output for output in op.outputs if output in self._feeds]
+                self._stack.append(fed[0] if fed else op)
+            elif self._effects and op not in self._stepped_past:
                 self._stack.append(op)
 
     def _enter(self, graph: Graph) -> None:

@@ -10,7 +10,7 @@ ASSIGNS = frozenset(("Assign", "AssignVariableOp"))
 # TF1 control flow, which is also what freezing makes of TF2's loops and branches.
 ENTERS = frozenset(("Enter", "RefEnter"))
 EXITS = frozenset(("Exit", "RefExit"))
-SWITCHES = frozenset(("Switch", "RefSwitch"))
+SWITCHES = frozenset(("Switch", "RefSwitch", "_SwitchN"))
 MERGES = frozenset(("Merge", "RefMerge"))
 BACK_EDGES = frozenset(("NextIteration", "RefNextIteration"))
 STEERING = ENTERS | EXITS | SWITCHES | MERGES | BACK_EDGES | {"LoopCond", "ControlTrigger"}

@@ -16,6 +16,7 @@ from tfinspect.rewrite.repairs import Repairer
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.variables.readable import readable_type
 from tfinspect.variables.resources import variable_type
+from tfinspect.variables.saver import Saved
 
 
 class Stage(NamedTuple):
@@ -49,7 +50,7 @@ def rewrite(
 ) -> Rewritten:
     """`types` has the dtype of each feed. Without a destination, the graph needs nothing but TensorFlow to run."""
     draft = Draft(demand.stored, destination or Destination())
-    stages = [*_restore(draft, demand), *_initialise(draft, demand, types)]
+    stages = [*_restore(draft, demand), *_restore_tables(draft, demand, types), *_initialise(draft, demand, types)]
     serial = not demand.detached and any(map(control_flow.is_gated, demand.targets))
     emitter = Emitter(draft, demand, demand.main, types, serial)
     probes = [
@@ -69,7 +70,7 @@ def rewrite(
         targets,
         draft.owners,
         draft.held,
-        draft.notes(),
+        [*demand.notes(), *draft.notes()],
     )
 
 
@@ -90,6 +91,17 @@ def _restore(draft: Draft, demand: Demand) -> Iterator[Stage]:
         else:
             assigns.append(top.add("Assign", inputs, T=dtype, validate_shape=False))
     yield Stage([top.add("NoOp", [f"^{name}" for name in assigns])], [(key, "restore") for key in wanted])
+
+
+def _restore_tables(draft: Draft, demand: Demand, types: Mapping[Output, DType]) -> Iterator[Stage]:
+    """Import the checkpoint's keys and values into the mutable tables that no saver op fills."""
+    for key, (table, name) in demand.tables.items():
+        if (key, "restore") not in draft.held.filled:
+            handle = Emitter(draft, demand, demand.setup_needs([table]), types).name(table)
+            kinds = [table.attrs["key_dtype"], table.attrs["value_dtype"]]
+            columns = draft.saved_values([Saved(f"{name}-keys"), Saved(f"{name}-values")], kinds, draft.top)
+            type = "LookupTableImportV2" if table.output_type(0) == "resource" else "LookupTableImport"
+            yield Stage([draft.top.add(type, [handle, *columns], Tin=kinds[0], Tout=kinds[1])], [(key, "restore")])
 
 
 def _initialise(draft: Draft, demand: Demand, types: Mapping[Output, DType]) -> Iterator[Stage]:

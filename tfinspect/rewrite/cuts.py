@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tfinspect.graph import control_flow
 from tfinspect.model import Output
+from tfinspect.rewrite.boxes import boxed, unboxed
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:
@@ -13,20 +14,27 @@ if TYPE_CHECKING:
 
 
 def fed_edge(emitter: Emitter, output: Output, dtype: DType) -> str:
-    """A feed, led into the TF1 frames and behind the conditions in which the output stands."""
-    draft = emitter.draft
-    if emitter.demand.detached:
-        return draft.placeholder(output, dtype)
-    writer = emitter.writer(output.op.graph)
-    edge = draft.placeholder(output, dtype) if writer is draft.top else draft.feed_inside(output, dtype, writer)
-    for context, graph in control_flow.surroundings(output):
+    """A feed, led into the function, the TF1 frames and the conditions in which the output stands."""
+    draft, writer = emitter.draft, emitter.writer(output.op.graph)
+    placeholder, surroundings = draft.placeholder(output, dtype), control_flow.surroundings(output)
+    if emitter.demand.detached or (writer is draft.top and not surroundings):
+        return placeholder
+    edge, carried = boxed(draft.top, placeholder, dtype)
+    if writer is not draft.top:
+        edge = draft.feed_inside(output, edge, carried, writer)
+    for context, graph in surroundings:
         for level in context:
             if level.enter is not None:
                 enter = graph.operations[level.enter]
                 first_turn_only = enter is output.op and not enter.attrs.get("is_constant")
                 attrs = emitter.frame_attrs(enter)
-                edge = writer.add("Enter", [edge], name=None, T=dtype, is_constant=not first_turn_only, **attrs)
-            for position, index, taken in sorted(level.conditions):
-                predicate = emitter.edge(Output(graph.at(position), index))
-                edge = f"{writer.add('Switch', [edge, predicate], T=dtype)}:{taken}"
-    return writer.add("Identity", [edge], T=dtype) if ":" in edge else edge
+                edge = writer.add("Enter", [edge], name=None, T=carried, is_constant=not first_turn_only, **attrs)
+            for condition in sorted(level.conditions):
+                predicate = condition.predicate(graph)
+                inputs = [edge, emitter.edge(predicate)]
+                if predicate.dtype == "int32":
+                    switch = writer.add("_SwitchN", inputs, T=carried, num_outs=condition.ways)
+                else:
+                    switch = writer.add("Switch", inputs, T=carried)
+                edge = f"{switch}:{condition.taken}"
+    return writer.add("Identity", [unboxed(writer, edge, dtype)], T=dtype)

@@ -1,17 +1,21 @@
 """Everything that a run needs: its ops, the variables to restore, and the initialisers to run first."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.compiled import is_compiled
+from tfinspect.graph.effects import updated
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
 from tfinspect.model import Operation, Output
-from tfinspect.safety.hazards import PATH_INPUTS
+from tfinspect.safety.hazards import EFFECTS, PATH_INPUTS
 from tfinspect.safety.own_files import OwnFiles
+from tfinspect.text import some
 from tfinspect.variables.resources import Key, is_resource, resource_key, writers_among
 from tfinspect.variables.saver import Saved
 from tfinspect.variables.state import State
+from tfinspect.variables.without_saver import is_mutable_table
 
 Fill = tuple[Key, str]  # a resource, and "restore" or "initialise"
 
@@ -29,23 +33,27 @@ class Demand:
         detached: bool = False,
         keep_closed: Callable[[Operation], bool] | None = None,
     ) -> None:
-        """A call that `keep_closed` accepts stays a call, unless something in it is fed or fetched."""
+        """A call that is compiled, or that `keep_closed` accepts, stays whole unless a feed or a fetch is in it."""
         self._keep_closed = keep_closed
         self._looked_into = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
         self.stored, self.targets, self.fed, self.allow, self.detached = stored, targets, fed, allow, detached
         self.paths: dict[Operation, str] = {}  # the vetted path that replaces an op's own path input
         self.restored: dict[Key, tuple[Operation, Saved]] = {}  # the variables that are read straight from a checkpoint
-        self.unfilled: list[Operation] = []  # the variables that nothing fills
+        self.tables: dict[Key, tuple[Operation, str]] = {}  # the same for tables, each with its name there
+        self.unfilled: list[Operation] = []  # the variables and saved tables that nothing fills
+        self.not_updated: list[Operation] = []  # the resources whose updates a feed steps past
         self.fills: dict[Fill, tuple[int, list[Operation]]] = {}  # the model's own ops that fill a resource, by round
         self._state, self._own = state, OwnFiles(stored, state, fed)
         self._rounds: dict[Key, int] = {}
-        self.main = Needs(targets, fed, replaced=self._replaced, detached=detached, closed=self._is_closed)
+        self.main = self._main_needs()
         self._parts = [self.main]
         self._find_fills(self.main)
 
     def setup_needs(self, sinks: Iterable[Operation]) -> Needs:
         """What the ops that fill some resources need."""
-        return Needs(sinks, self.fed, effects=False, replaced=self._replaced, detached=self.detached)
+        return Needs(
+            sinks, self.fed, effects=False, replaced=self._replaced, detached=self.detached, closed=self._is_closed
+        )
 
     @cached_property
     def ops(self) -> dict[Operation, None]:
@@ -62,8 +70,50 @@ class Demand:
         found = [Output(op, 0) for op in self.ops if op.type in PLACEHOLDERS]
         return sorted((o for o in found if o not in self.stored.assets), key=lambda output: output.op.position)
 
+    def notes(self) -> list[str]:
+        """How this run differs from one that TensorFlow would make of the model."""
+        found = []
+        if opened := [] if self.detached else sorted(op.name for op in self._looked_into if op and is_compiled(op)):
+            found.append(
+                f"The model has XLA compile {some(opened, 1)} (jit_compile). To look inside, this run goes op by op, "
+                "so values and times may differ from the compiled ones."
+            )
+        if self.not_updated:
+            names = some(dict.fromkeys(op.name for op in self.not_updated), 3)
+            found.append(f"The feeds step past the ops that update {names}. This run does not read them.")
+        return found
+
+    def _main_needs(self) -> Needs:
+        """Updates upstream of a feed run as in TensorFlow, unless they cannot, and the result is the same without."""
+        prune = partial(
+            Needs, self.targets, self.fed, replaced=self._replaced, detached=self.detached, closed=self._is_closed
+        )
+        full = prune()
+        if all(output.op.type in PLACEHOLDERS for output in self.fed) or not any(map(self._cannot_run, full.ops)):
+            return full
+        lean = prune(earlier_updates=False)
+        further = [op for op in full.ops if op not in lean.ops]
+        resources = list(updated(further))
+        read = {resource_key(op) for op in lean.ops if is_resource(op)}
+        if not any(map(self._cannot_run, further)) or not read.isdisjoint(map(resource_key, resources)):
+            return full
+        self.not_updated = resources
+        self.paths = {op: path for op, path in self.paths.items() if op in lean.ops}
+        return lean
+
+    def _cannot_run(self, op: Operation) -> bool:
+        return (
+            not op.registered
+            or op.type in EFFECTS
+            or (op.type in PLACEHOLDERS and Output(op, 0) not in self.stored.assets)
+        )
+
     def _is_closed(self, call: Operation) -> bool:
-        return self._keep_closed is not None and call not in self._looked_into and self._keep_closed(call)
+        if call in self._looked_into:
+            return False
+        # TensorFlow finds the gradient that a function declares only at a call of it.
+        differentiated = any(graph.caller and graph.caller.type == "SymbolicGradient" for graph in call.graph.lineage())
+        return differentiated or is_compiled(call) or bool(self._keep_closed and self._keep_closed(call))
 
     def _replaced(self, op: Operation) -> int | None:
         if op.type in PATH_INPUTS and (path := self._own.path_for(op, op.type in self.allow)) is not None:
@@ -91,12 +141,21 @@ class Demand:
                 self.restored[key] = (op, saved)
             elif op.type in VARIABLES and not restorers and not initialisers and not _assigned_in(reader, key):
                 self.unfilled.append(op)
+            elif not restorers and not initialisers and is_mutable_table(op):
+                self._find_saved_table(op)
             for phase, sinks in (("restore", restorers), ("initialise", initialisers)):
                 if sinks:
                     self._parts.append(needs := self.setup_needs(sinks))
                     turn = max(self._find_fills(needs), self._rounds[key])
                     self.fills[key, phase], self._rounds[key] = (turn, sinks), turn + 1
         return self._rounds[key]
+
+    def _find_saved_table(self, table: Operation) -> None:
+        if name := self._state.saved_table(table):
+            self.tables[resource_key(table)] = (table, name)
+            self._parts.append(self.setup_needs([table]))
+        elif self._state.has_stray_tables:  # one of them may be this table's, which would then be empty by mistake
+            self.unfilled.append(table)
 
 
 def _assigned_in(needs: Needs, key: Key) -> bool:

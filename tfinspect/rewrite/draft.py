@@ -11,6 +11,7 @@ from tfinspect.engine.messages import FileSpan, RawTensor
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.calls import origin
 from tfinspect.model import Body, Operation, Output
 from tfinspect.rewrite.demand import Fill
 from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, set_attrs
@@ -71,11 +72,11 @@ class Draft:
             self.placeholders[output] = self._input(dtype, self.top.namer(output.op.name))
         return self.placeholders[output]
 
-    def feed_inside(self, output: Output, dtype: DType, writer: Writer) -> str:
+    def feed_inside(self, output: Output, value: str, dtype: DType, writer: Writer) -> str:
         """A fed value in a function. It gets there through a variable, so that no signature has to change."""
         if output not in self.inner_feeds:
             variable = self.top.namer.added("fed")
-            self.inner_feeds[output] = (variable, self._store(variable, self.placeholder(output, dtype), dtype))
+            self.inner_feeds[output] = (variable, self._store(variable, value, dtype))
         return self.read(self.inner_feeds[output][0], dtype, writer)
 
     def upload(self, op: Operation, tensor: protos.TensorProto, dtype: DType, length: int) -> str:
@@ -120,6 +121,8 @@ class Draft:
 
     def share(self, op: Operation, node: protos.NodeDef) -> None:
         """Name a resource outright, as TensorFlow would otherwise name it after its node."""
+        if node.op.startswith("Anonymous") and "HashTable" in node.op and self._is_loaded_once(op):
+            node.op = node.op.removeprefix("Anonymous") + "V2"  # or each run would make a new, empty table
         definition = self.stored.registry.runnable[node.op]
         if any(attr.name == "shared_name" for attr in definition.attr):
             set_attrs(node, shared_name="state/." + resource_key(op)[1])
@@ -130,6 +133,11 @@ class Draft:
     def notes(self) -> list[str]:
         """What the user should know of how this graph differs from the model."""
         return [f"Repaired in memory: {what} ({some(places, 3)})." for what, places in self._repairs.items()]
+
+    def _is_loaded_once(self, op: Operation) -> bool:
+        """Whether a resource is an object of a TF2 SavedModel, and not made anew by the function that uses it."""
+        outermost = [op, *(graph.caller for graph in op.graph.lineage() if graph.caller)][-1]
+        return self.stored.meta.has_objects and any(origin(value).op is op for value in outermost.outputs)
 
     def _input(self, dtype: DType, name: str | None = None) -> str:
         return self.top.add("Placeholder", name=name, dtype=dtype, shape=UnknownShape)

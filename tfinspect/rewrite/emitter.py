@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterable, Mapping
 
 from tfinspect.errors import ReadError
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.node_defs import node_of
-from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import refuse_unstored, shape_from
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import is_arg, passed_to
+from tfinspect.graph.compiled import compiled_around
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.pins import is_foreign_pin
 from tfinspect.graph.traits import ENTERS, RESTORES
-from tfinspect.model import BodyKind, Graph, Operation, Output
-from tfinspect.rewrite import cuts
+from tfinspect.model import Graph, Operation, Output
+from tfinspect.rewrite import callers, cuts, seeding
+from tfinspect.rewrite.boxes import is_rare
 from tfinspect.rewrite.demand import Demand
 from tfinspect.rewrite.draft import Draft
-from tfinspect.rewrite.functions import Unit, finish_function, new_function, point_at
+from tfinspect.rewrite.functions import Unit, finish_function, new_function
 from tfinspect.rewrite.inlining import Inliner
 from tfinspect.rewrite.nodes import Writer, set_attrs
 from tfinspect.rewrite.repairs import Repaired, Repairer
@@ -55,6 +55,12 @@ class Emitter:
         """Where the nodes for a graph's ops go."""
         return self._unit(graph).writer
 
+    def function(self, body: Graph) -> protos.FunctionDef:
+        """The function that is written for the body of a loop, a branch or a closed call."""
+        function = self._unit(body).function
+        assert function
+        return function
+
     def name(self, op: Operation) -> str:
         """The name of an op's node."""
         if op not in self._names:
@@ -86,8 +92,8 @@ class Emitter:
         for op in controls:
             if self._is_emitted(op):
                 found.append(f"^{self.name(op)}")
-            elif Output(op, 0) in self.needs.fed and control_flow.surroundings(Output(op, 0)):
-                found.append(f"^{self.edge(Output(op, 0))}")
+            elif fed := [o for o in op.outputs if o in self.needs.fed and control_flow.surroundings(o)]:
+                found.append(f"^{self.edge(fed[0])}")
             elif not op.exists:
                 self.draft.repaired("dropped control edges from absent ops", op.name)
         return found
@@ -116,6 +122,8 @@ class Emitter:
 
     def _finish_function(self, graph: Graph, unit: Unit, function: protos.FunctionDef) -> None:
         results = [(self.edge(value), value.dtype) for value in graph.results]
+        if callers.is_loop_condition(graph) and graph.caller:
+            results = [callers.as_predicate(graph.caller, *result, unit.writer) for result in results]
         if unit.kept:  # TensorFlow may drop a function's effects where nothing waits for them, but not its results
             done = "^" + unit.writer.add("NoOp", [f"^{name}" for name in unit.kept])
             results = [(unit.writer.add("Identity", [edge, done], T=base_or_float(t)), t) for edge, t in results]
@@ -130,7 +138,9 @@ class Emitter:
             elif self.needs.is_inlined(graph):
                 self._units[graph] = self._unit(graph.caller.graph)
             else:
-                self._units[graph] = new_function(self.draft, graph)
+                self._units[graph] = new_function(
+                    self.draft, graph, not all(map(self.needs.inlined, compiled_around(graph)))
+                )
         return self._units[graph]
 
     def _is_emitted(self, op: Operation) -> bool:
@@ -167,7 +177,9 @@ class Emitter:
         draft, tensor, dtype = self.draft, node_of(op).attr["value"].tensor, op.output_type(0)
         refuse_unstored(tensor, op.name)
         span = draft.stored.blobs.span(tensor)
-        if not span or not dtype or not dtype.size or not draft.destination.upload_constants or not writer.device:
+        if not (span and draft.destination.upload_constants and writer.device and dtype and dtype.size) or is_rare(
+            dtype
+        ):
             return False
         if span[1] != (elements(shape_from(tensor.tensor_shape)) or 0) * dtype.size or tensor.dtype != dtype.number:
             raise ReadError(f"The constant {op.name} is corrupt: its content does not fit its shape. Export it again.")
@@ -185,26 +197,14 @@ class Emitter:
         self._note_repairs(op, repaired)
         draft.stored.blobs.put_back(node)
         if op.calls:
-            self._link_bodies(op, node)
+            callers.link(self, op, node, self._serial)
         elif op.type in ENTERS:
             set_attrs(node, **self.frame_attrs(op))
         elif is_resource(op):
             draft.share(op, node)
-        if draft.destination.seeded and _is_unseeded(op, draft.stored):
-            set_attrs(node, seed=1, seed2=zlib.crc32("/".join(op.name.split("/")[-3:]).encode()))
+        if draft.destination.seeded:
+            seeding.seed(op, node, writer, draft.stored.registry)
         writer.nodes.append(node)
-
-    def _link_bodies(self, op: Operation, node: protos.NodeDef) -> None:
-        for body in op.bodies:
-            function = self._unit(body).function
-            assert function
-            point_at(node, body, function)
-        if op.calls[0].kind in (BodyKind.LOOP, BodyKind.BRANCH):
-            node.op = op.type.removeprefix("Stateless")  # a tap or an uploaded constant makes any body stateful
-            node.attr.pop("output_shapes", None)
-            set_attrs(node, _lower_using_switch_merge=bool(node.device))
-            if self._serial and node.op == "While":
-                set_attrs(node, parallel_iterations=1)
 
     def _note_repairs(self, op: Operation, repaired: Repaired) -> None:
         draft, stored = self.draft, node_of(op)
@@ -220,9 +220,3 @@ class Emitter:
             for peer in (entry.decode(errors="replace").removeprefix("loc:@") for entry in colocation.list.s):
                 if peer not in op.graph.by_name:
                     draft.repaired("ignored colocation with absent ops", peer)
-
-
-def _is_unseeded(op: Operation, stored: StoredModel) -> bool:
-    definition = stored.registry.runnable.get(op.type)
-    has_seeds = definition is not None and any(attr.name == "seed2" for attr in definition.attr)
-    return has_seeds and not (op.attrs.get("seed") or op.attrs.get("seed2"))

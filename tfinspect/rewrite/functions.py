@@ -27,11 +27,14 @@ class Unit:
     kept: list[str] = field(default_factory=list)  # the nodes that must run although nothing reads them
 
 
-def new_function(draft: Draft, graph: Graph) -> Unit:
-    """Each use of a body gets a function of its own, so that a tap or a feed in it affects no other use."""
+def new_function(draft: Draft, graph: Graph, compiled: bool) -> Unit:
+    """Each use of a body gets a function of its own, so that a tap or a feed in it affects no other use.
+
+    What XLA compiles, or an op runs in a way of its own, gets no device, and is written as it is stored.
+    """
     function = draft.graph.library.function.add()
     function.signature.name = draft.top.namer("function").replace("/", "_")
-    runs_elsewhere = any(each.kind == BodyKind.OTHER for each in graph.lineage())
+    runs_elsewhere = compiled or any(each.kind == BodyKind.OTHER for each in graph.lineage())
     return Unit(Writer(function.node_def, draft.top.namer, "" if runs_elsewhere else draft.top.device), graph, function)
 
 

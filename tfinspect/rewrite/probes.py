@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from tfinspect.graph import control_flow
 from tfinspect.model import Output
+from tfinspect.rewrite.boxes import boxed, is_rare
 from tfinspect.rewrite.emitter import Emitter
 from tfinspect.rewrite.nodes import Writer
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import INT64, STRING, DType
-from tfinspect.tensors.stats import Stats
+from tfinspect.tensors.stats import Stats, stats_of
 
 
 class Watch(NamedTuple):
@@ -28,6 +29,7 @@ class Tap(NamedTuple):
     keys: str
     rows: str
     clear: str
+    dtype: DType  # of the values
 
 
 class Probe(NamedTuple):
@@ -35,6 +37,7 @@ class Probe(NamedTuple):
 
     fetch: str | None = None
     tap: Tap | None = None
+    is_whole: bool = False  # a summary was asked for, but TensorFlow has no way to make one of this dtype
 
 
 def attach(emitter: Emitter, output: Output, dtype: DType | None, watch: Watch) -> Probe:
@@ -47,25 +50,35 @@ def attach(emitter: Emitter, output: Output, dtype: DType | None, watch: Watch) 
     if dtype is None:
         emitter.keep(writer.add("Identity", [edge], T=output.dtype), output.op.graph)
         return Probe()
-    if dtype.kind == "q" and (gated or watch.summary):
-        plain = dtypes.named(dtype.removeprefix("q"))
-        edge, dtype = writer.add("Bitcast", [edge], T=dtype, type=plain), plain
-    if watch.summary:
+    is_whole = watch.summary and is_rare(dtype)
+    if watch.summary and not is_whole:
         edge, dtype = _summary(writer, edge, dtype)
     else:
         edge = writer.add("Identity", [edge], T=dtype)
     if not gated:
-        return Probe(fetch=edge)
+        return Probe(fetch=edge, is_whole=is_whole)
     attrs = {"shared_name": writer.namer.added("tap"), "key_dtype": INT64, "value_dtype": STRING}
     table = writer.add("MutableHashTableV2", [f"^{edge}"], name=None, **attrs)
     # Values past the cap overwrite one last row.
     cap = writer.constant(watch.cap, INT64, [f"^{edge}"])
     key = writer.add("Minimum", [writer.add("LookupTableSizeV2", [table]), cap], T=INT64)
-    row = [table, key, writer.add("SerializeTensor", [edge], T=dtype)]
+    value, carried = boxed(writer, edge, dtype)
+    row = [table, key, writer.add("SerializeTensor", [value], T=carried)]
     emitter.keep(writer.add("LookupTableInsertV2", row, Tin=INT64, Tout=STRING), output.op.graph)
     table = top.add("MutableHashTableV2", name=None, **attrs)
     rows = top.add("LookupTableExportV2", [table], Tkeys=INT64, Tvalues=STRING)
-    return Probe(tap=Tap(f"{rows}:0", f"{rows}:1", top.add("LookupTableRemoveV2", [table, rows], Tin=INT64)))
+    clear = top.add("LookupTableRemoveV2", [table, rows], Tin=INT64)
+    return Probe(tap=Tap(f"{rows}:0", f"{rows}:1", clear, dtype), is_whole=is_whole)
+
+
+def summary_of(array: Array) -> Array:
+    """What TensorFlow would give for `Watch.summary`, laid out as `read_summary` takes it."""
+    import numpy as np
+
+    stats = stats_of(array)
+    counts = [1, stats.size, stats.nan, 0, 0, stats.zeros, 0, stats.inf]
+    moments = [stats.min or 0, stats.max or 0, stats.mean or 0, (stats.std or 0) ** 2]
+    return np.array([*counts, *moments, 0, array.ndim, *array.shape], np.float64)
 
 
 def read_summary(summary: Array) -> tuple[tuple[int, ...], Stats]:

@@ -33,7 +33,7 @@ class Repairer:
         self._registry, self._fed = registry, fed
 
     def __call__(self, op: Operation) -> Repaired:
-        """Attributes that start with `_` always go: they hold colocation, stored shapes and compiler hints."""
+        """Attributes that start with `_` go: they hold colocation, stored shapes and hints. One picks a kernel."""
         inputs, expected = op.inputs, op.layout.input_types
         if inputs and expected and expected[0] and inputs[0].dtype:
             lost_ref = expected[0].is_ref and not self._is_ref(inputs[0])
@@ -42,7 +42,7 @@ class Repairer:
                 return replacement
         node, dropped = protos.NodeDef(op=op.type), self._registry.unknown_attrs(op.type, node_of(op).attr)
         for name, value in node_of(op).attr.items():
-            if name[:1] != "_" and name not in dropped:
+            if (name[:1] != "_" or name == "_kernel") and name not in dropped:
                 node.attr[name].CopyFrom(value)
         return Repaired(node, inputs, dropped=dropped)
 

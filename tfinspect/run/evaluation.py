@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import origin
+from tfinspect.graph.turns import Choice, Loop, place_of
 from tfinspect.model import Graph, Output
 from tfinspect.notes import spelled
 from tfinspect.run.backend import Readout
@@ -83,6 +85,26 @@ def _leaves(output: Output, model: Graph) -> list[Output]:
     return leaves
 
 
+def _refuse_other_turns(output: Output, leaves: dict[Output, Readout[Array]]) -> None:
+    """Values pair by their order, which means nothing unless they come from the same turns.
+
+    Equally many values do, if one output runs only when the other does. Past the cap their number is not known.
+    """
+    places = {leaf: place_of(leaf) for leaf, readout in leaves.items() if readout.gated and readout.kept}
+    capped = any(readout.last is not None for readout in leaves.values())
+    for (one, ours), (other, theirs) in combinations(places.items(), 2):
+        apart = [[step for step in a if step not in b] for a, b in ((ours, theirs), (theirs, ours))]
+        in_branch = [any(isinstance(step, Choice) and not step.ends_loop for step in steps) for steps in apart]
+        in_loop = [any(isinstance(step, Loop) for step in steps) for steps in apart]
+        share_a_loop = any(isinstance(step, Loop) and step in theirs for step in ours)
+        drifts = all(in_branch) or any(in_loop) if share_a_loop else any(in_branch) and all(in_loop)
+        if drifts or (capped and any(apart)):
+            raise UsageError(
+                f"{printable(output.name)} combines {printable(one.name)} and {printable(other.name)}, which stand in "
+                "different branches or loops, so their values are from different iterations. Evaluate them apart."
+            )
+
+
 def _per_iteration(
     opened: Opened, request: Request, output: Output, leaves: dict[Output, Readout[Array]]
 ) -> Readout[Array]:
@@ -94,6 +116,7 @@ def _per_iteration(
             f"{printable(output.name)} combines outputs that did not run equally often: "
             f"{some(f'{leaf.name} ({len(values)})' for leaf, values in series.items())}. Evaluate them apart."
         )
+    _refuse_other_turns(output, leaves)
     demand = opened.demand([output], leaves, (), detached=True)
     values: list[Array] = []
     for turn in range(lengths.pop()):

@@ -1,47 +1,130 @@
 """Finding the op that first makes NaN or Inf, among the traces of one run."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
+from functools import cache, reduce
+from typing import NamedTuple
 
+from tfinspect.errors import RunError
 from tfinspect.graph.calls import is_arg
 from tfinspect.graph.traits import HANDS_ON
+from tfinspect.graph.turns import Loop, Moment, Timeline, place_of
 from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.notes import spelled
 from tfinspect.run.tracing import Trace
+from tfinspect.tensors.stats import Stats
+from tfinspect.text import printable
+
+
+class _Event(NamedTuple):
+    """One value of one output."""
+
+    trace: Trace
+    number: int  # among that output's values
+    moment: Moment
+    rank: int  # of the output, in dependency order
 
 
 def find_first_bad(traces: Sequence[Trace], among: Container[Operation] | None = None) -> Trace | None:
-    """The first output with a NaN that none of its inputs had, or an Inf from finite inputs.
+    """The earliest value with a NaN that none of its inputs had, or an Inf from finite inputs.
 
-    An Inf in a constant or a feed is taken as a mask. In a loop, the earliest iteration counts.
+    An Inf in a constant or a feed is taken as a mask. Raises if the answer may lie in turns that were not kept.
     """
-    by_output = {each.output: each for each in traces}
-    found: list[Trace] = []
-    for each in traces:
-        op = each.output.op
-        if among is not None and op not in among:
-            continue
-        is_source = op.type == "Const" or each.fed
-        if not is_source and (op.type in HANDS_ON or is_arg(op) or (op.bodies and op.bodies[0].kind != BodyKind.OTHER)):
-            continue
-        sources = [] if each.fed else _sources(op, by_output)
-        for turn, stats in enumerate(each.runs):
-            given = [(source, source.runs[min(turn, len(source.runs) - 1)]) for source in sources]
-            had_nan, had_inf = any(s.nan for _, s in given), any(s.inf for _, s in given)
-            if (stats.nan and not had_nan) or (stats.inf and not (had_nan or had_inf or is_source)):
-                inputs = [Trace(source.output, source.dtype, source.shape, s, [s]) for source, s in given]
-                iteration = turn if each.gated and len(each.runs) > 1 else None
-                found.append(
-                    Trace(each.output, each.dtype, each.shape, stats, [stats], each.gated, each.fed, iteration, inputs)
-                )
-                break
-    rivals = [
-        each for each in found if found[0].iteration is not None and each.output.op.graph is found[0].output.op.graph
-    ]
-    return min(
-        (e for e in rivals if e.iteration is not None),
-        key=lambda e: e.iteration or 0,
-        default=found[0] if found else None,
+    run = _Run(traces)
+    ranked = [(rank, each) for rank, each in enumerate(traces) if among is None or each.output.op in among]
+    found = [event for rank, each in ranked if _can_make_values(each) and (event := run.first_made(each, rank))]
+    first = reduce(_earlier, found) if found else None
+    for rank, each in enumerate(traces):
+        if each.capped and (first is None or _earlier(first, run.last_kept(each, rank)) is not first):
+            raise RunError(
+                f"{printable(each.name)} ran more than {len(each.runs) - 1:,} times, and no op makes NaN or Inf until "
+                f"then. To search the later iterations, raise {spelled().name('max_iterations')}."
+            )
+    if first is None:
+        return None
+    inputs = [_one_value(source, number) for source, number in run.sources(first.trace, first.moment)]
+    iteration = first.moment[-1] if first.moment else None
+    return replace(_one_value(first.trace, first.number), iteration=iteration, turns=first.moment, inputs=inputs)
+
+
+class _Run:
+    """The traces of a run, with each value placed in time."""
+
+    def __init__(self, traces: Sequence[Trace]) -> None:
+        self._traces = {each.output: each for each in traces}
+        self._timeline = Timeline(self._decisions)
+        self._numbers = cache(self._numbers_by_moment)
+
+    def first_made(self, trace: Trace, rank: int) -> _Event | None:
+        """The first value of an output that is worse than what its op read."""
+        if not (trace.stats and (trace.stats.nan or trace.stats.inf)):
+            return None
+        is_source = trace.output.op.type == "Const" or trace.fed
+        for moment, number in self._numbers(trace.output).items():
+            stats = trace.runs[number]
+            if stats.nan or stats.inf:
+                given = [source.runs[each] for source, each in self.sources(trace, moment)]
+                had_nan, had_inf = any(each.nan for each in given), any(each.inf for each in given)
+                if (stats.nan and not had_nan) or (stats.inf and not (had_nan or had_inf or is_source)):
+                    return _Event(trace, number, moment, rank)
+        return None
+
+    def last_kept(self, trace: Trace, rank: int) -> _Event:
+        moment, number = next(reversed(self._numbers(trace.output).items()), ((), 0))
+        return _Event(trace, number, moment, rank)
+
+    def sources(self, trace: Trace, moment: Moment) -> list[tuple[Trace, int]]:
+        """What an op read at a moment: each input's trace, and the number of the value."""
+        found = []
+        for value in () if trace.fed else trace.output.op.inputs:
+            numbers = self._numbers(value) if value in self._traces else {}
+            if (number := numbers.get(moment[: len(next(iter(numbers), ()))])) is not None:
+                found.append((self._traces[value], number))
+        return found
+
+    def _numbers_by_moment(self, output: Output) -> dict[Moment, int]:
+        trace, moments = self._traces[output], self._timeline.moments(output)
+        kept = len(trace.runs) - trace.capped
+        if len(moments) < kept and not any(each.capped for each in self._traces.values()):
+            raise RunError(
+                f"Cannot tell in which iterations {printable(trace.name)} ran, and so which op was first. "
+                "A plain trace counts the NaN and Inf of every output."
+            )
+        return dict(zip(moments, range(kept), strict=False))
+
+    def _decisions(self, predicate: Output) -> list[int]:
+        trace = self._traces.get(predicate)
+        if trace is None or (trace.dtype == "string" and not trace.shape):  # a trace does not keep a string's length
+            return []
+        return [_decision(stats, trace) for stats in trace.runs[: len(trace.runs) - trace.capped]]
+
+
+def _decision(stats: Stats, predicate: Trace) -> int:
+    """A predicate's value as an integer. Any tensor but a scalar counts as true unless it is empty."""
+    if predicate.shape and predicate.dtype != "bool":
+        return int(stats.size > 0)
+    return int(stats.min or 0) if predicate.dtype == "int32" else int(stats.zeros < stats.size)
+
+
+def _can_make_values(trace: Trace) -> bool:
+    """False for an op that only hands on what another made."""
+    op = trace.output.op
+    return trace.fed or not (
+        op.type in HANDS_ON or is_arg(op) or (trace.opened and op.bodies[0].kind != BodyKind.OTHER)
     )
 
 
-def _sources(op: Operation, by_output: dict[Output, Trace]) -> list[Trace]:
-    return [by_output[value] for value in op.inputs if value in by_output and by_output[value].runs]
+def _earlier(one: _Event, other: _Event) -> _Event:
+    """The turns of the loops that both stand in decide, and then the order of the ops."""
+    loops = ([each for each in place_of(event.trace.output) if isinstance(each, Loop)] for event in (one, other))
+    for ours, theirs, our_turn, their_turn in zip(*loops, one.moment, other.moment, strict=False):
+        if ours != theirs:
+            break
+        if our_turn != their_turn:
+            return one if our_turn < their_turn else other
+    return one if one.rank <= other.rank else other
+
+
+def _one_value(trace: Trace, number: int) -> Trace:
+    stats, arrays = trace.runs[number], trace.arrays[number : number + 1]
+    return replace(trace, shape=trace.shapes[number], stats=stats, runs=[stats], arrays=arrays, capped=False)

@@ -12,15 +12,18 @@ from tfinspect.errors import UsageError
 from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.calls import origin
+from tfinspect.graph.effects import updated
 from tfinspect.graph.needs import Needs
 from tfinspect.inference.known_shapes import KnownShapes
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.names.lookup import Names, choose_signature
+from tfinspect.notes import spelled
 from tfinspect.run.options import RunOptions
 from tfinspect.signatures import ports
 from tfinspect.signatures.guesses import guessed
 from tfinspect.signatures.ports import Ports
 from tfinspect.tensors.shapes import Shape
+from tfinspect.text import printable, some
 from tfinspect.variables import weights
 from tfinspect.variables.resources import resource_key
 from tfinspect.variables.saver import saved_as
@@ -90,7 +93,20 @@ class Opened:
             raise UsageError(f"The signature's output {absent[0].name} is not in the graph. Name the outputs to use.")
         if not found.outputs:
             raise UsageError("The model has no outputs to take by default. Name one; ls lists them.")
+        if not found.signature and len(self.stored.signatures) > 1:
+            self._refuse_racing_signatures()
         return [port.output for port in found.outputs if port.output]
+
+    def _refuse_racing_signatures(self) -> None:
+        """In one run, a signature that trains would change the weights while another reads them."""
+        for key, signature in self.stored.signatures.items():
+            outputs = [port.output for port in ports.of_signature(self.stored, signature).outputs if port.output]
+            if changed := next(updated(Needs(outputs).ops), None):
+                raise UsageError(
+                    f"The model has the signatures {some(self.stored.signatures, 12)} and no default. They cannot run "
+                    f"together, as {printable(key)} changes {printable(changed.name)}. "
+                    f"Choose one with {spelled().option('signature', 'KEY')}."
+                )
 
     def indexed(self, found: list[weights.Weight]) -> list[weights.Weight]:
         """Weights with what the checkpoint's index says of them. A damaged index costs only that."""

@@ -1,21 +1,30 @@
 """Statistics for every output, from one run."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from tfinspect import notes
-from tfinspect.graph.calls import inlined
+from tfinspect.errors import RunError
+from tfinspect.graph import control_flow
+from tfinspect.graph.compiled import compiled_around, is_compiled
+from tfinspect.graph.effects import is_update
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import BodyKind, Output
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
-from tfinspect.run.inputs import gather
+from tfinspect.run.backend import Readout, Summary
 from tfinspect.run.opened import Opened
-from tfinspect.run.request import Request
+from tfinspect.run.request import Job
+from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.stats import Stats, combined
+from tfinspect.tensors.stats import Stats, combined, stats_of
 from tfinspect.text import some
+
+Result = TypeVar("Result")
+_MOST_SUMMARIES = 2_000_000  # of all loops together, in a search for the first bad value: about 1 GB
 
 
 @dataclass
@@ -31,42 +40,90 @@ class Trace:
     fed: bool = False
     iteration: int | None = None  # of a first bad value inside a loop, from 0
     inputs: list["Trace"] = field(default_factory=list)  # of a first bad value, in that iteration
+    turns: tuple[int, ...] = ()  # of a first bad value: the iteration of each loop around it, outermost first
+    capped: bool = False  # it ran more often than `runs` shows, whose last entry is of the last time
+    opened: bool = False  # it is the result of a call, a loop or a branch whose ops were watched too
+    shapes: list[Shape] = field(default_factory=list, repr=False)  # one for each of `runs`
+    arrays: list[Array] = field(default_factory=list, repr=False)  # the same, if the values were asked for
 
     @property
     def name(self) -> str:
         return self.output.name
 
 
-def observable(demand: Demand) -> list[Output]:
+def observable(demand: Demand, inside_compiled: bool = True) -> list[Output]:
     """The outputs of a run that hold values, in dependency order."""
     needs, found = demand.main, []
+    closed = {op for op in needs.ops if is_compiled(op) and not needs.inlined(op)} if not inside_compiled else set()
     for op in dependency_order([*(output.op for output in needs.fed), *needs.in_stored_order(demand.stored.graph)]):
-        if op.type in BACK_EDGES or any(graph.kind == BodyKind.OTHER for graph in op.graph.lineage()):
+        if op.type in BACK_EDGES or any(g.kind == BodyKind.OTHER or g.caller in closed for g in op.graph.lineage()):
             continue
         for output in op.outputs:
-            runs = output in needs.results if inlined(op) else op in needs.ops
+            runs = output in needs.results if needs.inlined(op) else op in needs.ops
             is_scratch = output.index and "BatchNorm" in op.type and not output.consumers  # it may hold anything
             if (runs or output in needs.fed) and output.dtype and not output.dtype.is_handle and not is_scratch:
                 found.append(output)
     return found
 
 
-def trace(opened: Opened, request: Request) -> list[Trace]:
-    """A trace for each output that the fetches need, in dependency order."""
-    job, cap = gather(opened, request), request.options["max_iterations"]
-    outputs = observable(job.demand)
-    watched = opened.demand(list(dict.fromkeys([*outputs, *request.fetches])), job.demand.fed, job.demand.allow)
-    readouts = dict(zip(outputs, opened.backend.summaries(job._replace(demand=watched)), strict=False))
-    traces = []
-    for output, readout in readouts.items():
-        runs = [each.stats for each in readout.readings]
-        shape, stats = (readout.readings[-1].shape, combined(runs)) if runs else (None, None)
-        traces.append(
-            Trace(output, base_or_float(output.dtype), shape, stats, runs, readout.gated, output in job.feeds)
-        )
-    if capped := [output.name for output, readout in readouts.items() if readout.last is not None]:
+def watching(demands: Sequence[Demand], attempt: Callable[[bool], Result]) -> Result:
+    """`attempt(inside_compiled)`: with the compiled calls opened, or if that fails with them whole.
+
+    Some ops, such as a grouped Conv3D, run only under XLA. A run that changes state is never made twice.
+    """
+    try:
+        return attempt(True)
+    except RunError as error:
+        ops = [op for demand in demands for op in demand.ops]
+        calls = [op.name for op in ops if is_compiled(op) and not compiled_around(op.graph)]
+        if not calls or not any(name in str(error) for name in calls) or any(map(is_update, ops)):
+            raise
+    result = attempt(False)
+    notes.note(f"The ops in {some(calls, 2)} run only when XLA compiles them, so the call ran whole, and unwatched.")
+    return result
+
+
+def with_every_turn(job: Job) -> Job:
+    """The same job, keeping the statistics of as many iterations as memory allows."""
+    gated = sum(map(control_flow.is_gated, observable(job.demand)))
+    options = job.request.options.copy()
+    options["max_iterations"] = max(options["max_iterations"], _MOST_SUMMARIES // max(gated, 1))
+    return job._replace(request=replace(job.request, options=options))
+
+
+def trace(opened: Opened, job: Job, outputs: Sequence[Output], with_values: bool = False) -> list[Trace]:
+    """A trace for each of `outputs`, which are among those that the job computes."""
+    targets = list(dict.fromkeys([*outputs, *job.demand.targets]))
+    watched = job._replace(demand=opened.demand(targets, job.demand.fed, job.demand.allow))
+    values = opened.backend.values(watched) if with_values else []
+    summaries = list(map(_summarised, values)) if with_values else opened.backend.summaries(watched)
+    traces = [_trace(output, readout, watched) for output, readout in zip(outputs, summaries, strict=False)]
+    for each, readout in zip(traces, values, strict=False):
+        each.arrays = readout.readings
+    return traces
+
+
+def note_cap(traces: Sequence[Trace]) -> None:
+    if capped := [each for each in traces if each.capped]:
+        cap = len(capped[0].runs) - 1
         notes.note(
-            f"{some(capped, 2)} ran more than {cap:,} times. The statistics cover the first "
+            f"{some((each.name for each in capped), 2)} ran more than {cap:,} times. The statistics cover the first "
             f"{cap:,} iterations and the last; {spelled().name('max_iterations')} changes the cap."
         )
-    return traces
+
+
+def _summarised(readout: Readout[Array]) -> Readout[Summary]:
+    every = [Summary(array.shape, stats_of(array)) for array in readout.readings]
+    return Readout(every[: len(readout.kept)], readout.gated, None if readout.last is None else every[-1])
+
+
+def _trace(output: Output, readout: Readout[Summary], job: Job) -> Trace:
+    runs, shapes = [each.stats for each in readout.readings], [each.shape for each in readout.readings]
+    shape, stats = (shapes[-1], combined(runs)) if runs else (None, None)
+    op = output.op
+    return Trace(
+        *(output, base_or_float(output.dtype), shape, stats, runs, readout.gated, output in job.feeds),
+        capped=readout.last is not None,
+        opened=bool(op.bodies) and not (is_compiled(op) and not job.demand.main.inlined(op)),
+        shapes=list(shapes),
+    )

@@ -1,5 +1,6 @@
 """How each of a model's resources gets its contents: from a checkpoint key, a restore op or an initialiser."""
 
+from collections import Counter
 from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
@@ -7,6 +8,7 @@ from tfinspect.graph.calls import origin
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import ASSIGNS, RESTORES, VARIABLES
 from tfinspect.model import Operation
+from tfinspect.variables import without_saver
 from tfinspect.variables.resources import Key, Writers, resource_key, writers_among
 from tfinspect.variables.saver import Saved, is_from_saver, saved_as
 
@@ -58,7 +60,40 @@ class State:
             return self._captured[key]
         if self._stored.meta.has_objects:
             return None
-        return next((Saved(self._by_name[name]) for name in (op.name, key[1]) if name in self._by_name), None)
+        whole = (Saved(self._by_name[name]) for name in (op.name, key[1]) if name in self._by_name)
+        return next(whole, None) or self._parts.get(op)
+
+    def saved_table(self, table: Operation) -> str | None:
+        """The name under which the checkpoint has a mutable table that no saver op restores."""
+        return self._tables.get(resource_key(table))
+
+    @property
+    def has_stray_tables(self) -> bool:
+        """Whether the checkpoint holds a table that neither a saver op nor its name assigns to one of the graph's."""
+        return not self._saved_tables <= set(self._tables.values())
+
+    @cached_property
+    def _saved_tables(self) -> set[str]:
+        checkpoint = self._stored.checkpoint
+        if self.restorers or self._stored.meta.has_objects or not (checkpoint and checkpoint.exists):
+            return set()
+        return set(without_saver.saved_tables(checkpoint.entries))
+
+    @cached_property
+    def _tables(self) -> dict[Key, str]:
+        """A name that fits two tables is given to neither."""
+        tables = filter(without_saver.is_mutable_table, self._stored.graph.operations if self._saved_tables else ())
+        fitting = {
+            resource_key(op): [n for n in without_saver.table_names(op) if n in self._saved_tables] for op in tables
+        }
+        claims = Counter(names[0] for names in fitting.values() if names)
+        return {key: names[0] for key, names in fitting.items() if names and claims[names[0]] == 1}
+
+    @cached_property
+    def _parts(self) -> dict[Operation, Saved]:
+        assert self._stored.checkpoint
+        variables = [op for op in self._stored.graph.operations if op.type in VARIABLES]
+        return without_saver.saved_parts(variables, self._stored.checkpoint.entries)
 
     @cached_property
     def _loader_writes(self) -> Writers:

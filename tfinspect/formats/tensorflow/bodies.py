@@ -16,6 +16,8 @@ from tfinspect.tensors.dtypes import DType
 if TYPE_CHECKING:
     from tfinspect.formats.tensorflow.library import Library
 
+LOWERED = "_lower_using_switch_merge"  # on a loop or a branch: a session turns it into TF1 control flow
+GRADIENT_OF = "gradient of "  # with a function's name, the `attr` of a call of the gradient declared for that function
 _MOST_OUTPUTS = 1 << 16  # of an unknown op, whatever index an edge claims
 _KINDS = {
     **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), BodyKind.CALL),
@@ -101,6 +103,13 @@ class GraphBody:
         return {position: calls for position, calls in found.items() if calls}
 
     @cached_property
+    def effects(self) -> Sequence[int]:
+        """The stateful ops that have inputs, and whose results nothing reads: an assignment or an Assert."""
+        read = {position for edges in self.wiring.inputs for position, _ in edges}
+        unread = [position for position, edges in enumerate(self.wiring.inputs) if edges and position not in read]
+        return [position for position in unread if self.library.is_stateful(self.types[position])]
+
+    @cached_property
     def _positions(self) -> dict[str, int]:
         return dict(zip(reversed(self.names), range(len(self.names) - 1, -1, -1), strict=True))
 
@@ -154,15 +163,20 @@ class GraphBody:
     def _calls(self, position: int) -> Iterable[Call]:
         node, type, library = self._nodes[position], self.types[position], self.library
         if library.is_function(type):
-            yield Call(BodyKind.CALL, "", type, "", partial(library.body, type, node.attr))
+            yield Call(BodyKind.CALL, "", type, "", partial(library.body, type, node.attr), runs_all=True)
             return
         kind = _KINDS.get(type, BodyKind.OTHER)
+        runs_all = kind in (BodyKind.LOOP, BodyKind.BRANCH) and not (LOWERED in node.attr and node.attr[LOWERED].b)
         for attr in sorted(node.attr, key=lambda name: (name not in ("cond", "then_branch"), name)):
             value, role = node.attr[attr], "" if kind == BodyKind.CALL else _ROLES.get(attr, attr)
             uses = [(f"{role}{number}", function) for number, function in enumerate(value.list.func)]
             for name, function in uses or [(role, value.func)]:
                 if function.name and not attr.startswith("_"):
-                    yield Call(kind, name, function.name, attr, partial(library.body, function.name, function.attr))
+                    body = partial(library.body, function.name, function.attr)
+                    yield Call(kind, name, function.name, attr, body, runs_all)
+        if type == "SymbolicGradient" and "f" in node.attr:
+            for number, (owner, gradient) in enumerate(library.gradients_under(node.attr["f"].func.name)):
+                yield Call(kind, f"gradient{number}", gradient, GRADIENT_OF + owner, partial(library.body, gradient))
 
 
 class FunctionBody(GraphBody):

@@ -19,6 +19,7 @@ class Library:
     def __init__(self, stored: protos.FunctionDefLibrary, registry: Registry, blobs: Blobs) -> None:
         self.registry, self.blobs = registry, blobs
         self.functions = {function.signature.name: function for function in stored.function}
+        self._gradients = {each.function_name: each.gradient_func for each in stored.gradient}
         self._bodies: dict[tuple[str | bytes, ...], FunctionBody] = {}
         self._makers: dict[str, LayoutMaker | None] = {}
         self._sizes: dict[GraphBody, int] = {}
@@ -36,6 +37,19 @@ class Library:
 
     def _definition(self, type: str) -> protos.OpDef | None:
         return self.functions[type].signature if self.is_function(type) else self.registry.get(type)
+
+    def is_stateful(self, type: str) -> bool:
+        definition = self._definition(type)
+        return definition is not None and definition.is_stateful
+
+    def gradients_under(self, function: str) -> list[tuple[str, str]]:
+        """Each function that differentiating this one meets and that has a gradient of its own, with that gradient."""
+        met = [function]
+        for name in met:
+            if name in self.functions and name not in self._gradients:
+                callees = dict.fromkeys(node.op for node in self.functions[name].node_def)
+                met += [callee for callee in callees if self.is_function(callee) and callee not in met]
+        return [(name, self._gradients[name]) for name in met if name in self._gradients]
 
     def may_call(self, type: str) -> bool:
         """Whether an op of this type can call a function. No other op's attributes need to be searched for one."""

@@ -13,11 +13,11 @@ from tfinspect.engine.measurements import Measurements
 from tfinspect.engine.sessions import SessionHandle, to_raw
 from tfinspect.errors import RunError
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.formats.tensorflow.tensor_protos import parse_tensor
 from tfinspect.model import Operation, Output
+from tfinspect.rewrite.boxes import parse_boxed
 from tfinspect.rewrite.build import Rewritten, rewrite
 from tfinspect.rewrite.draft import Destination, Held, Upload
-from tfinspect.rewrite.probes import Watch
+from tfinspect.rewrite.probes import Probe, Watch, summary_of
 from tfinspect.run.backend import Readout
 from tfinspect.run.request import Fed, Job
 from tfinspect.run.tensorflow import failures
@@ -84,10 +84,7 @@ class Session:
             columns = [name for tap in taps for name in (tap.keys, tap.rows)]
             tapped = iter(self._handle.run({}, columns, [tap.clear for tap in taps])[0] if taps else ())
         fetched = iter(values)
-        readouts = [
-            _tap_readout(next(tapped), next(tapped), watch.cap) if tap else Readout([next(fetched)] if fetch else [])
-            for fetch, tap in rewritten.probes
-        ]
+        readouts = [_readout(probe, tapped if probe.tap else fetched, watch.cap) for probe in rewritten.probes]
         return Outcome(readouts, measurements, rewritten.owners)
 
     def _upload(self, uploads: Sequence[Upload]) -> None:
@@ -108,6 +105,13 @@ class Session:
             raise failures.explain(str(error), rewritten.owners, self._stored, bool(self._config.target)) from None
 
 
-def _tap_readout(keys: Array, rows: Array, cap: int) -> Readout[Array]:
-    values = [parse_tensor(row) for row in rows[keys.argsort()]]
-    return Readout(values[:cap], gated=True, last=values[cap] if len(values) > cap else None)
+def _readout(probe: Probe, arrays: Iterator[Array], cap: int) -> Readout[Array]:
+    """Take a probe's arrays: one for a fetch, and the keys and rows for a tap."""
+    if probe.tap:
+        keys, rows = next(arrays), next(arrays)
+        values = [parse_boxed(row, probe.tap.dtype) for row in rows[keys.argsort()]]
+    else:
+        values = [next(arrays)] if probe.fetch else []
+    if probe.is_whole:
+        values = list(map(summary_of, values))
+    return Readout(values[:cap], gated=bool(probe.tap), last=values[cap] if len(values) > cap else None)

@@ -1,0 +1,39 @@
+"""Which ops change state: a variable, a table, a generator of random numbers."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from tfinspect.graph.calls import origin
+from tfinspect.graph.order import dependency_order, prerequisites
+from tfinspect.model import Operation
+
+# An op that takes from an iterator or a queue is not listed: feeding its output is how one steps past a pipeline.
+_UPDATES = re.compile(
+    r"Assign(Add|Sub)?(VariableOp)?$|(Resource)?(Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|StridedSliceAssign)$"
+    r"|(Resource)?(Sparse)?Apply[A-Z]|(Resource)?CountUpTo$|InitializeTable|LookupTable(Import|Insert|Remove)"
+    r"|Rng(ReadAnd)?Skip$|Stateful(Random|Standard|Truncated|Uniform)|QueueEnqueue"
+)
+
+
+def is_update(op: Operation) -> bool:
+    """Whether the op itself changes a resource. One that takes a handle and gives nothing is taken to."""
+    if not op.num_inputs or op.calls:
+        return False
+    is_sink = not op.num_outputs and op.input(0).dtype == "resource" and op.type != "DisableCopyOnRead"
+    return is_sink or bool(_UPDATES.match(op.type))
+
+
+def updated(ops: Iterable[Operation]) -> Iterator[Operation]:
+    """The resources that some ops change, as the ops that stand for them."""
+    return (origin(op.input(0)).op for op in ops if is_update(op))
+
+
+def after_updates(ops: Iterable[Operation]) -> set[Operation]:
+    """Among some ops: the updates, the calls, loops and branches that hold one, and all that waits for those."""
+    ops = list(ops)
+    updates = list(filter(is_update, ops))
+    found = {*updates, *(graph.caller for op in updates for graph in op.graph.lineage() if graph.caller)}
+    for op in dependency_order(ops) if found else ():
+        if not found.isdisjoint(prerequisites(op)):
+            found.add(op)
+    return found
