@@ -53,12 +53,13 @@ class Program:
         return path
 
     def frozen(self):
-        """The program as a GraphDef with TF1 control flow, the input `x` and the output `Identity`."""
+        """The program as a GraphDef with TF1 control flow, the input `x` and the output `result`."""
         self.module.state.assign(INITIAL)
         return convert_variables_to_constants_v2(self._traced()).graph.as_graph_def()
 
     def _traced(self):
-        return tf.function(lambda x: {"y": self._body(x)}, autograph=False).get_concrete_function(SPEC)
+        function = tf.function(lambda x: {"y": tf.identity(self._body(x), "result")}, autograph=False)
+        return function.get_concrete_function(SPEC)
 
     def inner_values(self):
         """Each mark's values in order, from an eager run that starts with the initial state."""

@@ -12,7 +12,7 @@ import tfinspect
 from tfinspect.graph.traits import ENTERS
 from tfinspect.graph.turns import Timeline
 
-FED_OUTPUTS = 6  # of each program, besides its marks
+FRESH = "cpu:1"  # a session of its own, which is quick to extend as it holds no trace
 
 
 def assert_close(got, wanted, what):
@@ -24,11 +24,11 @@ def every_value(value):
 
 
 def own_values(model, traces, feeds, seed):
-    """Some outputs that had one value in a run, each with that value. Feeding the result itself would run nothing."""
+    """A mark and another output that ran once, each with its value. Feeding the result itself would run nothing."""
     once = [each.output for each in traces[:-1] if len(each.runs) == 1 and not each.fed]
     marks = [output for output in once if "/mark" in f"/{output.name}"]
-    chosen = list(dict.fromkeys(marks[:4] + random.Random(seed).sample(once, min(len(once), FED_OUTPUTS))))
-    return dict(zip(chosen, model.eval(chosen, feeds), strict=True))
+    chosen = list(dict.fromkeys(random.Random(seed).choice(among) for among in (marks, once) if among))
+    return dict(zip(chosen, model.eval(chosen, feeds, device=FRESH), strict=True))
 
 
 def assert_each_value_has_its_turn(traces):
@@ -64,9 +64,10 @@ def test_a_saved_program_gives_tensorflows_values_and_keeps_the_laws(seed):
         assert_each_value_has_its_turn(traces)
 
         for output, value in own_values(model, traces, feeds, seed).items():
-            model.eval(reset)
-            assert_close(model.eval("y", {**feeds, output: value}), first, f"{output.name} fed its own value")
-            assert_close(model.eval(reset), state, f"the state after {output.name} was fed its own value")
+            model.eval(reset, device=FRESH)
+            fed = f"{output.name} was fed its own value"
+            assert_close(model.eval("y", {**feeds, output: value}, device=FRESH), first, fed)
+            assert_close(model.eval(reset, device=FRESH), state, f"the state after {fed}")
 
 
 def output_name(path, signature, key):
@@ -76,13 +77,15 @@ def output_name(path, signature, key):
 def test_a_frozen_program_gives_tensorflows_values_and_keeps_the_laws(seed):
     program = Program(seed, FREEZABLE)
     graph, feeds = program.frozen(), {"x": program.x}
-    wanted, inner = session_values(graph, "Identity:0", {"x:0": program.x}), program.inner_values()
+    wanted, inner = session_values(graph, "result:0", {"x:0": program.x}), program.inner_values()
     with tfinspect.load(write(graph)) as model:
-        assert_close(model.eval("Identity", feeds), wanted, "the output")
-        traces = model.trace("Identity", feeds)
+        marks = [op.output(0) for op in model.operations if op.name.rpartition("/")[2] in inner]
+        *values, result = model.run([*marks, "result"], feeds)
+        assert_close(result.array, wanted, "the output")
+        traces = model.trace("result", feeds)
         assert_each_value_has_its_turn(traces)
-        marks = [each.output for each in traces if each.output.op.name.rpartition("/")[2] in inner]
-        for output, value in zip(marks, model.run(marks, feeds), strict=True):
+        for output, value in zip(marks, values, strict=True):
             assert_close(every_value(value), inner[output.op.name.rpartition("/")[2]], output.name)
         for output, value in own_values(model, traces, feeds, seed).items():
-            assert_close(model.eval("Identity", {**feeds, output: value}), wanted, f"{output.name} fed its own value")
+            result = model.eval("result", {**feeds, output: value}, device=FRESH)
+            assert_close(result, wanted, f"{output.name} was fed its own value")

@@ -25,3 +25,19 @@ def test_other_handles_say_what_they_are(run):
         ("variant", None, "EmptyTensorList"),
         ("resource", None, "FIFOQueueV2"),
     ]
+
+
+def test_signatures_run_together_only_if_none_changes_state(run):
+    module, spec = tf.Module(), tf.TensorSpec((), name="x")
+    module.w = tf.Variable(2.0, name="w")
+    bodies = {
+        "infer": lambda x: x * module.w,
+        "half": lambda x: x / module.w,
+        "train": lambda x: module.w.assign_add(x),
+    }
+    traced = {key: tf.function(body, autograph=False).get_concrete_function(spec) for key, body in bodies.items()}
+    tf.saved_model.save(module, "racing", traced)
+    assert run("eval", "racing", "--fill", "ones").fails(2, "train changes w", "-s KEY")
+    assert run("eval", "racing", "-s", "infer", "--fill", "ones", "--json").values == [2]
+    tf.saved_model.save(module, "calm", {key: traced[key] for key in ("infer", "half")})
+    assert sorted(run("eval", "calm", "--fill", "ones", "--json").values) == [0.5, 2]

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 def fed_edge(emitter: Emitter, output: Output, dtype: DType) -> str:
     """A feed, led into the function, the TF1 frames and the conditions in which the output stands."""
-    draft, writer = emitter.draft, emitter.writer(output.op.graph)
-    placeholder, surroundings = draft.placeholder(output, dtype), control_flow.surroundings(output)
-    if emitter.demand.detached or (writer is draft.top and not surroundings):
+    draft, placeholder = emitter.draft, emitter.draft.placeholder(output, dtype)
+    if emitter.demand.detached or not control_flow.is_gated(output):
         return placeholder
+    writer = emitter.writer(output.op.graph)
     edge, carried = boxed(draft.top, placeholder, dtype)
     if writer is not draft.top:
         edge = draft.feed_inside(output, edge, carried, writer)
-    for context, graph in surroundings:
+    for context, graph in control_flow.surroundings(output):
         for level in context:
             if level.enter is not None:
                 enter = graph.operations[level.enter]
