@@ -135,9 +135,9 @@ def test_a_defun_runs_the_effects_that_nothing_waits_for(run):
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_declared_gradient_is_used(nested):
     def build():
-        backward = function.Defun(tf.float32, tf.float32)(lambda value, given: given * 7)
-        square = function.Defun(tf.float32, grad_func=backward)(lambda value: value * value)
-        forward = function.Defun(tf.float32)(lambda value: square(value) * 2) if nested else square
+        backward = function.Defun(tf.float32, tf.float32, func_name="backward")(lambda value, given: given * 7)
+        square = function.Defun(tf.float32, grad_func=backward, func_name="square")(lambda value: value * value)
+        forward = function.Defun(tf.float32, func_name="outer")(lambda value: square(value) * 2) if nested else square
         x = placeholder(())
         tf.identity(tf.gradients(forward(x), x)[0], "y")
 
