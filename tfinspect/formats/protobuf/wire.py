@@ -12,6 +12,8 @@ Field = tuple[int, int, int, int, int]  # number, wire type, start of the tag, s
 LENGTH_DELIMITED = 2
 LARGE = 16 * 1024  # the size from which a tensor's content stays in the file
 _FIXED = {1: 8, 5: 4}
+_GROUP_START, _GROUP_END = 3, 4
+_DEEPEST_GROUP = 100  # as in protobuf's own parsers
 
 # The fields that lead from each kind of file to a tensor's content.
 _ROUTES: dict[str, dict[int, str]] = {
@@ -72,7 +74,11 @@ def encode_varint(value: int) -> bytes:
 
 
 def fields(data: Data, at: int, end: int, clip: bool = False) -> Iterator[Field]:
-    """The fields of the message in data[at:end]. With `clip`, one that runs past the end is cut there."""
+    """The fields of the message in data[at:end]. With `clip`, one that runs past the end is cut there.
+
+    A group is stepped over with all that it holds. TensorFlow's messages have none, so it is an unknown field.
+    """
+    groups: list[int] = []  # the numbers of those that are open
     while at < end:
         start, tag = at, data[at]
         if tag < 128:
@@ -89,12 +95,20 @@ def fields(data: Data, at: int, end: int, clip: bool = False) -> Iterator[Field]
             stop = varint(data, at, end)[1]
         elif kind in _FIXED:
             stop = at + _FIXED[kind]
+        elif kind == _GROUP_START and len(groups) < _DEEPEST_GROUP:
+            groups.append(tag >> 3)
+            continue
+        elif kind == _GROUP_END and groups and groups.pop() == tag >> 3:
+            continue
         else:
             raise WireError
         if stop > end and not clip:
             raise CutShortError(stop)
-        yield tag >> 3, kind, start, at, min(stop, end)
+        if not groups:
+            yield tag >> 3, kind, start, at, min(stop, end)
         at = stop
+    if groups and not clip:
+        raise CutShortError
 
 
 class Slimmer:
