@@ -4,9 +4,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import chain_with_custom_op, node, write
+from graphs import chain_with_custom_op, graph_def, node, placeholder, session_values, write
 
 DOUBLER = """
 #include "tensorflow/c/kernels.h"
@@ -56,3 +57,15 @@ def test_a_real_op_library(run):
     assert run("eval", path, "y", "-f", "x=[2,3]", *library, "--json").values == [[-4, -6]]
     assert run("shapes", path, "middle", *library).rows == [["middle:0", "float32", "[2]"]]
     assert run("ls", path, "--op-library", "doubler.cc").fails(4, "cannot load the op library")
+
+
+def test_an_op_library_of_the_wheel_loads_by_itself(run):
+    from tensorflow.lite.experimental.microfrontend.python.ops.audio_microfrontend_op import audio_microfrontend
+
+    graph = graph_def(lambda: tf.identity(audio_microfrontend(placeholder((800,), dtype=tf.int16)), "y"))
+    sound = np.random.default_rng(0).integers(-9000, 9000, 800, np.int16)
+    np.save("sound.npy", sound)
+    path, wanted = write(graph), session_values(graph, "y:0", {"x:0": sound})
+    assert run("shapes", path, "AudioMicrofrontend").rows == [["AudioMicrofrontend:0", "uint16", "[3,32]"]]
+    assert run("eval", path, "y", "-f", "x=@sound.npy", "--json").values == [wanted.tolist()]
+    assert run("check", path, "--json").json == []

@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 
 from tfinspect import notes
 from tfinspect.engine import process
-from tfinspect.engine.messages import AskVersion, LoadOps, Message
+from tfinspect.engine.messages import AllowTf32, AskVersion, LoadOps, Message
 from tfinspect.errors import RunError, UsageError
 from tfinspect.formats.definitions import installation
 from tfinspect.text import brief
@@ -32,7 +32,10 @@ class TimedOutError(RunError):
 class Engine:
     """TensorFlow in a child process. It starts on first need, and again after a crash, a timeout or Ctrl-C."""
 
-    def __init__(self, op_libraries: Sequence[str] = (), verbose: bool = False) -> None:
+    def __init__(self, op_libraries: Sequence[str] = (), verbose: bool = False, tf32: bool = False) -> None:
+        """With `tf32`, a GPU may round float32 products as TensorFlow does by default: values depend on the card."""
+        self.tf32: bool | None = None  # whether it may, as the loaded TensorFlow says
+        self._wants_tf32 = tf32
         self.generation = 0  # changes whenever the process, and so every session, is lost
         self.session_numbers = itertools.count()
         self._op_libraries = [os.path.abspath(os.path.expanduser(path)) for path in op_libraries]
@@ -44,6 +47,10 @@ class Engine:
 
     def __del__(self) -> None:
         self.stop()
+
+    def with_tf32(self) -> "Engine":
+        """Another engine like this one. TensorFlow keeps the kernels that it has chosen, so one cannot do both."""
+        return Engine(self._op_libraries, self._verbose, tf32=True)
 
     def start(self) -> None:
         """Begin loading TensorFlow, without waiting for it."""
@@ -66,6 +73,7 @@ class Engine:
             if self._op_lists is None:
                 with notes.progress("Loading TensorFlow"):
                     self._exchange(AskVersion())
+                    self.tf32 = self._exchange(AllowTf32(self._wants_tf32))
                     self._op_lists = [self._load_ops(path) for path in self._op_libraries]
             return self._op_lists
 

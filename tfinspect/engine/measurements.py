@@ -46,6 +46,7 @@ def _node_run(stats: protos.NodeExecStats, device: str) -> NodeRun:
     for output in stats.output:
         dtype = dtypes.from_number(output.tensor_description.dtype)
         size += (elements(shape_from(output.tensor_description.shape)) or 0) * (dtype.size if dtype else 0)
+    # The executor fills in both units. A GPU's tracer gives only whole microseconds, rounded down.
     duration = stats.all_end_rel_nanos / 1000 or stats.all_end_rel_micros
     name = stats.node_name.partition(":")[0]
     return NodeRun(name, device, fusion[1] if fusion else None, stats.all_start_micros, duration, size, stats.thread_id)

@@ -72,7 +72,16 @@ class LoadOps(NamedTuple):
     path: str
 
     def answer(self, worker: "Worker") -> bytes:
-        return worker.api.load_ops(self.path)
+        return worker.load_ops(self.path)
+
+
+class AllowTf32(NamedTuple):
+    """See `worker.capi.Api.allow_tf32`."""
+
+    allowed: bool
+
+    def answer(self, worker: "Worker") -> bool | None:
+        return worker.api.allow_tf32(self.allowed)
 
 
 class InferWhole(NamedTuple):
@@ -84,6 +93,7 @@ class InferWhole(NamedTuple):
     def answer(self, worker: "Worker") -> list[tuple[Shape, ...]]:
         from tfinspect.engine.worker.infer import infer_whole
 
+        worker.load_shipped_ops(self.graph_def)
         return infer_whole(worker.api, *self)
 
 
@@ -97,6 +107,7 @@ class InferSteps(NamedTuple):
     def answer(self, worker: "Worker") -> Inferred:
         from tfinspect.engine.worker.infer import infer_steps
 
+        worker.load_shipped_ops(b" ".join({step.type for step in self.steps}))
         return infer_steps(worker.api, *self)
 
 
@@ -128,6 +139,7 @@ class ExtendGraph(NamedTuple):
     graph_def: bytes
 
     def answer(self, worker: "Worker") -> None:
+        worker.load_shipped_ops(self.graph_def)
         worker.sessions[self.session].extend(self.graph_def)
 
 

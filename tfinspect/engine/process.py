@@ -14,14 +14,15 @@ _spare: list["Process"] = []
 
 class Process:
     def __init__(self, verbose: bool) -> None:
-        libraries = installation.libraries_in(installation.package_folder())
+        folder = installation.package_folder()
+        libraries = installation.libraries_in(folder)
         self._owner = os.getpid()
         self._log = None
         if not verbose:
             with suppress(OSError):
                 self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         self.child = subprocess.Popen(
-            installation.child_command("tfinspect.engine.worker.serve", *libraries),
+            installation.child_command("tfinspect.engine.worker.serve", folder, *libraries),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if verbose else self._log or subprocess.DEVNULL,

@@ -23,6 +23,9 @@ class NativeOutput(ctypes.Structure):
     _fields_ = (("operation", c_void_p), ("index", c_int))
 
 
+_SET_TF32 = "_ZN3tsl32enable_tensor_float_32_executionEb"
+_GET_TF32 = "_ZN3tsl33tensor_float_32_execution_enabledEv"
+
 _P = c_void_p
 _BUFFER = POINTER(Buffer)
 _PROTOTYPES: dict[str, tuple[object, ...]] = {  # the result, then the arguments
@@ -123,6 +126,19 @@ class Api:
             ctypes.CDLL(own, ctypes.RTLD_GLOBAL)
         ops = self.GetOpList(self.checked(self.LoadLibrary, os.fsencode(path)))
         return ctypes.string_at(ops.data, ops.length)
+
+    def allow_tf32(self, allowed: bool) -> bool | None:
+        """Set whether a GPU may round float32 products to 10 bits. Returns what TensorFlow then says of it.
+
+        The C API has no call for this. None where the C++ functions have other names: on Windows, which has no GPUs.
+        """
+        for library in self._libraries:
+            if hasattr(library, _SET_TF32):
+                library[_SET_TF32](ctypes.c_bool(allowed))
+                read = library[_GET_TF32]
+                read.restype = ctypes.c_bool
+                return bool(read())
+        return None
 
 
 def borrowed(data: bytes) -> Foreign:

@@ -4,9 +4,11 @@ import importlib
 import marshal
 import sys
 import types
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tfinspect.engine.worker.capi import Api
+from tfinspect.engine.worker.capi import Api, StatusError
+from tfinspect.formats.definitions import installation
 
 if TYPE_CHECKING:
     from google.protobuf.descriptor import FileDescriptor
@@ -37,6 +39,9 @@ def main(folder: str, *libraries: str) -> None:
     for name in _MODULES:
         collect(importlib.import_module(f"tensorflow.core.{name}").DESCRIPTOR)
     api = Api(libraries)
+    for path in installation.shipped_ops(folder).values():
+        with suppress(StatusError):  # its ops are then unknown, like any custom op
+            api.load_ops(path)
     extract = (api.Version().decode(), list(descriptors.values()), api.take(api.GetAllOpList()))
     sys.stdout.buffer.write(marshal.dumps(extract))
     sys.stdout.flush()

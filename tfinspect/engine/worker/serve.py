@@ -7,11 +7,13 @@ import queue
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import BinaryIO
 
 from tfinspect.engine.messages import Message
 from tfinspect.engine.worker.capi import Api, StatusError
 from tfinspect.engine.worker.native_session import NativeSession
+from tfinspect.formats.definitions import installation
 
 _LOAD_FAILED = -1
 _OUT_OF_MEMORY = 8
@@ -21,9 +23,22 @@ _NOT_FOUND = 5
 class Worker:
     """What messages work on: the loaded library and the open sessions."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, folder: str) -> None:
         self.api = api
         self.sessions: dict[int, NativeSession] = {}
+        self._unloaded = {type.encode(): path for type, path in installation.shipped_ops(folder).items()}
+
+    def load_ops(self, path: str) -> bytes:
+        """Load a library, and return its OpList. Its ops take the place of any that the wheel ships."""
+        op_list = self.api.load_ops(path)
+        self._unloaded = {type: each for type, each in self._unloaded.items() if type not in op_list}
+        return op_list
+
+    def load_shipped_ops(self, text: bytes) -> None:
+        """Load the wheel's own op libraries for the types that `text` mentions. It may be a serialized graph."""
+        for path in {path for type, path in self._unloaded.items() if type in text}:
+            with suppress(StatusError):  # the op is then unknown, which matters only if the graph really has one
+                self.load_ops(path)
 
     def open_session(self, number: int, config: bytes, target: str) -> None:
         self.sessions[number] = NativeSession(self.api, config, target)
@@ -45,7 +60,7 @@ def _watch(parent: int) -> None:
     os._exit(0)
 
 
-def main(*libraries: str) -> None:
+def main(folder: str, *libraries: str) -> None:
     gc.disable()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever an op prints must not reach the replies
@@ -54,7 +69,7 @@ def main(*libraries: str) -> None:
     threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
     worker, failure = None, ""
     try:
-        worker = Worker(Api(libraries))
+        worker = Worker(Api(libraries), folder)
     except OSError as error:
         failure = str(error)
     while True:

@@ -14,7 +14,7 @@ from tfinspect import files, notes
 from tfinspect.errors import Error, RunError
 from tfinspect.formats.definitions import installation
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Extract(NamedTuple):
@@ -22,7 +22,7 @@ class Extract(NamedTuple):
 
     version: str
     descriptors: list[bytes]  # FileDescriptorProtos, each after those it imports
-    op_list: bytes
+    op_list: bytes  # with the ops of the libraries that the wheel ships
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import os
 import sys
 
 from tfinspect.errors import RunError
+from tfinspect.formats.definitions import cuda
 
 ADVICE = "Install TensorFlow 2.16 or later into this environment: pip install --upgrade --force-reinstall tensorflow"
 
@@ -15,6 +16,10 @@ _LAYOUTS = (
     ("libtensorflow_framework.2.dylib", "libtensorflow_cc.2.dylib"),
     ("python/_pywrap_tensorflow_common.dll",),
 )
+
+# The op types that the wheel keeps outside those files, with the library that `import tensorflow` loads for each.
+# Its `_xla_ops.so` is not among them: the C libraries have those ops already, and loading it ends the process.
+_SHIPPED_OPS = {"AudioMicrofrontend": "lite/experimental/microfrontend/python/ops/_audio_microfrontend_op.so"}
 
 
 @functools.cache
@@ -35,10 +40,17 @@ def libraries_in(folder: str) -> list[str]:
     raise RunError(f"The TensorFlow in {folder} has no C library. {ADVICE}")
 
 
+def shipped_ops(folder: str) -> dict[str, str]:
+    """The paths of the op libraries that this TensorFlow comes with, by op type."""
+    paths = {type: os.path.join(folder, name) for type, name in _SHIPPED_OPS.items()}
+    return {type: path for type, path in paths.items() if os.path.exists(path)}
+
+
 def child_command(module: str, *args: str) -> list[str]:
     """A command that runs `module.main(*args)`. It sees our packages, but not the working folder."""
     ours = os.path.abspath(os.path.join(__file__, *[os.pardir] * (__name__.count(".") + 1)))
-    path = [entry for entry in sys.path if entry and entry != os.getcwd()] + [ours]
+    entries = [entry or os.getcwd() for entry in sys.path]  # ours keeps its place, ahead of any other copy of us
+    path = [entry for entry in entries if entry != os.getcwd() or entry == ours] + [ours]
     code = f"import sys; sys.path[:] = {path!r}; from {module} import main; main(*sys.argv[1:])"
     return [sys.executable, "-S", "-c", code, *args]
 
@@ -48,10 +60,9 @@ def child_environment(verbose: bool) -> dict[str, str]:
     environment = dict(os.environ)
     if not verbose:
         environment["TF_CPP_MIN_LOG_LEVEL"] = "2"
-    nvidia = os.path.join(os.path.dirname(package_folder()), "nvidia")
-    if os.path.isdir(nvidia):
+    if nvidia := cuda.nvidia_folders(os.path.dirname(package_folder())):
         for variable, leaf in (("LD_LIBRARY_PATH", "lib"), ("PATH", "bin")):
-            folders = [os.path.join(nvidia, name, leaf) for name in sorted(os.listdir(nvidia))]
+            folders = [os.path.join(folder, leaf) for folder in nvidia]
             entries = [*filter(os.path.isdir, folders), environment.get(variable, "")]
             environment[variable] = os.pathsep.join(filter(None, entries))
     return environment
