@@ -61,3 +61,16 @@ def test_paths_that_lead_to_no_model(run):
     assert run("ls", "empty").fails(3, "no saved_model.pb")
     assert run("ls", "gs://bucket/model").fails(3, "download")
     assert run("ls", "a" * 5000).fails(3, "cannot read")
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_a_folder_with_one_v1_checkpoint_opens(run, sharded):
+    checkpointed(scaled, "old/vgg.ckpt", write_version=1, sharded=sharded)
+    Path("old/checkpoint").unlink()
+    shutil.move("old/vgg.ckpt.meta", "graph.meta")
+    write_text("Trained on nothing.", "old/README")
+    assert [(w["name"], w["stats"]["mean"]) for w in run("weights", "old", "--stats", "--json").json] == [("scale", 4)]
+    assert run("info", "old", "--json").json["kind"] == "checkpoint"
+    assert run("eval", "graph.meta", "scaled", "-f", "x=[2]", "--checkpoint", "old", "--json").values == [[8]]
+    shutil.copy(next(Path("old").glob("vgg*")), "old/resnet.ckpt")
+    assert run("weights", "old").fails(3, "several", "old/resnet.ckpt", "old/vgg.ckpt")

@@ -12,6 +12,7 @@ from tfinspect.formats import opening
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.examples import serialize_example
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
@@ -51,7 +52,9 @@ def test_a_new_format_is_one_more_reader(monkeypatch):
 
         def read(self, location):
             graph = protos.GraphDef(node=[{"name": w, "op": "NoOp"} for w in location.graph.read_text().split()])
-            return ModelFile(location.graph, "words", "text", [MetaGraph(graph)], Blobs(b""))
+            return ModelFile(
+                location.graph, "words", "text", [MetaGraph(graph)], Blobs(b""), 3, Snapshot([location.graph])
+            )
 
     monkeypatch.setattr(opening, "READERS", (Words(), *opening.READERS))
     Path("m.words").write_text("a b")

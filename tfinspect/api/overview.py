@@ -32,7 +32,7 @@ class Overview(ModelBase):
             kind=self.kind,
             path=str(stored.path),
             encoding=stored.encoding,
-            bytes=stored.path.stat().st_size,
+            bytes=stored.file.size,
             tensorflow_version=stored.tensorflow_version,
             producer=stored.producer,
             tags=self.tags,

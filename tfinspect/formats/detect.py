@@ -12,6 +12,10 @@ LFS_POINTER = "a Git LFS pointer, not the file itself. Fetch it with: git lfs in
 _EXPORT = 'keras.models.load_model(path, compile=False).export("folder")'
 KERAS = f"a Keras model (.keras), which holds no graph. Export one: {_EXPORT}"
 TFJS = "a TensorFlow.js model. Open the SavedModel that it was converted from, or view it in Netron"
+MAPPED_GRAPH = (
+    "a memory-mapped graph, a package that convert_graphdef_memmapped_format makes for mobile apps. "
+    "Open the frozen graph that it was made from"
+)
 _PYTORCH = "a PyTorch file or another Python pickle. tfinspect reads TensorFlow graphs; Netron can view it"
 _ONNX = "an ONNX model. tfinspect reads TensorFlow graphs; open the model that it came from, or view it in Netron"
 _FEED_IT = "not a model. To feed it to one:"  # `describe` adds how
@@ -33,6 +37,11 @@ _SIGNS = (
     (
         rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
         "a compressed archive. Unpack it, and open what it holds",
+    ),
+    (
+        rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f",
+        "a Riegeli file, such as a chunked SavedModel (saved_model.cpb), which tf.saved_model.load cannot read either. "
+        "Export the model as an ordinary SavedModel, with its weights in variables to keep the graph under 2 GiB",
     ),
     (rb"\x80[\x02-\x05][\x8a\x95c}\](]", _PYTORCH),
     (rb"\x93NUMPY", f"a NumPy array, {_FEED_IT}"),
@@ -71,6 +80,14 @@ def describe(head: bytes, path: Path) -> str | None:
     if what and what.endswith(_FEED_IT):
         return f"{what} {spelled().command('eval', spelled().feed('NAME', '@FILE'))}"
     return what
+
+
+def is_mapped_graph(data: wire.Data) -> bool:
+    """Such a file starts with raw weights. Its last 8 bytes give the place of a directory that names its parts."""
+    directory = int.from_bytes(data[-8:], "little")
+    if directory >= len(data) - 8:
+        return False
+    return bool(re.match(rb"(?s)\n.{1,14}\x12.{1,2}memmapped_package://", data[directory : directory + 64]))
 
 
 def _is_onnx(head: bytes) -> bool:

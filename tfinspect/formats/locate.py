@@ -11,7 +11,7 @@ from tfinspect.formats import detect
 from tfinspect.formats.checkpoint import sstable
 from tfinspect.text import did_you_mean, some
 
-_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz")
+_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz", "saved_model.cpb")
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
 _STATE = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
 
@@ -49,7 +49,7 @@ def checkpoint_prefix(given: str | os.PathLike[str]) -> Path:
     path = Path(os.path.expanduser(given))
     try:
         if path.is_dir():
-            return _latest(path) or _latest(path / "variables") or path
+            return _latest(path) or _latest(path / "variables") or _v1_in(path) or path
         return _prefix_of(path) or path.with_name(_PART.sub("", path.name) or path.name)
     except (OSError, ValueError):
         return path
@@ -69,7 +69,8 @@ def v1_shards(prefix: Path) -> list[Path]:
     if prefix.is_file():
         return [prefix] if sstable.is_table(prefix) else []
     pattern = re.compile(re.escape(prefix.name) + r"-\d{5}-of-\d{5}")
-    return sorted(p for p in prefix.parent.iterdir() if pattern.fullmatch(p.name)) if prefix.parent.is_dir() else []
+    names = os.listdir(prefix.parent) if prefix.parent.is_dir() else []
+    return [prefix.parent / name for name in sorted(filter(pattern.fullmatch, names))]
 
 
 def suffixed(prefix: Path, suffix: str) -> Path:
@@ -109,7 +110,22 @@ def _latest(folder: Path) -> Path | None:
     if stated := _in_state_file(folder / "checkpoint"):
         return stated
     names = {_PART.sub("", name) for name in os.listdir(folder) if name.endswith((".index", ".meta"))} - {""}
-    return folder / max(names, key=lambda name: ([int(n) for n in re.findall(r"\d+", name)], name)) if names else None
+    return folder / max(names, key=_by_step) if names else None
+
+
+def _v1_in(folder: Path) -> Path | None:
+    """The V1 checkpoint in a folder, or the latest of one training run. Only their content tells such files."""
+    tables = [path for path in folder.iterdir() if path.is_file() and os.access(path, os.R_OK)]
+    names = sorted({_PART.sub("", path.name) for path in tables if sstable.is_table(path)} - {""}, key=_by_step)
+    if len({re.sub(r"-\d+$", "", name) for name in names}) > 1:
+        raise ReadError(f"{folder} holds several checkpoints. Name one: {some(folder / name for name in names)}")
+    if len(names) > 1:
+        notes.note(f"{folder} holds several checkpoints. Using the latest, {names[-1]}.")
+    return folder / names[-1] if names else None
+
+
+def _by_step(name: str) -> tuple[list[int], str]:
+    return [int(number) for number in re.findall(r"\d+", name)], name
 
 
 def _with_graph(prefix: Path) -> Location:
@@ -148,6 +164,8 @@ def _in_folder(folder: Path) -> Location:
     suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", ".tflite", ".onnx")
     graphs = [e for e in entries if e.suffix in suffixes and e.name not in ("fingerprint.pb", "keras_metadata.pb")]
     found = graphs + [entry for entry in entries if entry.is_dir() and _saved_model(entry)]
+    if found in ([], [folder / "graph.pbtxt"]) and (prefix := _v1_in(folder)):
+        return _with_graph(prefix)
     if len(found) == 1:
         notes.note(f"{folder} is not a SavedModel folder. Using the one model in it, {found[0].name}.")
         return locate(found[0])

@@ -49,7 +49,10 @@ def open_stored(
     is_served = any(meta.tags == ["serve"] for meta in metas)
     chosen = [metas[0] if any_tags and tags is None and not is_served else _with_tags(metas, tags)]
     chosen += [meta for meta in metas if meta is not chosen[0] and tags is None]
-    return [StoredModel(file, meta, Checkpoint(prefix) if prefix else None, loaded_ops, infer) for meta in chosen]
+    weights = Checkpoint(prefix, file.snapshot) if prefix else None
+    models = [StoredModel(file, meta, weights, loaded_ops, infer) for meta in chosen]
+    file.snapshot.verify()  # or the checkpoint and the assets, which were seen later, may be those of another graph
+    return models
 
 
 def _with_tags(metas: list[MetaGraph], tags: str | None) -> MetaGraph:

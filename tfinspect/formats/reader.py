@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from tfinspect.formats.locate import Location
+from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 
@@ -16,6 +17,8 @@ class ModelFile(NamedTuple):
     encoding: str  # "binary" or "text", and ", gzipped" if it is
     meta_graphs: list[MetaGraph]  # at least one
     blobs: Blobs
+    size: int  # in bytes
+    snapshot: Snapshot  # of `path`, from before it was read
 
 
 class Reader(Protocol):

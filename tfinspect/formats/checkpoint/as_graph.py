@@ -4,8 +4,9 @@ from tfinspect.errors import ReadError
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, CheckpointError
 from tfinspect.formats.definitions import protos
-from tfinspect.formats.locate import Location, suffixed
+from tfinspect.formats.locate import Location, suffixed, v1_shards
 from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.formats.tensorflow.tensor_protos import data_type, set_shape
@@ -17,6 +18,10 @@ def accepts(location: Location) -> bool:
 
 def read(location: Location) -> ModelFile:
     assert location.checkpoint
+    path = suffixed(location.checkpoint, ".index")
+    if not path.exists():
+        path = next(iter(v1_shards(location.checkpoint)), path)
+    snapshot = Snapshot([path])
     try:
         entries = Checkpoint(location.checkpoint).entries
     except CheckpointError as error:
@@ -28,4 +33,4 @@ def read(location: Location) -> ModelFile:
             node.attr["shared_name"].s = key.encode()
             node.attr["dtype"].type = data_type(entry.dtype)
             set_shape(node.attr["shape"].shape, entry.shape)
-    return ModelFile(suffixed(location.checkpoint, ".index"), "checkpoint", "binary", [MetaGraph(graph)], Blobs(b""))
+    return ModelFile(path, "checkpoint", "binary", [MetaGraph(graph)], Blobs(b""), path.stat().st_size, snapshot)

@@ -12,9 +12,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from tfinspect.formats.checkpoint import slices, sstable
-from tfinspect.formats.checkpoint.index import DamagedValueError, data_file
+from tfinspect.formats.checkpoint.index import BAD_CHECKSUM, DamagedValueError, data_file
 from tfinspect.formats.checkpoint.slices import Region
-from tfinspect.formats.checkpoint.values import BAD_CHECKSUM, BAD_PARTS, BAD_SIZE, Piece
+from tfinspect.formats.checkpoint.values import BAD_PARTS, BAD_SIZE, Piece
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire
 from tfinspect.tensors.arrays import Array
@@ -28,7 +28,7 @@ class Bundle:
     def __init__(self, index: Path) -> None:
         self.path = index
         try:
-            self._table = dict(sstable.entries(index, checked=True))
+            self._table = dict(sstable.entries(index))
             header = protos.BundleHeaderProto.FromString(self._table.get(b"", b""))
         except (wire.WireError, DecodeError):
             raise DamagedValueError(index, f"is in an index that {BAD_CHECKSUM}") from None

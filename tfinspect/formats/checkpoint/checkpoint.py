@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from tfinspect.formats.checkpoint import index
 from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, CheckpointError, DamagedValueError, Entry, Index
 from tfinspect.formats.checkpoint.object_keys import ObjectKeys, read_object_keys
 from tfinspect.formats.protobuf import wire
+from tfinspect.formats.snapshot import Snapshot
 from tfinspect.notes import spelled
 from tfinspect.tensors.arrays import Array
 from tfinspect.text import printable
@@ -27,13 +28,20 @@ if TYPE_CHECKING:
 
 
 class Checkpoint:
-    """The checkpoint at a prefix, such as `model.ckpt-100`. Making one reads nothing, so it need not exist."""
+    """The checkpoint at a prefix, such as `model.ckpt-100`. Making one reads no value or key, so it need not exist.
 
-    def __init__(self, prefix: Path) -> None:
+    It stands for the files as they were when it was made. Once they change, reading raises ModelChangedError.
+    """
+
+    def __init__(self, prefix: Path, graph: Snapshot | None = None) -> None:
+        """`graph` is the file of the graph that it belongs to."""
         self.prefix = prefix
         self._absolute = prefix.absolute()
         self._index_file = locate.suffixed(self._absolute, ".index")
         self._is_verified = False
+        self.snapshot = Snapshot([self._index_file], graph)
+        with suppress(OSError, ValueError):  # what is wrong with the path shows when the checkpoint is needed
+            self.snapshot = Snapshot([self._index_file, *self.files], graph)
 
     @property
     def exists(self) -> bool:
@@ -58,7 +66,7 @@ class Checkpoint:
     def files(self) -> list[Path]:
         folder, name = self._absolute.parent, self._absolute.name
         marks = (f"{name}.index", f"{name}.data-")
-        indexed = [path for path in folder.iterdir() if path.name.startswith(marks)] if folder.is_dir() else []
+        indexed = [folder / each for each in os.listdir(folder) if each.startswith(marks)] if folder.is_dir() else []
         return indexed + locate.v1_shards(self._absolute)
 
     @property
@@ -72,12 +80,14 @@ class Checkpoint:
         entry = self.entries.get(OBJECT_GRAPH)
         if not entry or not entry.size:
             return ObjectKeys({}, {})
-        return read_object_keys(self._index.data_files[entry.shard][0], entry.offset, entry.size)
+        with self._reading_value(OBJECT_GRAPH):
+            return read_object_keys(self._index.data_files[entry.shard][0], entry)
 
     def verify(self) -> None:
         """Raise unless every data file is there and as long as the index says. After one success it looks no more."""
         if self._is_verified or not self.entries:
             return
+        self.snapshot.verify()
         for path, end in self._index.data_files.values():
             if not path.is_file():
                 raise self._damaged(path, f"missing. Copy the whole model, or pass {_other_checkpoint()}")
@@ -99,15 +109,8 @@ class Checkpoint:
                 f"Give the one that belongs to this graph with {_other_checkpoint()}."
             )
         self.verify()
-        try:
+        with self._reading_value(key):
             return read_value(self._pieces, key, self.entries[key], part)
-        except DamagedValueError as error:
-            raise CheckpointError(
-                f"Cannot read the weights in {self._shown(error.path)}: {printable(key)} {error.problem}. "
-                "Copy the checkpoint again."
-            ) from None
-        except OSError as error:
-            raise self.corrupt(f"{files.reason(error)}. Check the files and their permissions.") from None
 
     def corrupt(self, detail: str) -> CheckpointError:
         """The error for a failure to read values, when it is not known which data file is at fault."""
@@ -117,6 +120,13 @@ class Checkpoint:
 
     @cached_property
     def _index(self) -> Index:
+        self.snapshot.expect(locate.v1_shards(self._absolute))
+        with self.snapshot.reading():
+            found = self._read_index()
+        self.snapshot.expect(path for path, _ in found.data_files.values())
+        return found
+
+    def _read_index(self) -> Index:
         if not self.exists:
             raise CheckpointError(
                 f"The checkpoint file {self.prefix}.index is missing. Put it back, or pass {_other_checkpoint()}."
@@ -138,6 +148,20 @@ class Checkpoint:
         if self._index_file.exists():
             return Bundle(self._index_file)
         return V1Files(self._absolute, locate.v1_shards(self._absolute))
+
+    @contextmanager
+    def _reading_value(self, key: str) -> Iterator[None]:
+        """Turn a failure to read a value into an error that names its file."""
+        with self.snapshot.reading():
+            try:
+                yield
+            except DamagedValueError as error:
+                raise CheckpointError(
+                    f"Cannot read the weights in {self._shown(error.path)}: {printable(key)} {error.problem}. "
+                    "Copy the checkpoint again."
+                ) from None
+            except OSError as error:
+                raise self.corrupt(f"{files.reason(error)}. Check the files and their permissions.") from None
 
     @contextmanager
     def _blaming(self, path: Path) -> Iterator[None]:

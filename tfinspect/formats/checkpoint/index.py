@@ -11,6 +11,7 @@ from tfinspect.formats.definitions import protos
 from tfinspect.tensors import dtypes
 
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+BAD_CHECKSUM = "does not match its checksum"
 
 
 class CheckpointError(RunError):
@@ -32,6 +33,7 @@ class Entry(NamedTuple):
     size: int | None = None  # in bytes, if the index says
     shard: int = 0
     offset: int = 0
+    checksum: int = 0
 
 
 class Index(NamedTuple):
@@ -56,7 +58,8 @@ def read_index(path: Path) -> Index:
             ends[stored.shard_id] = max(stored.offset + stored.size, ends.get(stored.shard_id, 0))
         if key[0]:  # the parts of a partitioned variable have keys that start with a zero
             size = None if stored.slices else stored.size
-            entry = Entry(dtypes.from_number(stored.dtype), dims(stored.shape), size, stored.shard_id, stored.offset)
+            place = (stored.shard_id, stored.offset)
+            entry = Entry(dtypes.from_number(stored.dtype), dims(stored.shape), size, *place, stored.crc32c)
             entries[key.decode(errors="replace")] = entry
     return Index(entries, {shard: (data_file(path, shard, shards), ends[shard]) for shard in sorted(ends)})
 

@@ -24,19 +24,19 @@ def is_table(path: Path) -> bool:
         return _footer(file).endswith(_MAGIC)
 
 
-def entries(path: Path, checked: bool = False) -> Iterator[tuple[bytes, bytes]]:
-    """The keys and values, in order. Raises WireError for a damaged file. With `checked`, a wrong checksum counts."""
+def entries(path: Path) -> Iterator[tuple[bytes, bytes]]:
+    """The keys and values, in order. Raises WireError at a block that is damaged, or whose checksum is wrong."""
     with open(path, "rb") as file:
-        for _, handle in _directory(file, checked):
-            yield from _block(file, handle, checked)
+        for _, handle in _directory(file):
+            yield from _block(file, handle)
 
 
 def find(path: Path, key: bytes) -> bytes | None:
     """The value under one key. Only its block is read. Raises WireError if that is damaged or its checksum is wrong."""
     with open(path, "rb") as file:
-        for last_key, handle in _directory(file, checked=True):
+        for last_key, handle in _directory(file):
             if last_key >= key:
-                return next((value for each, value in _block(file, handle, checked=True) if each == key), None)
+                return next((value for each, value in _block(file, handle) if each == key), None)
     return None
 
 
@@ -52,12 +52,12 @@ def masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def _directory(file: BinaryIO, checked: bool) -> Iterator[tuple[bytes, bytes]]:
+def _directory(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
     """For each block: a key that none of its own is after, and its handle, which is its offset and length."""
     footer = _footer(file)
     if not footer.endswith(_MAGIC):
         raise WireError
-    return _block(file, footer[varints(footer, 2)[1] :], checked)
+    return _block(file, footer[varints(footer, 2)[1] :])
 
 
 def _footer(file: BinaryIO) -> bytes:
@@ -65,13 +65,13 @@ def _footer(file: BinaryIO) -> bytes:
     return file.read(_FOOTER)
 
 
-def _block(file: BinaryIO, handle: bytes, checked: bool) -> Iterator[tuple[bytes, bytes]]:
+def _block(file: BinaryIO, handle: bytes) -> Iterator[tuple[bytes, bytes]]:
     offset, length = varints(handle, 2)[0]
     if offset + length >= os.fstat(file.fileno()).st_size:
         raise WireError
     file.seek(offset)
     block, compression, checksum = file.read(length), file.read(1), int.from_bytes(file.read(4), "little")
-    if checked and masked(crc32c(compression, crc32c(block))) != checksum:
+    if masked(crc32c(compression, crc32c(block))) != checksum:
         raise WireError
     if compression != b"\0":
         block = _unsnappy(block)

@@ -8,9 +8,9 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from tfinspect.formats.checkpoint import slices, sstable
-from tfinspect.formats.checkpoint.index import DamagedValueError
+from tfinspect.formats.checkpoint.index import BAD_CHECKSUM, DamagedValueError
 from tfinspect.formats.checkpoint.slices import Region
-from tfinspect.formats.checkpoint.values import BAD_CHECKSUM, BAD_PARTS, BAD_SIZE, Piece
+from tfinspect.formats.checkpoint.values import BAD_PARTS, BAD_SIZE, Piece
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire
 from tfinspect.formats.tensorflow.tensor_protos import listed_values

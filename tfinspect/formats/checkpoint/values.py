@@ -16,7 +16,6 @@ from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import brief, printable
 
-BAD_CHECKSUM = "does not match its checksum"
 BAD_SIZE = "has a size that does not fit its dtype and shape"
 BAD_PARTS = "has parts that are missing or do not fit together"
 

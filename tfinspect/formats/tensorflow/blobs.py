@@ -6,9 +6,9 @@ import os
 import struct
 from pathlib import Path
 
-from tfinspect.errors import RunError
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf.wire import Data
+from tfinspect.formats.snapshot import Snapshot
 
 _SPAN = struct.Struct("<QQ")
 
@@ -19,10 +19,11 @@ class Blobs:
     In the parsed messages, the `tensor_content` of each is a stand-in of 32 bytes that says where the real one is.
     """
 
-    def __init__(self, source: Path | Data) -> None:
+    def __init__(self, source: Path | Data, snapshot: Snapshot | None = None) -> None:
+        """`snapshot` is of the file at `source`, from before it was parsed."""
         self._mark = os.urandom(16)  # random, so that no file can forge a stand-in
         self._source = source.absolute() if isinstance(source, Path) else source
-        self._stamp = self._current_stamp()
+        self._snapshot = snapshot or Snapshot(())
 
     def stand_in(self, offset: int, length: int) -> bytes:
         return self._mark + _SPAN.pack(offset, length)
@@ -32,13 +33,16 @@ class Blobs:
         content = tensor.tensor_content
         return _SPAN.unpack(content[16:]) if content.startswith(self._mark) else None
 
+    def verify(self) -> None:
+        """Raise if the tensors are in a file, and that has changed."""
+        self._snapshot.verify()
+
     @property
     def path(self) -> Path | None:
         """The file that the offsets refer to, if there is one."""
         if not isinstance(self._source, Path):
             return None
-        if self._current_stamp() != self._stamp:
-            raise RunError(f"{self._source} changed after it was opened, so its weights are gone. Open it again.")
+        self.verify()
         return self._source
 
     def content(self, tensor: protos.TensorProto) -> bytes:
@@ -48,7 +52,7 @@ class Blobs:
         offset, length = span
         if not isinstance(self._source, Path):
             return self._source[offset : offset + length]
-        with open(self.path or self._source, "rb") as file:
+        with self._snapshot.reading(), open(self._source, "rb") as file:
             file.seek(offset)
             return file.read(length)
 
@@ -57,10 +61,3 @@ class Blobs:
         for value in node.attr.values():
             if self.span(value.tensor):
                 value.tensor.tensor_content = self.content(value.tensor)
-
-    def _current_stamp(self) -> tuple[int, int] | None:
-        """The file's size and time, which show whether it has changed."""
-        if not isinstance(self._source, Path) or not self._source.exists():
-            return None
-        status = self._source.stat()
-        return status.st_size, status.st_mtime_ns

@@ -16,6 +16,7 @@ from tfinspect.formats.definitions import protos
 from tfinspect.formats.locate import Location
 from tfinspect.formats.protobuf import wire
 from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.text import size, some
@@ -49,16 +50,21 @@ def read(location: Location) -> ModelFile:
 
 
 def _read(path: Path) -> ModelFile:
+    snapshot = Snapshot([path])
     data, zipped = content_of(path)
+    length = path.stat().st_size
+    if detect.is_mapped_graph(data):
+        raise ReadError(f"{path} is {detect.MAPPED_GRAPH}")
     text = _as_text(data, path)
     detect.refuse_foreign((data if text is None else text)[:_HEAD], path)
     if text is not None:
         names, data = _from_text(text, path)
     else:
         names = _candidates(data[:_HEAD])
-    blobs = Blobs(path if text is None and not zipped and path.is_file() else data)
+    blobs = Blobs(path, snapshot) if text is None and not zipped and path.is_file() else Blobs(data)
     name, metas = _parse(data, names, blobs, path)
-    return ModelFile(path, _KINDS[name], ("binary" if text is None else "text") + ", gzipped" * zipped, metas, blobs)
+    encoding = ("binary" if text is None else "text") + ", gzipped" * zipped
+    return ModelFile(path, _KINDS[name], encoding, metas, blobs, length, snapshot)
 
 
 def _as_text(data: wire.Data, path: Path) -> wire.Data | None:

@@ -9,6 +9,7 @@ from tfinspect.errors import UsageError
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tensorflow.bodies import GraphBody, split_name
 from tfinspect.formats.tensorflow.library import Library
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
@@ -41,6 +42,7 @@ class StoredModel:
         body = GraphBody(meta.graph_def.node, self.library, {spec.name: spec.dtype for spec in specs})
         self.graph = Graph(body, self.shapes)
         self._function_graphs: dict[str, Graph] = {}
+        self.asset_snapshot = Snapshot(self._asset_files(), file.snapshot)
 
     @property
     def tag_sets(self) -> list[list[str]]:
@@ -116,3 +118,9 @@ class StoredModel:
             self.folder / "assets",
             *(self.checkpoint.files if self.checkpoint else ()),
         ]
+
+    def _asset_files(self) -> set[Path]:
+        """The declared assets, and the rest of a SavedModel's: a table may name its file without declaring it."""
+        folder = self.folder / "assets"
+        declared = {folder / filename for _, filename in self.meta.assets}
+        return declared.union(folder.glob("*")) if self.kind == "savedmodel" else declared
