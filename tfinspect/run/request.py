@@ -30,7 +30,7 @@ class Request:
     fetches: Sequence[Output]
     feeds: Mapping[Output, object]  # a Fed is ready, and a run may leave it unused without a note
     options: RunOptions
-    optimize: bool = False  # let the runtime's graph optimiser work, as it does when a model is served
+    optimize: bool = False  # run as a served model does: with the graph optimiser, and with TF32 on a GPU
     seeded: bool = False  # random ops without a seed get one from their names, and start afresh
 
     def __post_init__(self) -> None:

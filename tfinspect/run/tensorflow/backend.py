@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 from tfinspect import notes
 from tfinspect.engine.client import Engine
+from tfinspect.engine.messages import Device
 from tfinspect.errors import RunError
+from tfinspect.formats.snapshot import ModelChangedError
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.notes import spelled
 from tfinspect.rewrite.build import Rewritten
@@ -13,9 +18,11 @@ from tfinspect.run import refusals
 from tfinspect.run.backend import Execution, Readout, Summary
 from tfinspect.run.request import Job, Request
 from tfinspect.run.tensorflow.owners import executions_of, placement_note
-from tfinspect.run.tensorflow.placement import parse_device
+from tfinspect.run.tensorflow.placement import choose_device, has_tf32, parse_device
 from tfinspect.run.tensorflow.session import Outcome, Session
+from tfinspect.run.tensorflow.sources import Sources, reads_files_again
 from tfinspect.tensors.arrays import Array
+from tfinspect.variables.resources import is_resource
 
 _MOST_NODES = 60_000  # TensorFlow places a session's whole graph at each extension, so a large one is begun anew
 
@@ -23,7 +30,10 @@ _MOST_NODES = 60_000  # TensorFlow places a session's whole graph at each extens
 class TensorFlowBackend:
     def __init__(self, stored: StoredModel, engine: Engine) -> None:
         self._stored, self._engine = stored, engine
-        self._sessions: dict[tuple[object, str | None, bool], Session] = {}
+        self._tf32_engine = engine.with_tf32()  # it starts only if a GPU is profiled
+        self._devices: dict[tuple[object, str | None], Device] = {}  # what `auto` and the like stand for, by target
+        self._sessions: dict[tuple[str, str | None, bool], Session] = {}  # by device name, target and `optimize`
+        self._sources = Sources(stored)
 
     def values(self, job: Job) -> list[Readout[Array]]:
         return self._run(job).readouts
@@ -48,54 +58,98 @@ class TensorFlowBackend:
             if target:
                 session.close()
         self._sessions.clear()
+        self._devices.clear()
+        self._tf32_engine.stop()
 
     def _run(self, job: Job, summary: bool = False, timing: bool = False) -> Outcome:
         request, options = job.request, job.request.options
         watch = Watch(summary, options["max_iterations"])
         key = (job.demand, watch, request.seeded, *((output, fed.dtype) for output, fed in job.feeds.items()))
         if not any(key in session.added for session in self._sessions.values()):
+            self._sources.verify()
             refusals.refuse(job.demand)
-        with self._engine.time_limit(options["timeout"], _timed_out(options["timeout"])), notes.progress("Running"):
+        limit = (options["timeout"], _timed_out(options["timeout"]))
+        with self._engine.time_limit(*limit):
+            engine = self._engine_for(request)
+        with engine.time_limit(*limit), notes.progress("Running"):
             session = self._session(request)
             is_new = key not in session.added or request.seeded
-            if is_new:
-                session, rewritten = self._add(session, job, watch)
-                session.added[key] = rewritten
-            rewritten = session.added[key]
-            is_usual = options["device"] == "auto" and not options["target"] and session.device.name.endswith("CPU:0")
-            report = is_new and not job.demand.detached and not is_usual
-            try:
-                outcome = session.run(rewritten, job.feeds, watch, report, timing)
-            except RunError:
-                if any(probe.tap for probe in rewritten.probes):
-                    del session.added[key]  # its taps hold the values of the failed run
-                raise
+            reads_files = is_new or reads_files_again(session.added[key], job.demand)
+            with self._reading_files(request) if reads_files else nullcontext():
+                if is_new:
+                    session, rewritten = self._add(session, job, watch)
+                    session.added[key] = rewritten
+                    if rewritten.uploads:
+                        self._stored.blobs.verify()  # the engine has read them from the graph's file by now
+                rewritten = session.added[key]
+                is_usual = options["device"] == "auto" and not options["target"] and session.device.type == "CPU"
+                report = is_new and not job.demand.detached and not is_usual
+                try:
+                    outcome = session.run(rewritten, job.feeds, watch, report, timing)
+                except RunError:
+                    if any(probe.tap for probe in rewritten.probes):
+                        del session.added[key]  # its taps hold the values of the failed run
+                    raise
+        self._sources.note_change()
         if report:
             notes.note(placement_note(outcome.measurements, outcome.owners, session.device))
         return outcome
 
+    @contextmanager
+    def _reading_files(self, request: Request) -> Iterator[None]:
+        """Refuse a run whose files have changed. If they do so while it runs, its session may hold some of each."""
+        self._sources.verify()
+        try:
+            with self._sources.unchanged():
+                yield
+        except ModelChangedError:
+            if session := self._sessions.pop(self._key(request), None):
+                session.close()
+            raise
+
+    def _device(self, request: Request) -> Device:
+        name, target = request.options["device"], request.options["target"]
+        key = (parse_device(name), target)
+        if key not in self._devices:
+            self._devices[key] = choose_device(self._engine, name, target)
+        return self._devices[key]
+
+    def _key(self, request: Request) -> tuple[str, str | None, bool]:
+        """Two names for one device, such as `auto` and `cpu`, lead to one session and so to the same state."""
+        return self._device(request).name, request.options["target"], request.optimize
+
+    def _engine_for(self, request: Request) -> Engine:
+        """Values are computed in full precision, so that they compare across cards. Only a profile uses TF32."""
+        is_served = has_tf32(self._device(request), request.options["target"]) and request.optimize
+        return self._tf32_engine if is_served else self._engine
+
     def _session(self, request: Request, fresh: bool = False) -> Session:
-        self._engine.ready()
+        engine, key = self._engine_for(request), self._key(request)
+        engine.ready()
         device, target = request.options["device"], request.options["target"]
-        key = (parse_device(device), target, request.optimize)
         session = self._sessions.get(key)
         if session is None or fresh or not session.is_alive:
             if session:
                 self._sessions.pop(key).close()
-            session = self._sessions[key] = Session(self._stored, self._engine, device, target, request.optimize)
+            session = self._sessions[key] = Session(self._stored, engine, device, target, request.optimize)
         return session
 
     def _add(self, session: Session, job: Job, watch: Watch) -> tuple[Session, Rewritten]:
         """Add a job's nodes to the session, or to a new one where that one cannot take them."""
         if session.size > _MOST_NODES:
-            session = self._session(job.request, fresh=True)
+            session = self._begin_anew(job)
         try:
             return session, session.add(job, watch)
         except RunError:
             if not session.is_alive or not session.added or session.device.type != "GPU":
                 raise
-        session = self._session(job.request, fresh=True)  # its variables may sit on a GPU that a new op cannot use
+        session = self._begin_anew(job)  # its variables may sit on a GPU that a new op cannot use
         return session, session.add(job, watch)
+
+    def _begin_anew(self, job: Job) -> Session:
+        if any(map(is_resource, job.demand.ops)):
+            notes.note("This run needs a new session, so variables and tables start again from their saved values.")
+        return self._session(job.request, fresh=True)
 
 
 def _timed_out(seconds: float | None) -> str:

@@ -65,6 +65,11 @@ def choose_device(engine: Engine, device: str, target: str | None) -> Device:
     )
 
 
+def has_tf32(device: Device, target: str | None) -> bool:
+    """Whether a device may have TF32 that we can switch. A server keeps its own setting."""
+    return device.type == "GPU" and not target
+
+
 def _knock(target: str) -> None:
     """gRPC retries a dead address for ever, so try it first."""
     import socket
