@@ -70,7 +70,11 @@ def test_the_wrong_checkpoint_is_named(run):
 def test_damaged_weights_still_list_and_a_run_names_the_file(run, name, content, says):
     file = Path(saved_v1(scaled), "variables", name)
     file.write_bytes(content) if content else file.unlink()
-    assert [run(command, "saved").status for command in ("ls", "info", "weights")] == [0, 0, 0]
+    assert [run(command, "saved").status for command in ("ls", "info", "weights")] == [
+        0,
+        0,
+        4 if "index" in name else 0,
+    ]
     assert run("eval", "saved", "-f", "inp=[1]").fails(4, name, says)
     assert [finding["rule"] for finding in run("check", "saved", "--json").json] == ["missing-weights"]
 

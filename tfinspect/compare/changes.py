@@ -82,6 +82,8 @@ def _graph_changes(comparison: Comparison, values: WeightComparer) -> Iterator[C
 def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:
     import filecmp
 
+    for each in (ours, theirs):
+        each.stored.asset_snapshot.verify()
     old, new = ({path.name: path for path in each.stored.assets.values()} for each in (ours, theirs))
     for name in sorted(old | new) if ours.stored.kind == theirs.stored.kind else ():
         if name not in old or name not in new:

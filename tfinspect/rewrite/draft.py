@@ -15,6 +15,7 @@ from tfinspect.graph.calls import origin
 from tfinspect.model import Body, Operation, Output
 from tfinspect.rewrite.demand import Fill
 from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, set_attrs
+from tfinspect.rewrite.pinning import device_for
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 from tfinspect.text import some
@@ -113,7 +114,7 @@ class Draft:
         if op not in self.held.handles:
             made = self.graph.node.add()
             made.CopyFrom(node)
-            made.name, made.device = self.held.namer(op.name), self.top.device
+            made.name, made.device = self.held.namer(op.name), device_for(op, self.top.device)
             self.share(op, made)
             self.held.handles[op] = made.name
         self.owners[self.held.handles[op]] = op

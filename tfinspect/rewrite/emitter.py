@@ -22,6 +22,7 @@ from tfinspect.rewrite.draft import Draft
 from tfinspect.rewrite.functions import Unit, finish_function, new_function
 from tfinspect.rewrite.inlining import Inliner
 from tfinspect.rewrite.nodes import Writer, set_attrs
+from tfinspect.rewrite.pinning import device_for
 from tfinspect.rewrite.repairs import Repaired, Repairer
 from tfinspect.safety.hazards import PATH_INPUTS
 from tfinspect.tensors import dtypes
@@ -172,7 +173,7 @@ class Emitter:
 
     def _upload(self, op: Operation, writer: Writer, after: list[str]) -> bool:
         """Write a large constant as the read of a variable. False if it is to be copied like any other op."""
-        if "value" not in node_of(op).attr:
+        if "value" not in node_of(op).attr or device_for(op, writer.device) != writer.device:
             return False
         draft, tensor, dtype = self.draft, node_of(op).attr["value"].tensor, op.output_type(0)
         refuse_unstored(tensor, op.name)
@@ -193,7 +194,7 @@ class Emitter:
             is_path = path is not None and slot == PATH_INPUTS[op.type]
             node.input.append(writer.constant(path, dtypes.STRING) if is_path else self.edge(value))
         node.input.extend(after)
-        node.name, node.device = self.name(op), writer.device
+        node.name, node.device = self.name(op), device_for(op, writer.device)
         self._note_repairs(op, repaired)
         draft.stored.blobs.put_back(node)
         if op.calls:

@@ -6,10 +6,8 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfinspect import notes
 from tfinspect.arguments import completed
 from tfinspect.errors import UsageError
-from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.calls import origin
 from tfinspect.graph.effects import updated
@@ -109,12 +107,8 @@ class Opened:
                 )
 
     def indexed(self, found: list[weights.Weight]) -> list[weights.Weight]:
-        """Weights with what the checkpoint's index says of them. A damaged index costs only that."""
-        try:
-            return [weights.with_index(each, self.state, self.stored.checkpoint) for each in found]
-        except CheckpointError as error:
-            notes.note(f"Sizes are from the graph alone. {error}")
-            return found
+        """Weights with what the checkpoint's index says of them. Raises CheckpointError if that is damaged."""
+        return [weights.with_index(each, self.state, self.stored.checkpoint) for each in found]
 
     def demand(
         self, targets: Sequence[Output], fed: Collection[Output], allow: Collection[str], detached: bool = False
