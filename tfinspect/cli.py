@@ -1,6 +1,7 @@
 """The entry point. It imports as little as it can until it knows the command."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -11,19 +12,35 @@ _NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "shapes", "show", "ch
 
 def main() -> None:
     gc.disable()  # a command builds many small objects and frees almost none
+    _replace_closed_streams()
     try:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
+    try:
+        sys.stderr.flush()
+    except OSError:  # notes that cannot be written must not make Python change the status to 120
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     gc.freeze()
     sys.exit(status)
+
+
+def _replace_closed_streams() -> None:
+    """Put the null device in the place of each closed standard stream, before another file takes its number.
+
+    A closed stdin is then empty, and a closed stderr drops the notes. A closed stdout still fails each write.
+    """
+    for name, mode, access in (("stdin", "r", os.O_RDONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, access)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 def run(words: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     if list(words[:1]) in (["--version"], ["-V"]):
-        print(f"tfinspect {__version__}")
-        return 0
+        return _print_version()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -33,6 +50,16 @@ def run(words: Sequence[str]) -> int:
     from tfinspect.shell import dispatch
 
     return dispatch.guarded(lambda: program.run(words), in_repl=False)
+
+
+def _print_version() -> int:
+    try:
+        print(f"tfinspect {__version__}", flush=True)
+    except OSError as error:
+        from tfinspect.shell import dispatch
+
+        return dispatch.failed_io(error)
+    return 0
 
 
 def _needs_tensorflow(words: Sequence[str]) -> bool:

@@ -1,7 +1,9 @@
 """Reading the user's text files, and writing files whole or not at all."""
 
+import io
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -75,19 +77,58 @@ def refuse_overwrite(path: str | Path, protected: Iterable[Path]) -> None:
         raise UsageError(f"{path} is part of the model, which tfinspect never changes. Choose another file name.")
 
 
+def check_writable(path: str | Path) -> None:
+    """Raise now what `write_whole` would raise on opening, so that no work is done for a file that cannot be made."""
+    with _draft_for(path):
+        pass
+
+
 @contextmanager
 def write_whole(path: str | Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends well."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
-    draft = target.with_name(f".tfinspect-{os.urandom(6).hex()}.part")
-    try:
-        if target.exists() and not target.is_file():
-            raise OSError("it is not a regular file")
-        with open(draft, "xb") as file:
+    """A file that takes the place of `path`, with its mode and owner, only if the block ends well."""
+    with _draft_for(path) as (descriptor, draft, target):
+        with io.BufferedWriter(_WithoutDescriptor(descriptor, "w", closefd=False)) as file:
             yield file
+        os.fsync(descriptor)  # some file systems tell of a full disk only now
         os.replace(draft, target)
+
+
+class _WithoutDescriptor(io.FileIO):
+    """Makes libraries write through Python. Given the descriptor, NumPy writes in C and misses a last failed write."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
+@contextmanager
+def _draft_for(path: str | Path) -> Iterator[tuple[int, Path, Path]]:
+    """A new file beside the target, removed at the end: its descriptor, its path, and the target's real path."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    draft = target.parent / f".tfinspect-{os.urandom(6).hex()}.part"
+    try:
+        if not target.parent.exists():
+            raise UsageError(f"Cannot write {path}: there is no folder {target.parent}. Create it first.")
+        old = target.stat() if target.exists() else None
+        if old and not stat.S_ISREG(old.st_mode):
+            raise OSError("it is not a regular file")
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+        try:
+            if old:
+                _take_access(descriptor, old)
+            yield descriptor, draft, target
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {reason(error)}. Choose another place.") from None
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _take_access(descriptor: int, old: os.stat_result) -> None:
+    """Give a new file the group, owner and mode of the one it replaces, as far as we may and the disk can."""
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    with suppress(OSError):
+        os.fchmod(descriptor, old.st_mode & 0o777)

@@ -1,5 +1,6 @@
 """The REPL: the same commands on one loaded model, typed or from a script."""
 
+import io
 import shutil
 import sys
 import threading
@@ -38,12 +39,19 @@ def start(context: Context, script: Iterable[str]) -> int:
     context.in_repl = True
     with suppress(_QuitError):
         if script or not sys.stdin.isatty():
-            for line in script or sys.stdin:
+            for line in script or _piped_lines():
                 if status := execute(context, line):
                     return status
         else:
             _interact(context)
     return 0
+
+
+def _piped_lines() -> Iterable[str]:
+    """The lines of stdin, whether LF, CRLF or CR ends them. Bytes that are not text stay, as in a command line."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(newline=None, errors="surrogateescape")
+    return sys.stdin
 
 
 def execute(context: Context, line: str) -> int:

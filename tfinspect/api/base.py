@@ -151,12 +151,13 @@ class ModelBase:
 
     @checked
     def writable(self, path: PathLike, arrays: int | None = None) -> str:
-        """The path, once it is known to be no part of the model and, if that is given, fit for so many arrays."""
+        """The path, once it is known to be writable, no part of the model, and fit for so many `arrays`, if given."""
         files.refuse_overwrite(os.fspath(path), self._opened.stored.parts)
         if arrays is not None:
             from tfinspect.run.saving import check_suffix
 
             check_suffix(os.fspath(path), arrays)
+        files.check_writable(os.fspath(path))
         return os.fspath(path)
 
     @cached_property

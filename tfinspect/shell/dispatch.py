@@ -1,5 +1,6 @@
 """Running one command line, and the one place where its errors become messages and statuses."""
 
+import errno
 import os
 import shlex
 import sys
@@ -49,18 +50,11 @@ def guarded(action: Callable[[], int], in_repl: bool) -> int:
         return error.status
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        _drop_stdout()
-        return CLOSED_PIPE
     except MemoryError:
         console.error("Out of memory. Use a smaller input, or ask for fewer outputs.")
         return RunError.status
     except OSError as error:
-        if error.filename is None and not sys.stdout.isatty():
-            _drop_stdout()
-        place = error.filename or "Cannot write the output"
-        console.error(f"{place}: {error.strerror or error}. Check the disk and its permissions.")
-        return RunError.status
+        return failed_io(error)
     except Exception as error:
         if os.environ.get("TFINSPECT_DEBUG"):
             raise
@@ -69,6 +63,20 @@ def guarded(action: Callable[[], int], in_repl: bool) -> int:
             "Please report it, with what TFINSPECT_DEBUG=1 prints for the same command."
         )
         return BUG
+
+
+def failed_io(error: OSError) -> int:
+    """Report an error of the system that nothing else has explained, and give its status. Most are stdout's."""
+    if isinstance(error, BrokenPipeError):
+        _drop_stdout()
+        return CLOSED_PIPE
+    if error.filename is None and not sys.stdout.isatty():
+        _drop_stdout()
+    cause = f"{error.strerror or error}. Check the disk and its permissions"
+    if error.errno == errno.EBADF and error.filename is None:
+        cause = "stdout is closed. To discard the output, send it to /dev/null"
+    Console(CommandLineSpelling()).error(f"{error.filename or 'Cannot write the output'}: {cause}.")
+    return RunError.status
 
 
 def _drop_stdout() -> None:

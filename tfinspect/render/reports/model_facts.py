@@ -73,7 +73,8 @@ class IoReport(Report):
         for port in self._ports.inputs:
             if features := port.features:
                 yield []
-                yield from screen.wrapped(f"{port.key or port.name} takes serialized tf.Examples:", "bold")
+                message = "SequenceExample" if any(feature.is_list for feature in features) else "Example"
+                yield from screen.wrapped(f"{port.key or port.name} takes serialized tf.{message}s:", "bold")
                 yield from table(features, columns, screen)
 
 

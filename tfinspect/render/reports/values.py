@@ -42,7 +42,7 @@ class Values(Report):
         for value in self._values:
             shape = shape_text(None if value.array is None else value.array.shape)
             iterations = "" if value.iterations is None else compact(value.iterations)
-            yield value.name, value.dtype or "?", shape, compact(value.array), iterations
+            yield value.name, value.dtype or "?", shape, compact(value.array), iterations, value.key or ""
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         yield from screen.share_prefix([value.name for value in self._values if not value.key])
