@@ -40,7 +40,9 @@ def test_npz_keys_and_pickles():
     [
         json.dumps(TABLE, indent=2).encode("utf-16"),
         json.dumps({"instances": TABLE}),
-        json.dumps({"inputs": {"x": TABLE, "other": 1}}),
+        json.dumps({"inputs": {"x": TABLE, "data": 1}}),
+        json.dumps({"signature_name": "s", "instances": [{"value": 1, "x": row} for row in TABLE]}),
+        "\n".join(json.dumps({"x": row}) for row in TABLE),
         json.dumps([{"name": "x:0", "dtype": "float32", "value": TABLE}]),
         "\n".join(map(json.dumps, TABLE)),
         "// exported today\n" + json.dumps(TABLE),
@@ -49,6 +51,17 @@ def test_npz_keys_and_pickles():
 )
 def test_json_files(content):
     assert from_file("x.json", content) == TABLE
+
+
+def test_serving_requests_by_name(caplog):
+    rows = json.dumps({"instances": [{"x": "a", "n": 1}, {"x": {"b64": "/w=="}, "n": 2}]})
+    assert from_file("x.json", rows, "string", (None, 1)) == [[b"a"], [b"\xff"]]
+    assert fed("@x.json:n") == [1, 2]
+    assert from_file("x.json", '{"inputs": {"text": ["a"]}}', "string") == [b"a"]
+    assert "x is fed from 'text'" in caplog.text
+    for content, says in [('[{"x": 1}, {"y": 2}]', "row 2 has no 'x'"), ('[{"a": 1, "b": 2}]', "KEY from: a, b")]:
+        with pytest.raises(UsageError, match=says):
+            from_file("x.json", f'{{"instances": {content}}}')
 
 
 def picture(mode, pixels, **options):

@@ -1,10 +1,12 @@
 """Wrong calls, exit statuses and pipes."""
 
+import os
+import shlex
 import subprocess
 
 import pytest
 import tensorflow as tf
-from graphs import DIGITS, PROGRAM, placeholder, write, write_text
+from graphs import DIGITS, PROGRAM, placeholder, saved_v2, write, write_text
 
 import tfinspect
 
@@ -54,3 +56,31 @@ def test_a_bug_exits_70_without_a_traceback(run, monkeypatch):
 
 def test_version(run):
     assert run("--version").out == f"tfinspect {tfinspect.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "says"),
+    [
+        ("types MODEL >&-", 4, "stdout is closed"),
+        ("--version >&-", 4, "stdout is closed"),
+        ("types MODEL >/dev/full", 4, "No space left"),
+        ("draw MODEL -o a.dot >&-", 0, "Wrote"),
+        ("show MODEL nothing 2>&-", 2, ""),
+        ("draw MODEL -o a.dot 2>/dev/full", 0, ""),
+        ("repl MODEL <&-", 0, ""),
+    ],
+)
+def test_closed_and_full_streams(line, status, says):
+    if "/dev/full" in line and not os.path.exists("/dev/full"):
+        pytest.skip("this system has no /dev/full")
+    command = f"{shlex.join(PROGRAM)} {line.replace('MODEL', shlex.quote(str(DIGITS)))}"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert (done.returncode, says in done.stderr, len(done.stderr.splitlines())) == (status, True, bool(says))
+
+
+def test_piped_eval_ends_with_the_signatures_key(run):
+    path = saved_v2(lambda _, x: {"twice": x * 2}, tf.TensorSpec([], name="x"))
+    assert run("eval", path, "twice", "x + 1", "-f", "x=2").rows == [
+        ["PartitionedCall:0", "float32", "[]", "4.0", "", "twice"],
+        ["x + 1", "float32", "[]", "3.0", "", ""],
+    ]

@@ -55,3 +55,10 @@ def test_signature_device_unfeed_and_open(run):
 
 def test_a_minus_sign_that_is_no_flag_belongs_to_the_expression(run):
     assert script(run, write(net), "eval -x x -2 -f x=[[1,2,3]] --json").values == [[[-1, -2, -3]], [[-1, 0, 1]]]
+
+
+def test_a_script_with_any_line_ends(run, monkeypatch):
+    piped = b"# gr\xf6\xdfe\rls -t MatMul -1\r\nls -t Relu -1\r"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped), "utf-8", newline="\n"))
+    assert run("repl", write(net)).out == "dense/MatMul\ndense/Relu\n"
+    assert script(run, write(net), "# list them\nls -t Relu -1").out == "dense/Relu\n"

@@ -71,13 +71,18 @@ class Feeding(ModelBase):
     @checked
     def feed(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
         """Give outputs values for all later runs. A run's own feeds take their place."""
-        from tfinspect.run.inputs import input_name, read_feed
+        from tfinspect.run.inputs import input_name, read_feeds
+        from tfinspect.run.request import Fed
 
         names, options = self._opened.names, completed(FeedOptions, how)
         options["shapes"] = self._given_shapes(options["shapes"])
+        given, lasting = (
+            self._by_input(feeds, "feeds"),
+            {each.output: Fed(each.array, each.dtype) for each in self.feeds()},
+        )
         made = [
-            Feed(output, input_name(names, output), *read_feed(names, output, value, options), _source(value))
-            for output, value in self._by_input(feeds, "feeds").items()
+            Feed(output, input_name(names, output), *fed, _source(given[output]))
+            for output, fed in read_feeds(names, given, options, lasting).items()
         ]
         self._feeds.update((each.output, each) for each in made)
         return made

@@ -23,7 +23,7 @@ Expressions = Annotated[
     "eval MODEL --fill random",
     "eval MODEL conv1/Relu -f image=@digit.png --view heatmap",
     "eval MODEL 'probabilities.argmax()' -f image=@digit.png",
-    columns="name, dtype, shape, value (as JSON), iterations (as JSON, inside a loop or branch), key (in the signature)",
+    columns="name, dtype, shape, value (as JSON), iterations (as JSON, inside a loop or branch), key",
 )
 def eval_(
     context: Context,

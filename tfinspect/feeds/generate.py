@@ -1,7 +1,6 @@
 """Values made up for an input: zeros, ones or random."""
 
 import math
-import re
 import zlib
 
 import numpy as np
@@ -10,36 +9,36 @@ from tfinspect import limits, notes
 from tfinspect.feeds import records
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import Slot, UnfitError
+from tfinspect.signatures.features import Feature
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import elements, merged, shape_text
+from tfinspect.tensors.shapes import merged, shape_text
 
 KINDS = ("zeros", "ones", "random")
-_SPARSE_FILLS = {"indices": "zeros", "dense_shape": "ones"}
-_COMPONENT = re.compile(r"\.(?:(indices|dense_shape)|(row_splits(_\d+)?))$")
 
 
 def generate(kind: str, slot: Slot, seed: int) -> Array:
     """An array for `slot` of one of the `KINDS`. An input that the model parses gets valid tf.Examples."""
-    if part := _COMPONENT.search(slot.name) if slot.dtype.kind == "i" and slot.asked is None else None:
-        # Whatever the kind, the components of a sparse or ragged input must describe one element in one row.
-        return (
-            np.array([0, 1], slot.dtype.numpy)
-            if part[2]
-            else _filled(_SPARSE_FILLS[part[1]], slot.dtype, concrete_shape(slot), None)
-        )
     dims = concrete_shape(slot._replace(shape=(None,)) if slot.shape is None and slot.features() else slot)
     if slot.dtype.is_handle:
         convert(0, slot.dtype)
     # Each input has a stream of its own, so its value does not depend on which others are filled.
     random = np.random.default_rng([seed % (1 << 64), zlib.crc32(slot.name.encode())]) if kind == "random" else None
     if features := slot.features():
-        made: list[records.Record] = [
-            {f.name: _filled(kind, f.dtype or dtypes.INT64, (elements(f.shape) or 1,), random) for f in features}
-            for _ in range(math.prod(dims))
-        ]
+        made = [_record(kind, features, random) for _ in range(math.prod(dims))]
         return np.array(records.serialized(made, features), object).reshape(dims)
     return _filled(kind, slot.dtype, dims, random)
+
+
+def _record(kind: str, features: list[Feature], random: "np.random.Generator | None") -> records.Record:
+    """A value for every feature, and one step for every list."""
+    plain: records.Record = {}
+    lists: records.Record = {}
+    for feature in features:
+        size = math.prod(1 if d is None else d for d in feature.shape or ())
+        values = _filled(kind, feature.dtype or dtypes.INT64, (size,), random)
+        (lists if feature.is_list else plain)[feature.name] = [values] if feature.is_list else values
+    return {"context": plain, "feature_lists": lists} if lists else plain
 
 
 def concrete_shape(slot: Slot) -> tuple[int, ...]:

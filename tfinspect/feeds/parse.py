@@ -67,6 +67,11 @@ def _in_input_shape(array: Array, slot: Slot, is_flat: bool) -> Array:
     if wanted and wanted[0] in (None, 1) and compatible(array.shape, wanted[1:]):
         notes.note(f"{slot.name} is one sample, so it gains a batch dimension: {shape_text((1, *array.shape))}.")
         return array[np.newaxis]
+    if slot.dtype.kind == "S" and array.ndim < min(len(wanted), 2) and all(size == 1 for size in wanted[1:]):
+        column = array.reshape(array.size, *[1] * (len(wanted) - 1))
+        if compatible(column.shape, wanted):
+            notes.note(f"{slot.name} takes one string a row, so the value gets the shape {shape_text(column.shape)}.")
+            return column
     is_line = array.ndim == 1 or (is_flat and array.ndim == 2 and 1 in array.shape)
     if slot.asked is not None and (is_line or is_flat):
         known = math.prod(d for d in wanted if d is not None)

@@ -18,6 +18,9 @@ _PLAIN = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d{1,3})?", re.ASCII)
 _WORDS = re.compile(r"[-+]?(nan|inf|infinity)|true|false", re.IGNORECASE)
 _MISSING = re.compile(r"n/?a|null|none|nil|#[A-Z/0]+[!?]|#N/A|#+|[-–—?.]+|[^A-Za-z]*\d[^A-Za-z]*", re.IGNORECASE)
 
+_WITH_COMMA = re.compile(r"[-+]?\d+(\.\d{3})*(,\d+)?([eE][-+]?\d+)?", re.ASCII)
+
+DELIMITER_HINT = re.compile(r'"?sep=(.)"?\s*')  # a first line that Excel understands
 _COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A|#+\W*$|#+[,;\t])|```')
 _PLAIN_FORMS = {0x2212: "-"} | {0xFF10 + digit: str(digit) for digit in range(10)}  # the minus sign, and wide digits
 _PLAIN_FORMS |= {0xDCA0: "\u00a0", 0xDC92: "’"}  # the marks between thousands, as Excel on Windows saves them
@@ -30,14 +33,14 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def rows_of(text: str, columns: int | None = None, comments: bool = False) -> tuple[list[Row], str]:
-    """The rows that hold anything, and the delimiter. `columns` is how many the model takes, if that is known."""
-    lines = io.StringIO(text.rstrip("\x1a\0"), newline=None).readlines()
-    lines = ["\n" if comments and _COMMENT.match(line) else line for line in lines]
-    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        delimiter, lines[0] = hint[1], "\n"
-    else:
-        delimiter = _delimiter(lines, columns)
+def lines_of(text: str) -> list[str]:
+    return io.StringIO(text.rstrip("\x1a\0"), newline=None).readlines()
+
+
+def split_rows(lines: list[str], delimiter: str) -> tuple[list[Row], str]:
+    """The rows that hold anything, and the delimiter: the one given, unless the first line names another."""
+    if lines and (hint := DELIMITER_HINT.fullmatch(lines[0])):
+        delimiter, lines = hint[1], ["\n", *lines[1:]]
     if delimiter == " ":
         lines = [" ".join(line.split()) for line in lines]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
@@ -50,11 +53,17 @@ def rows_of(text: str, columns: int | None = None, comments: bool = False) -> tu
     return rows, delimiter
 
 
-def numbers(text: str, source: str, columns: int | None, decimal: str | None) -> list[list[Decimal | str]]:
-    """The numeric block of a table, without its titles, header, empty margins and row numbers."""
-    rows, delimiter = rows_of(text.translate(_PLAIN_FORMS), columns, comments=True)
-    rows = [Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows]
-    heading, data = _split_heading(rows)
+def numbers(
+    text: str, source: str, columns: int | None, decimal: str | None, is_vector: bool = False
+) -> list[list[Decimal | str]]:
+    """The numeric block of a table, without its titles, header, empty margins and row numbers.
+
+    `columns` is how many the model takes, if that is known. A vector may be written as one row or as one column.
+    """
+    lines = ["\n" if _COMMENT.match(line) else line for line in lines_of(text.translate(_PLAIN_FORMS))]
+    heading, data, delimiter = _table(lines, _delimiter(lines, columns))
+    if delimiter == "," and (columns == 1 or is_vector) and _has_decimal_commas(lines, source, decimal):
+        (heading, data, delimiter), decimal = _table(lines, ";"), ","
     used = [column for column in range(max(len(row.cells) for row in data)) if any(_cell(r, column) for r in data)]
     named = [column for column, cell in enumerate(heading[-1].cells) if cell] if heading else []
     span = list(range(used[0], used[-1] + 1))
@@ -66,12 +75,45 @@ def numbers(text: str, source: str, columns: int | None, decimal: str | None) ->
         if len(span) > 1 and len(span) != columns and not _cell(heading[-1], span[0]) and _counts_up(data, span[0]):
             notes.note(f"{source}: took the unnamed first column as row numbers.")
             span = span[1:]
-    elif len(data) > 1 and len(span) > 1 and data[0].cells == [str(n) for n in range(len(span))]:
+    elif len(data) > 1 and data[0].cells == [str(n) for n in range(len(span))]:
         notes.note(f"{source}: line {data[0].line} was read as data. If it is a header of column numbers, delete it.")
     if len(span) == 1 and data[-1].line - data[0].line >= len(data):
         notes.note(f"{source}: skipped blank lines between its values.")
     mark = decimal or _decimal_mark(data, delimiter)
     return [[_value(row, column, mark, len(span)) for column in span] for row in data]
+
+
+def _table(lines: list[str], delimiter: str) -> tuple[list[Row], list[Row], str]:
+    """The heading, the data and the delimiter."""
+    rows, delimiter = split_rows(lines, delimiter)
+    return *_split_heading([Row(row.line, [_tidy(cell) for cell in row.cells]) for row in rows]), delimiter
+
+
+def _has_decimal_commas(lines: list[str], source: str, decimal: str | None) -> bool:
+    """Whether lines such as `1,2`, for an input of one column, are one number each. A guess gets a note."""
+    if decimal == "." or DELIMITER_HINT.fullmatch(lines[0]):
+        return False
+    heading, data, _ = _table(lines, ",")
+    written = {row.line: lines[row.line - 1].strip() for row in data}
+    marked = {line: text for line, text in written.items() if "," in text}
+    if not marked or not all(_WITH_COMMA.fullmatch(text) or _WORDS.fullmatch(text) for text in written.values()):
+        return False
+    if decimal:
+        return True
+    if len(data) == 1 or (heading and len(heading[-1].cells) == 2 and len(marked) == len(data)):
+        return False  # one row, or two columns that a header names
+    line, text = next(iter(marked.items()))
+    option = notes.spelled().option("decimal", ",")
+    if all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", each) for each in marked.values()):
+        raise UnfitError(
+            f"line {line}: {text} is ambiguous, as its comma may be decimal, may group thousands or may part two "
+            f"columns. Name a decimal comma with {option}, or else save one column without commas"
+        )
+    notes.note(
+        f"{source}: took the comma as a decimal mark, since the input has one column: {text} on line {line} is "
+        f"{text.replace('.', '').replace(',', '.')}. If it parts two columns, keep one. {option} confirms this reading."
+    )
+    return True
 
 
 def _delimiter(lines: list[str], columns: int | None) -> str:
@@ -90,7 +132,7 @@ def _delimiter(lines: list[str], columns: int | None) -> str:
     ):
         return " "
     if "," in sample:
-        return ";" if columns == 1 and re.fullmatch(r"([-+]?\d+(,\d+)?\n?)+", sample) and "\n" in sample else ","
+        return ","
     return " " if numeric and columns != 1 and " " in sample else ","
 
 

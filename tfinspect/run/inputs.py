@@ -2,10 +2,13 @@
 
 import math
 import os
+from collections.abc import Mapping
 from functools import cache
 
 from tfinspect import notes
 from tfinspect.errors import MissingFeedsError, UsageError
+from tfinspect.feeds import composites
+from tfinspect.feeds.generate import KINDS
 from tfinspect.feeds.parse import array_for
 from tfinspect.feeds.slot import FeedText, Reading, Slot
 from tfinspect.graph.needs import Needs
@@ -18,6 +21,7 @@ from tfinspect.run.opened import Opened
 from tfinspect.run.options import FeedOptions
 from tfinspect.run.request import Fed, Job, Request
 from tfinspect.signatures import ports
+from tfinspect.signatures.composites import composites_of
 from tfinspect.signatures.features import features_of
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
@@ -51,14 +55,37 @@ def _dtype(output: Output) -> DType:
     return (output.dtype or (declared if isinstance(declared, DType) else dtypes.FLOAT32)).base
 
 
-def read_feed(names: Names, output: Output, value: object, options: FeedOptions) -> Fed:
-    if isinstance(value, Fed):
-        return value
-    asked = options["shapes"].get(output)
-    slot = slot_for(names, output, None if asked is None else checked_shape(asked))
-    value = FeedText(f"@{os.fspath(value)}") if isinstance(value, os.PathLike) else value
+def read_feeds(
+    names: Names, given: Mapping[Output, object], options: FeedOptions, lasting: Mapping[Output, Fed] | None = None
+) -> dict[Output, Fed]:
+    """An array for each feed. Made-up parts of a sparse or ragged input fit its other parts, `lasting` ones too."""
     reading = Reading(options["seed"], _pixel_range(options["pixel_range"]), options["decimal"])
-    return Fed(array_for(value, slot, reading), slot.dtype)
+
+    def slot_of(output: Output) -> Slot:
+        asked = options["shapes"].get(output)
+        return slot_for(names, output, None if asked is None else checked_shape(asked))
+
+    def read(output: Output, value: object) -> Fed:
+        if isinstance(value, Fed):
+            return value
+        slot = slot_of(output)
+        value = FeedText(f"@{os.fspath(value)}") if isinstance(value, os.PathLike) else value
+        return Fed(array_for(value, slot, reading), slot.dtype)
+
+    fills = {output: kind for output, value in given.items() if (kind := _fill_kind(output, value))}
+    feeds = {output: read(output, value) for output, value in given.items() if output not in fills}
+    settled = {output: fed.array for output, fed in {**(lasting or {}), **feeds}.items() if output not in fills}
+    for whole in composites_of(names.stored, fills) if fills else ():
+        parts = [composites.Part(slot_of(each), settled.get(each), fills.get(each)) for each in whole.parts]
+        made = zip(whole.parts, composites.filled(whole.kind, whole.shape, parts, reading), strict=True)
+        feeds |= {output: Fed(array, _dtype(output)) for output, array in made if array is not None}
+    return {output: feeds.get(output) or read(output, value) for output, value in given.items()}
+
+
+def _fill_kind(output: Output, value: object) -> str | None:
+    """zeros, ones or random, if that is what a feed asks for."""
+    text = value.text if isinstance(value, FeedText) else value if _dtype(output).kind != "S" else None
+    return text if isinstance(text, str) and text in KINDS else None
 
 
 def _pixel_range(given: tuple[float, float] | str | None) -> tuple[float, float] | None:
@@ -83,7 +110,7 @@ def gather(opened: Opened, request: Request) -> Job:
             raise _missing([slot_for(names, output) for output in wanted])
         given |= dict.fromkeys(wanted, FeedText(options["fill"]))
         demand = opened.demand(request.fetches, given, options["allow"])
-    feeds = {output: read_feed(names, output, value, options) for output, value in given.items()}
+    feeds = read_feeds(names, given, options)
     fresh = [output for output, value in request.feeds.items() if not isinstance(value, Fed)]
     if unused := [input_name(names, output) for output in fresh if output not in demand.used_feeds]:
         notes.note(f"This run does not read {some(unused)}.")

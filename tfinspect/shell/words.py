@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tfinspect.errors import UsageError
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_COMMENT = re.compile(r"#[^\r\n]*")
 _GENERATED = re.compile(r"""(["'])(zeros|ones|random)\1""")
 
 
@@ -23,8 +24,8 @@ def split(line: str, partial: bool = False) -> list[Word]:
     while at < len(line):
         if line[at].isspace():
             at += 1
-        elif line[at] == "#":
-            break
+        elif comment := _COMMENT.match(line, at):
+            at = comment.end()
         else:
             words.append(_word(line, at, partial))
             at = words[-1].end

@@ -1,0 +1,163 @@
+"""Which inputs are the parts of one sparse or ragged tensor.
+
+A file may declare that. Where it does not, the names that TensorFlow gives the parts tell, or the ops that read them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, takewhile
+from typing import NamedTuple
+
+from tfinspect.formats.tensorflow.composite_specs import Place, composite_specs
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph import walks
+from tfinspect.graph.calls import is_arg, origin
+from tfinspect.graph.traits import PLACEHOLDERS, SAME_VALUE
+from tfinspect.model import Operation, Output
+from tfinspect.signatures.ports import stored_shape
+from tfinspect.tensors.shapes import Shape, compatible
+
+# The scopes in which TensorFlow's ragged library computes from row splits with ordinary ops.
+_SPLITS_SCOPE = re.compile(r"(^|/)Ragged(SplitsToSegmentIds|RowLengths)")
+_RAGGED_SCOPE = re.compile(r"(^|/)Ragged(NRows|GetItem|BoundingBox)")  # these read the values too
+
+
+class Composite(NamedTuple):
+    """Sparse parts are indices, values and dense shape. Ragged ones are values, then row splits from the outermost."""
+
+    kind: str  # "sparse", "ragged", or "splits" for row splits alone
+    shape: Shape  # of the whole tensor
+    parts: list[Output]
+
+
+def composites_of(stored: StoredModel, inputs: Iterable[Output]) -> list[Composite]:
+    """The composites that any of `inputs` is a part of. No part is in two of them."""
+    inputs = set(inputs)
+    placeholders = [op.output(0) for op in stored.graph.operations if op.type in PLACEHOLDERS]
+    readers = {value: list(_readers(value)) for value in placeholders}
+    found: list[Composite] = []
+    taken: set[Output] = set()
+    for each in (
+        *_declared(stored, readers),
+        *_named(stored, readers),
+        *_read_as_sparse(readers),
+        *_read_as_ragged(readers),
+    ):
+        if taken.isdisjoint(each.parts) and _is_well_formed(each, stored):
+            taken.update(each.parts)
+            found.append(each)
+    return [each for each in found if not inputs.isdisjoint(each.parts)]
+
+
+_Readers = dict[Output, list[walks.Link]]
+
+
+def _readers(value: Output) -> Iterator[walks.Link]:
+    """Who reads a value, past calls and the ops that only hand it on."""
+    stack: list[walks.Start] = [value]
+    seen = set(stack)
+    while stack:
+        for link in walks.readers(stack.pop(), cross=True):
+            yield link
+            hands_on = is_arg(link.op) or (link.op.type in SAME_VALUE and link.op.type != "IdentityN")
+            if hands_on and link.onward not in seen:
+                seen.add(link.onward)
+                stack.append(link.onward)
+
+
+def _declared(stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
+    """A function may be called by several signatures, so its arguments are told apart by the call."""
+    calls: dict[object, dict[Place, Output]] = {}
+    for value, links in readers.items():
+        for op in (link.op for link in links if is_arg(link.op)):
+            calls.setdefault(op.graph, {})[op.graph.body.function or "", op.position] = value
+    for spec in composite_specs(stored.meta):
+        named: dict[Place, Output] = {p: out for p in spec.parts if isinstance(p, str) and (out := stored.output(p))}
+        for places in (named, *calls.values()):
+            if all(place in places for place in spec.parts):
+                yield Composite(spec.kind, spec.shape, [places[place] for place in spec.parts])
+
+
+def _named(stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
+    """TF1 names the parts for what they are. TF2 only numbers them, as it does the tensors of a list."""
+    by_name = {value.op.name: value for value in readers}
+
+    def numbered(stem: str, first: int) -> list[Output]:
+        return [by_name[name] for name in takewhile(by_name.__contains__, (f"{stem}_{n}" for n in count(first)))]
+
+    for name, value in by_name.items():
+        if name.endswith("flat_values"):
+            yield Composite("ragged", None, [value, *numbered(name.removesuffix("flat_values") + "row_splits", 0)])
+        elif name.endswith("/indices"):
+            others = [stored.output(name.removesuffix("indices") + part) for part in ("values", "shape")]
+            yield Composite("sparse", None, [value, *filter(None, others)])
+        elif following := numbered(name, 1):
+            if len(following) > 1 and _is_sparse_triple([value, *following[:2]], stored):
+                yield Composite("sparse", None, [value, *following[:2]])
+            elif splits := [n for n, part in enumerate(following, 1) if any(map(_reads_ragged, readers[part]))]:
+                yield Composite("ragged", None, [value, *following[: splits[-1]]])
+
+
+def _is_sparse_triple(parts: Sequence[Output], stored: StoredModel) -> bool:
+    """Whether the shapes are [?,RANK], [?] and [RANK], which unrelated inputs hardly have."""
+    indices, values, sizes = (stored_shape(part, stored.producer) for part in parts)
+    return sizes is not None and None not in sizes and (indices, values) == ((None, *sizes), (None,))
+
+
+def _reads_splits(link: walks.Link) -> bool:
+    return link.index in _splits_inputs(link.op) or bool(_SPLITS_SCOPE.search(link.op.name))
+
+
+def _reads_ragged(link: walks.Link) -> bool:
+    return _reads_splits(link) or bool(_RAGGED_SCOPE.search(link.op.name))
+
+
+def _splits_inputs(op: Operation) -> list[int]:
+    """The places of the inputs that an op takes as row splits."""
+    partitions = op.attrs.get("row_partition_types")
+    are_splits = isinstance(partitions, list) and set(partitions) == {"ROW_SPLITS"}
+    return [
+        index
+        for index, name in enumerate(_argument_names(op)[: op.num_inputs])
+        if (name.endswith("splits") and name != "size_splits") or (name == "row_partition_tensors" and are_splits)
+    ]
+
+
+def _read_as_ragged(readers: _Readers) -> Iterator[Composite]:
+    """Inputs of any name that one op takes as values and row splits. Then row splits whose values are unknown."""
+    splits = {value: [link for link in links if _reads_splits(link)] for value, links in readers.items()}
+    for op in (link.op for links in splits.values() for link in links):
+        values = [index for index, name in enumerate(_argument_names(op)[: op.num_inputs]) if name.endswith("values")]
+        if len(values) == 1:
+            yield Composite("ragged", None, [origin(op.input(index)) for index in (*values, *_splits_inputs(op))])
+    yield from (Composite("splits", None, [value]) for value, links in splits.items() if links)
+
+
+def _read_as_sparse(readers: _Readers) -> Iterator[Composite]:
+    """Ops name the parts that they take, such as `a_indices`, `a_values` and `a_shape`."""
+    for value, links in readers.items():
+        for link in links if value.dtype == "int64" else ():
+            inputs = dict(zip(_argument_names(link.op), link.op.inputs, strict=False))
+            for stem in (
+                n.removesuffix("indices") for n in inputs if n.endswith("indices") and inputs[n] == link.value
+            ):
+                sizes = (f"{stem}shape", f"{stem}dense_shape", "output_shape")
+                others = [inputs.get(f"{stem}values"), next((inputs[name] for name in sizes if name in inputs), None)]
+                yield Composite("sparse", None, [value, *(origin(part) for part in others if part)])
+
+
+def _argument_names(op: Operation) -> list[str]:
+    """For each input of an op, its name in the op's definition."""
+    return [name for name, length in op.layout.input_lists.items() for _ in range(length)]
+
+
+def _is_well_formed(composite: Composite, stored: StoredModel) -> bool:
+    kind, _, parts = composite
+    has_all = {"sparse": len(parts) == 3, "ragged": len(parts) > 1, "splits": len(parts) == 1}[kind]
+    if not has_all or len(set(parts)) < len(parts):
+        return False
+    ranks = {parts[0]: 2, parts[2]: 1} if kind == "sparse" else dict.fromkeys(parts[1:] or parts, 1)
+    return all(
+        part.dtype in ("int32", "int64") and compatible(stored_shape(part, stored.producer), (None,) * rank)
+        for part, rank in ranks.items()
+    )
