@@ -86,6 +86,12 @@ def test_the_header_that_pandas_gives_a_series_gets_a_note(caplog, name, dtype):
     assert "header" in caplog.text
 
 
+@pytest.mark.parametrize("content", ["size\n\n1\n2\n", '1\n2\n""\n'])
+def test_a_value_missing_from_one_column_gets_a_note(caplog, content):
+    assert from_file("x.csv", content, "float32", (None,)) == [1, 2]
+    assert "write nan" in caplog.text
+
+
 def test_an_empty_text_file(caplog):
     with pytest.raises(UsageError, match="empty"):
         from_file("x.txt", "\n", "string", (None,))
@@ -103,6 +109,8 @@ def test_one_column_of_text_keeps_its_punctuation(shape):
 def test_columns_of_text_are_parted_by_the_mark_that_every_row_has():
     assert from_file("x.csv", "a; b,c\nd,e\n", "string", (None, 2)) == [[b"a; b", b"c"], [b"d", b"e"]]
     assert from_file("x.csv", "a, b;c\nd;e\n", "string", (None, 2)) == [[b"a, b", b"c"], [b"d", b"e"]]
+    assert from_file("x.csv", "a,b,\nc,,\n", "string", (None, 2)) == [[b"a", b"b"], [b"c", b""]]
+    assert from_file("x.csv", "a; b\nc\n", "string") == [[b"a; b"], [b"c"]]
     assert from_file("x.csv", '1,"a"\n2,b\n', "string", (None,)) == [b'1,"a"', b"2,b"]
     with pytest.raises(UsageError, match="line 2 has 3 cells"):
         from_file("x.csv", "a,b\nc,d,e\n", "string", (None, 2))

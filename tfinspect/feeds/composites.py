@@ -92,7 +92,7 @@ def _sparse(shape: Shape, parts: Sequence[Part]) -> _Layout:
     indices, values, sizes = parts
     rank = indices.size(1) or sizes.size(0) or len(shape or ()) or 2
     total = next((size for size in (values.size(0), indices.size(0)) if size is not None), None)
-    dims = list(shape) if shape and len(shape) == rank else [None] * rank
+    dims: list[int | None] = list(shape) if shape and len(shape) == rank else [None] * rank
     if sizes.array is not None and sizes.array.shape == (rank,):
         dims = [max(int(size), 0) for size in sizes.array]
     elif indices.array is not None and compatible(indices.array.shape, (None, rank)):

@@ -27,13 +27,13 @@ def read(text: str, suffix: str, path: str, shape: Shape) -> object:
         if len(lines) > 1 and lines[0] == "0":
             notes.note(f"{path}: line 1 was read as data. If it is a header of column numbers, delete it.")
         return [[line] for line in lines] if shape and len(shape) == 2 else lines
-    columns = None if shape is None else 1 if len(shape) == 1 else shape[-1]
+    columns = None if shape is None or len(shape) > 2 else 1 if len(shape) == 1 else shape[-1]
     rows = _cells(text, suffix, columns)
+    whole = " Each is a whole line, with its delimiters." if rows and columns == 1 else ""  # the model may parse them
     if rows is None or columns == 1:
-        whole = "" if rows is None else " Each is a whole line, with its delimiters."  # for a model that parses lines
         rows = [[cell] for cell in _one_column(lines, path)]
-    else:
-        whole = ""
+    elif columns and not any(any(row[columns:]) for row in rows):
+        rows = [row[:columns] for row in rows]  # a delimiter ends each line
     first = brief(" ".join(rows[0]), 40)
     notes.note(
         f"{path}: read {count(len(rows), 'row')} of strings.{whole} The first, '{first}', is data, not a header."
@@ -54,7 +54,8 @@ def _cells(text: str, suffix: str, columns: int | None) -> list[list[str]] | Non
             odd = next((row for row in rows if len(row.cells) != width), None)
             if width > 1 and odd is None and columns in (None, 1, width):
                 return [row.cells for row in rows]
-            if width > 1 and columns != 1:
+            may_be_one = columns == 1 or (columns is None and any(len(row.cells) == 1 for row in rows))
+            if width > 1 and not may_be_one:
                 uneven = uneven or (rows, odd)
     if uneven is None:
         return None

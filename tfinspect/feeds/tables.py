@@ -23,6 +23,7 @@ _WITH_COMMA = re.compile(r"[-+]?\d+(\.\d{3})*(,\d+)?([eE][-+]?\d+)?", re.ASCII)
 DELIMITER_HINT = re.compile(r'"?sep=(.)"?\s*')  # a first line that Excel understands
 _COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A|#+\W*$|#+[,;\t])|```')
 _PLAIN_FORMS = {0x2212: "-"} | {0xFF10 + digit: str(digit) for digit in range(10)}  # the minus sign, and wide digits
+_PLAIN_FORMS |= {0xFF0D: "-", 0xFF0E: "."}  # the wide minus and point
 _PLAIN_FORMS |= {0xDCA0: "\u00a0", 0xDC92: "’"}  # the marks between thousands, as Excel on Windows saves them
 
 
@@ -77,8 +78,10 @@ def numbers(
             span = span[1:]
     elif len(data) > 1 and data[0].cells == [str(n) for n in range(len(span))]:
         notes.note(f"{source}: line {data[0].line} was read as data. If it is a header of column numbers, delete it.")
-    if len(span) == 1 and data[-1].line - data[0].line >= len(data):
-        notes.note(f"{source}: skipped blank lines between its values.")
+    first = heading[-1].line + 1 if heading else data[0].line
+    # pandas writes a missing value as `""` when there is one column.
+    if len(span) == 1 and (data[-1].line - first >= len(data) or any(line.strip() == '""' for line in lines)):
+        notes.note(f"{source}: skipped blank lines between its values. For a missing value, write nan.")
     mark = decimal or _decimal_mark(data, delimiter)
     return [[_value(row, column, mark, len(span)) for column in span] for row in data]
 

@@ -17,6 +17,7 @@ from tfinspect.model import Operation, Output
 from tfinspect.signatures.ports import stored_shape
 from tfinspect.tensors.shapes import Shape, compatible
 
+_INDEX_TYPES = ("int32", "int64")
 # The scopes in which TensorFlow's ragged library computes from row splits with ordinary ops.
 _SPLITS_SCOPE = re.compile(r"(^|/)Ragged(SplitsToSegmentIds|RowLengths)")
 _RAGGED_SCOPE = re.compile(r"(^|/)Ragged(NRows|GetItem|BoundingBox)")  # these read the values too
@@ -34,6 +35,8 @@ def composites_of(stored: StoredModel, inputs: Iterable[Output]) -> list[Composi
     """The composites that any of `inputs` is a part of. No part is in two of them."""
     inputs = set(inputs)
     placeholders = [op.output(0) for op in stored.graph.operations if op.type in PLACEHOLDERS]
+    if not any(value.dtype in _INDEX_TYPES for value in (*inputs, *placeholders)):
+        return []
     readers = {value: list(_readers(value)) for value in placeholders}
     found: list[Composite] = []
     taken: set[Output] = set()
@@ -158,6 +161,6 @@ def _is_well_formed(composite: Composite, stored: StoredModel) -> bool:
         return False
     ranks = {parts[0]: 2, parts[2]: 1} if kind == "sparse" else dict.fromkeys(parts[1:] or parts, 1)
     return all(
-        part.dtype in ("int32", "int64") and compatible(stored_shape(part, stored.producer), (None,) * rank)
+        part.dtype in _INDEX_TYPES and compatible(stored_shape(part, stored.producer), (None,) * rank)
         for part, rank in ranks.items()
     )
