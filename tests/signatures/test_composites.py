@@ -107,3 +107,27 @@ def test_parts_that_the_model_itself_joins(run):
 
     result = run("eval", write(build), "padded", "sums", "-f", "values=[4,5]", "--fill", "ones", "--json")
     assert result.values == [[[4, 5]], [2]]
+
+
+def test_several_composites_in_one_run_of_numbers(run):
+    def f(inputs):
+        return tf.reduce_sum(inputs[1], 1), tf.sparse.to_dense(inputs[2]), tf.reduce_sum(inputs[3], 1), -inputs[0]
+
+    ragged, sparse = tf.RaggedTensorSpec([None, None], tf.float32), tf.SparseTensorSpec([None, None], tf.float32)
+    traced = tf.function(f, autograph=False).get_concrete_function([tf.TensorSpec([]), ragged, sparse, ragged])
+    assert run("eval", write(traced.graph.as_graph_def()), "--fill", "ones", "--json").values == [[1], [[1]], [1], -1]
+
+
+def test_a_signature_that_is_an_earlier_trace_of_the_declared_function(run):
+    module = tf.Module()
+    module.f = tf.function(lambda x: tf.sparse.to_dense(x), autograph=False)
+    tf.saved_model.save(module, "saved", module.f.get_concrete_function(tf.SparseTensorSpec([None, 3], tf.float32)))
+    assert run("eval", "saved", "--fill", "ones", "--json").values == [[[1, 0, 0]]]
+
+
+def test_a_sparse_input_of_a_constant_shape(run):
+    def build():
+        indices = placeholder([None, 2], "at", tf.int64)
+        tf.identity(tf.sparse.to_dense(tf.SparseTensor(indices, placeholder([None]), [2, 2])), "y")
+
+    assert run("eval", write(build), "y", "-f", "x=[1,2,3]", "--fill", "ones", "--json").values == [[[1, 2], [3, 0]]]

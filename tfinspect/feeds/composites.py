@@ -56,8 +56,7 @@ def _filled(kind: str, shape: Shape, parts: Sequence[Part], reading: Reading, na
             made.append(array_for(FeedText(part.fill), part.slot._replace(asked=(total, *own[1:])), reading))
         else:
             made.append(array_for(place, part.slot, reading))
-    sized = notes.spelled().shape(parts[kind == "sparse"].slot.name, "…")
-    notes.note(f"{names} are one {kind} tensor, made up with {described}. {sized} sets how many values it has.")
+    notes.note(f"{names} are one {kind} tensor, made up with {described}.")
     return made
 
 

@@ -5,8 +5,8 @@ A file may declare that. Where it does not, the names that TensorFlow gives the 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, takewhile
-from typing import NamedTuple
+from itertools import count, pairwise, takewhile
+from typing import Any, NamedTuple
 
 from tfinspect.formats.tensorflow.composite_specs import Place, composite_specs
 from tfinspect.formats.tensorflow.stored import StoredModel
@@ -69,16 +69,34 @@ def _readers(value: Output) -> Iterator[walks.Link]:
 
 
 def _declared(stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
-    """A function may be called by several signatures, so its arguments are told apart by the call."""
-    calls: dict[object, dict[Place, Output]] = {}
+    """A signature may call a function that the file describes, or an earlier trace of it, named but for its number."""
+    calls: dict[object, dict[Place, Output]] = {}  # several signatures may call one function
     for value, links in readers.items():
         for op in (link.op for link in links if is_arg(link.op)):
-            calls.setdefault(op.graph, {})[op.graph.body.function or "", op.position] = value
-    for spec in composite_specs(stored.meta):
+            for function in (op.graph.body.function or "", _stem(op.graph.body.function or "")):
+                calls.setdefault(op.graph, {})[function, op.position] = value
+    specs = list(composite_specs(stored.meta))
+    for spec in specs:
         named: dict[Place, Output] = {p: out for p in spec.parts if isinstance(p, str) and (out := stored.output(p))}
         for places in (named, *calls.values()):
             if all(place in places for place in spec.parts):
                 yield Composite(spec.kind, spec.shape, [places[place] for place in spec.parts])
+    for spec in specs:
+        traced = [place if isinstance(place, str) else (_stem(place[0]), place[1]) for place in spec.parts]
+        for places in calls.values():
+            parts = [places[place] for place in traced if place in places]
+            if len(parts) == len(traced) and all(b.op.name in _next_names(a.op.name) for a, b in pairwise(parts)):
+                yield Composite(spec.kind, spec.shape, parts)
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"_\d+$", "", name)
+
+
+def _next_names(name: str) -> list[str]:
+    """What TensorFlow may call the next input of the same name: `x_1` after `x`, and `x_2` or `x_1_1` after `x_1`."""
+    numbered = re.fullmatch(r"(.*)_(\d{1,9})", name)
+    return [*([f"{numbered[1]}_{int(numbered[2]) + 1}"] if numbered else []), f"{name}_1"]
 
 
 def _named(stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
@@ -95,10 +113,20 @@ def _named(stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
             others = [stored.output(name.removesuffix("indices") + part) for part in ("values", "shape")]
             yield Composite("sparse", None, [value, *filter(None, others)])
         elif following := numbered(name, 1):
-            if len(following) > 1 and _is_sparse_triple([value, *following[:2]], stored):
-                yield Composite("sparse", None, [value, *following[:2]])
-            elif splits := [n for n, part in enumerate(following, 1) if any(map(_reads_ragged, readers[part]))]:
-                yield Composite("ragged", None, [value, *following[: splits[-1]]])
+            yield from _among_numbered([value, *following], stored, readers)
+
+
+def _among_numbered(inputs: list[Output], stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
+    """Candidates, the likeliest first. One run of numbers may hold several composites, with plain tensors between."""
+    for triple in zip(inputs, inputs[1:], inputs[2:], strict=False):
+        if _is_sparse_triple(triple, stored):
+            yield Composite("sparse", None, list(triple))
+    for reads in (_reads_splits, _reads_ragged):
+        are_splits, start = [any(map(reads, readers[part])) for part in inputs], 0
+        for end, (is_splits, is_next_too) in enumerate(pairwise([*are_splits, False]), 1):
+            if is_splits and not is_next_too:  # outer splits may go unread, so the longest candidate comes first
+                yield from (Composite("ragged", None, inputs[first:end]) for first in range(start, end - 1))
+                start = end
 
 
 def _is_sparse_triple(parts: Sequence[Output], stored: StoredModel) -> bool:
@@ -146,7 +174,14 @@ def _read_as_sparse(readers: _Readers) -> Iterator[Composite]:
             ):
                 sizes = (f"{stem}shape", f"{stem}dense_shape", "output_shape")
                 others = [inputs.get(f"{stem}values"), next((inputs[name] for name in sizes if name in inputs), None)]
-                yield Composite("sparse", None, [value, *(origin(part) for part in others if part)])
+                parts = [value, *(origin(part) for part in others if part)]
+                yield Composite("sparse", _constant_sizes(parts[-1]) if len(parts) == 3 else None, parts)
+
+
+def _constant_sizes(value: Output) -> Shape:
+    constant: Any = value.op.attrs.get("value") if value.op.type == "Const" else None
+    is_vector = value.dtype in _INDEX_TYPES and len(getattr(constant, "shape", None) or ()) == 1
+    return tuple(max(size, 0) for size in constant.numpy().tolist()) if is_vector else None
 
 
 def _argument_names(op: Operation) -> list[str]:
