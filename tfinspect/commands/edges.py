@@ -74,8 +74,9 @@ def draw(
     """The graph by scope, or an op's neighbourhood, as a drawing."""
     from tfinspect.render.reports.drawing import Drawing
 
+    destination = None if output is None else context.model.writable(output)
     drawing = Drawing(context.model.draw(name, depth, **which))
-    if output is None:
+    if destination is None:
         return drawing
-    drawing.save(context.model.writable(output), context.format)
+    drawing.save(destination, context.format)
     return None

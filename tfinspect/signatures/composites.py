@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, pairwise, takewhile
 from typing import Any, NamedTuple
 
-from tfinspect.formats.tensorflow.composite_specs import Place, composite_specs
+from tfinspect.formats.tensorflow.composite_specs import Place
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph import walks
 from tfinspect.graph.calls import is_arg, origin
@@ -75,7 +75,7 @@ def _declared(stored: StoredModel, readers: _Readers) -> Iterator[Composite]:
         for op in (link.op for link in links if is_arg(link.op)):
             for function in (op.graph.body.function or "", _stem(op.graph.body.function or "")):
                 calls.setdefault(op.graph, {})[function, op.position] = value
-    specs = list(composite_specs(stored.meta))
+    specs = stored.meta.composites
     for spec in specs:
         named: dict[Place, Output] = {p: out for p in spec.parts if isinstance(p, str) and (out := stored.output(p))}
         for places in (named, *calls.values()):

@@ -69,10 +69,15 @@ def _changes(before: PortJson, after: PortJson, is_input: bool) -> Iterator[str]
     old, new = (None if (shape := port.get("shape")) is None else tuple(shape) for port in (before, after))
     if "shape" in before and not (_covers(new, old) if is_input else _covers(old, new)):
         yield f"had the shape {shape_text(old)}, and has {shape_text(new)}"
-    known = {feature["name"]: feature for feature in before.get("features", [])}
+    known = {_identity(feature): feature for feature in before.get("features", [])}
     for feature in after.get("features", []) if known else ():
-        if problem := _feature_change(known.get(feature["name"]), feature):
+        if problem := _feature_change(known.get(_identity(feature)), feature):
             yield problem
+
+
+def _identity(feature: FeatureJson) -> tuple[str, bool]:
+    """A tf.SequenceExample may have a feature and a feature list of one name."""
+    return feature["name"], str(feature.get("kind")).endswith("_list")
 
 
 def _feature_change(was: FeatureJson | None, now: FeatureJson) -> str | None:
@@ -82,7 +87,7 @@ def _feature_change(was: FeatureJson | None, now: FeatureJson) -> str | None:
     if now["required"] and not (was and was.get("required")):
         return f"now requires the feature '{name}'"
     saved_shape: object = was.get("shape") if was else None  # from JSON, so a list
-    if was and "shape" in was and now["kind"] == "dense" and saved_shape != list(now["shape"] or ()):
+    if was and "shape" in was and now["kind"] in ("dense", "dense_list") and saved_shape != list(now["shape"] or ()):
         return f"has a new shape for the feature '{name}', {shape_text(now['shape'])}"
     return None
 

@@ -21,7 +21,7 @@ def pool() -> descriptor_pool.DescriptorPool:
 
 
 if TYPE_CHECKING:
-    from tensorflow.core.example.example_pb2 import Example as Example
+    from tensorflow.core.example.example_pb2 import SequenceExample as SequenceExample
     from tensorflow.core.framework.attr_value_pb2 import AttrValue as AttrValue
     from tensorflow.core.framework.attr_value_pb2 import NameAttrList as NameAttrList
     from tensorflow.core.framework.function_pb2 import FunctionDef as FunctionDef
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef as MetaGraphDef
     from tensorflow.core.protobuf.meta_graph_pb2 import TensorInfo as TensorInfo
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel as SavedModel
+    from tensorflow.core.protobuf.struct_pb2 import StructuredValue as StructuredValue
     from tensorflow.core.protobuf.struct_pb2 import TypeSpecProto as TypeSpecProto
     from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleEntryProto as BundleEntryProto
     from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleHeaderProto as BundleHeaderProto

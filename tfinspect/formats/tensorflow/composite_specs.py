@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfinspect.formats.definitions import protos
-from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.tensors.shapes import Shape
 
@@ -21,9 +20,8 @@ class CompositeSpec(NamedTuple):
     parts: list[Place]
 
 
-def composite_specs(meta: MetaGraph) -> Iterator[CompositeSpec]:
+def composite_specs(stored: protos.MetaGraphDef) -> Iterator[CompositeSpec]:
     """TF1 declares them in its signatures. TF2's signatures list the parts as unrelated inputs, `x` and `x_1`."""
-    stored = meta._stored
     for signature in stored.signature_def.values():
         for info in signature.inputs.values():
             if info.HasField("coo_sparse"):

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from tfinspect.formats.definitions import protos
+from tfinspect.formats.tensorflow.composite_specs import CompositeSpec, composite_specs
 from tfinspect.formats.tensorflow.signature_defs import Signature, read_signatures
 
 _M = TypeVar("_M", bound=Message)
@@ -36,6 +37,10 @@ class MetaGraph:
     @cached_property
     def signatures(self) -> dict[str, Signature]:
         return read_signatures(self._stored)
+
+    @cached_property
+    def composites(self) -> list[CompositeSpec]:
+        return list(composite_specs(self._stored))
 
     @property
     def saver(self) -> Saver | None:
