@@ -128,3 +128,16 @@ def test_every_op_that_takes_a_path_or_an_address_is_listed():
     }
     assert len(takes_one) > 50
     assert takes_one - EFFECTS.keys() == set()
+
+
+@pytest.mark.parametrize("type", ["Copy", "DebugIdentity", "DebugIdentityV2", "DebugNanCount"])
+def test_a_debug_op_is_unsafe_only_with_somewhere_to_write(run, type):
+    def graph(**attrs):
+        return write(lambda: getattr(tf.raw_ops, type)(input=placeholder(), name="y", tensor_name="x:0", **attrs))
+
+    assert rules(run, graph(), "--strict") == []
+    assert run("eval", graph(), "y", "-f", "x=[2]", "--json").values == [[0 if type == "DebugNanCount" else 2]]
+    url = f"file://{Path('dump').absolute()}"
+    writing = graph(**({"debug_ops_spec": [f"DebugIdentity;{url};0"]} if "Copy" in type else {"debug_urls": [url]}))
+    assert rules(run, writing) == ["unsafe-op"]
+    assert run("eval", writing, "y", "-f", "x=[2]").fails(4, f"--allow {type}")

@@ -43,6 +43,7 @@ _GROUPS = {
 EFFECTS = {type: effect for effect, types in _GROUPS.items() for type in types.split()}
 
 SAVER_OPS = RESTORES | {"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"}
+PYTHON_OPS = frozenset(_GROUPS["calls Python code"].split())
 TABLE_FILES = frozenset(("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"))
 
 # The ops through which a model may read its own files, and the input that holds the path.
@@ -61,10 +62,14 @@ def effect(op: Operation) -> str | None:
 
 
 def _is_harmless(op: Operation) -> bool:
-    """Whether this use of a risky type names no file."""
+    """Whether this use of a risky type names no file or address."""
     attrs = op.attrs
     if op.type == "PrintV2":
         return attrs.get("output_stream", "stderr") in ("stdout", "stderr", "log(info)", "log(warning)", "log(error)")
+    if op.type in ("Copy", "CopyHost"):
+        return not attrs.get("debug_ops_spec")
+    if op.type.startswith("Debug"):
+        return not attrs.get("debug_urls")
     if op.type == "FixedUnigramCandidateSampler":
         return not attrs.get("vocab_file")
     if op.type in ("DecodeProtoV2", "EncodeProto"):

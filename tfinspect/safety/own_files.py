@@ -40,6 +40,10 @@ class OwnFiles:
         """Whether an output is the path that a saver is fed."""
         return value == self._stored.saver_filename or (value.op.type == "Const" and is_default_path(value))
 
+    def reads_checkpoint(self, op: Operation) -> bool:
+        """Whether an op restores from the path that a saver is fed, whether or not there is a checkpoint to feed it."""
+        return op.type in RESTORES and (source := self._path_source(op)) is not None and self.is_saver_name(source)
+
     def is_asset(self, path: Path) -> bool:
         """Whether a path leads into the assets folder. A model whose files are all links may keep them together."""
         real, graph_file = Path(os.path.realpath(path)), self._stored.folder / self._stored.path.name
