@@ -3,10 +3,20 @@
 import tensorflow as tf
 from graphs import (
     net,
+    placeholder,
     write,
 )
 
 FEED = ("-f", "x=[[1,2,3]]")
+
+
+def test_a_saved_output_that_is_gone_fails_unless_fetches_are_named(run):
+    two = write(lambda: [tf.negative(x := placeholder(), "a"), tf.square(x, "b")], "two.pb")
+    one = write(lambda: tf.negative(placeholder(), "a"), "one.pb")
+    assert run("eval", two, *FEED, "--save", "two.npz").status == 0
+    assert run("eval", two, *FEED, "--expect", "two.npz").status == 0
+    assert run("eval", one, *FEED, "--expect", "two.npz").fails(1, "b:0", "no longer an output")
+    assert run("eval", one, "a", *FEED, "--expect", "two.npz").status == 0
 
 
 def test_expect(run):

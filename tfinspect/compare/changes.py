@@ -44,7 +44,7 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
         for pair in keys:
             if pair[0] and pair[1]:
                 changes += _signature_changes(ours, theirs, pair[0], pair[1])
-            changes += _graph_changes(Comparison(ours, theirs, pair), values)
+            changes += _graph_changes(Comparison(ours, theirs, pair), values, tolerance)
     changes += _asset_changes(ours, theirs)
     if values.unread:
         notes.note(f"The values of {count(values.unread, 'variable')} were not compared: neither model has them.")
@@ -62,10 +62,10 @@ def _signature_changes(ours: Opened, theirs: Opened, our_key: str, their_key: st
                 yield Change("signature", change, f"{our_key}/{key}", f"{noun} {detail}")
 
 
-def _graph_changes(comparison: Comparison, values: WeightComparer) -> Iterator[Change]:
+def _graph_changes(comparison: Comparison, values: WeightComparer, tolerance: Tolerance) -> Iterator[Change]:
     (ours, theirs), pairs = comparison.sides, comparison.pairs
     for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
-        if not {a.type, b.type} <= WEIGHTS and (detail := "; ".join(op_differences(a, b, comparison))):
+        if not {a.type, b.type} <= WEIGHTS and (detail := "; ".join(op_differences(a, b, comparison, tolerance))):
             yield Change("op", "changed", a.name, detail)
         if content := values.difference(a, b):
             yield Change("weight", "changed", a.name, content)

@@ -41,13 +41,20 @@ def _as_result(array: Array) -> Array:
     )
 
 
-def mismatches(values: Sequence[Value], expected: Mapping[str, Array], tolerance: Tolerance) -> list[Mismatch]:
-    """How results differ from saved ones. A result is sought under its key, its name, and its op's name."""
+def mismatches(
+    values: Sequence[Value], expected: Mapping[str, Array], tolerance: Tolerance, complete: bool = False
+) -> list[Mismatch]:
+    """How results differ from saved ones. A result is sought under its key, its name, and its op's name.
+
+    If the results are `complete`, a saved one that is not among them is a mismatch too.
+    """
     if "" in expected and len(values) > 1:
         raise UsageError(f"The .npy file holds one array, and there are {len(values)} results. Name one, or use .npz.")
-    found = []
+    found, unmatched = [], dict.fromkeys(expected)
     for value in values:
         key = next((k for k in (value.key, value.name, value.name.removesuffix(":0"), "") if k in expected), None)
+        if key is not None:
+            unmatched.pop(key, None)
         if key is None:
             detail = None if value.array is None else f"the file has no such result, only {some(expected)}"
         elif value.array is None:
@@ -57,4 +64,6 @@ def mismatches(values: Sequence[Value], expected: Mapping[str, Array], tolerance
             detail = drift(expected[key], ours, tolerance)
         if detail:
             found.append(Mismatch(value.key or value.name, detail))
+    if complete:
+        found += [Mismatch(key, "it is saved there, but is no longer an output of the model") for key in unmatched]
     return found

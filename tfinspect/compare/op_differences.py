@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from tfinspect.compare.comparison import Comparison
+from tfinspect.formats.tensorflow.attrs import Constant
 from tfinspect.formats.tensorflow.declared_attrs import ComparableAttr, attrs_with_defaults
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
+from tfinspect.tensors.tolerance import Tolerance, drift
 from tfinspect.text import count
 
 _INCIDENTAL_ATTRS = frozenset(("shared_name", "debug_name", "config_proto", "config", "executor_type", "token"))
 
 
-def op_differences(a: Operation, b: Operation, comparison: Comparison) -> Iterator[str]:
+def op_differences(a: Operation, b: Operation, comparison: Comparison, tolerance: Tolerance) -> Iterator[str]:
     """Each difference between our op `a` and their op `b`, in words."""
     (ours, theirs), pairs = comparison.sides, comparison.pairs
     if ours.type(a) != theirs.type(b) and not (a.calls and b.calls and not a.calls[0].attr):
@@ -34,8 +36,23 @@ def op_differences(a: Operation, b: Operation, comparison: Comparison) -> Iterat
     if a.type == b.type:
         old, new = _attrs(a, comparison.models[0]), _attrs(b, comparison.models[1])
         for name in sorted(old | new):
-            if old.get(name) != new.get(name):
+            if old.get(name) == new.get(name):
+                continue
+            was, now = a.attrs.get(name), b.attrs.get(name)
+            if isinstance(was, Constant) and isinstance(now, Constant):
+                if detail := _tensor_difference(was, now, tolerance):
+                    yield f"in {name}, {detail}"
+            else:
                 yield f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
+
+
+def _tensor_difference(was: Constant, now: Constant, tolerance: Tolerance) -> str | None:
+    """Tensors go by their values: a large one is stored as its place in the file, which says nothing of them."""
+    if was.dtype != now.dtype:
+        return f"{was.dtype} became {now.dtype}"
+    if was.dtype is None or was.dtype.is_handle:
+        return "the stored value differs"
+    return drift(was.numpy(), now.numpy(), tolerance)
 
 
 def _attrs(op: Operation, opened: Opened) -> dict[str, ComparableAttr]:

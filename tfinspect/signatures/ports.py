@@ -61,7 +61,7 @@ def _as_json(port: Port, features: list[Feature]) -> PortJson:
 
 
 def stored_shape(output: Output, producer: int) -> Shape:
-    """What the file says of an output's shape, without inference."""
+    """What the file says of an output's shape, without inference. A placeholder's own outranks `_output_shapes`."""
     op, attrs = output.op, output.op.attrs
     listed = attrs.get("_output_shapes")
     shape = listed[output.index] if isinstance(listed, list) and output.index < len(listed) else None
@@ -70,8 +70,20 @@ def stored_shape(output: Output, producer: int) -> Shape:
         return getattr(attrs.get("value"), "shape", shape)
     if op.type.startswith("Placeholder") and isinstance(own := attrs.get("shape"), tuple):
         legacy = op.type == "Placeholder" and not own and producer <= _LAST_LEGACY_PRODUCER
-        return shape if legacy else merged(own, shape)
+        return shape if legacy else own
     return shape
+
+
+def outranking(inputs: list[Port]) -> dict[Output, Shape]:
+    """The inputs whose `_output_shapes` are stale, with their own shapes. What follows them is best inferred anew."""
+    listed = ((port, port.output.op.attrs.get("_output_shapes")) for port in inputs if port.output)
+    return {
+        port.output: port.shape
+        for port, shapes in listed
+        if port.output
+        and port.output.op.type.startswith("Placeholder")
+        and shapes not in (None, [], [None], [port.shape])
+    }
 
 
 def of_signature(stored: StoredModel, signature: Signature) -> Ports:
@@ -80,7 +92,9 @@ def of_signature(stored: StoredModel, signature: Signature) -> Ports:
     def port(key: str, spec: TensorSpec) -> Port:
         output, (name, index) = stored.output(spec.name), split_name(spec.name)
         dtype = spec.dtype or (output.dtype if output else None)
-        shape = merged(spec.shape, stored_shape(output, stored.producer) if output else None)
+        own = stored_shape(output, stored.producer) if output else None
+        is_placeholder = output is not None and output.op.type.startswith("Placeholder")
+        shape = merged(own, spec.shape) if is_placeholder else merged(spec.shape, own)
         return Port(key, f"{name}:{index or 0}", dtype and dtype.base, shape, output)
 
     sides = [[port(*item) for item in specs.items()] for specs in (signature.inputs, signature.outputs)]
