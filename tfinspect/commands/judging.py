@@ -1,11 +1,13 @@
 """Commands that a pipeline gates on."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from tfinspect import notes
-from tfinspect.api import LEVELS, Finding, RunOptions, load
+from tfinspect.api import LEVELS, Finding, Model, RunOptions, load
 from tfinspect.arguments import Option
+from tfinspect.commands.changed_files import models_of
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
 from tfinspect.commands.options import Feeds, Loading, Tolerances, as_typed, option_of
@@ -28,6 +30,9 @@ def check(
         tuple[str, ...], Option("--ignore", metavar="RULE", choices=tuple(LEVELS), help="Silence a rule.")
     ],
     allow: Annotated[tuple[str, ...], option_of(RunOptions, "allow")],
+    changed: Annotated[
+        bool, Option("--changed", help="Take changed files, as from pre-commit, and check the models they are part of.")
+    ],
     deny: Annotated[
         tuple[str, ...], Option("--deny-op", metavar="TYPE", help="Fail on this op type.", complete="type")
     ],
@@ -52,14 +57,15 @@ def check(
     permitted = None if only_ops is None else Path(only_ops)
     found: list[Finding] = []
     status = 0
-    for path in context.paths:
+    paths = models_of(context.paths) if changed and not context.in_repl else context.paths
+    for path in paths:
         try:
             context.loaded = context.model if context.in_repl else load(path, **context.loading, any_tags=True)
             found += context.model.check(
                 ignore=ignore, allow=allow, io=io, deny_ops=deny, only_ops=permitted, max_params=max_params
             )
         except Error as error:
-            if len(context.paths) == 1 and context.format not in ("github", "junit"):
+            if len(paths) == 1 and context.format not in ("github", "junit"):
                 raise
             notes.note(f"error: {error}")
             found.append(Finding("unreadable", None, str(error), path))
@@ -67,7 +73,7 @@ def check(
         finally:
             if not context.in_repl:
                 context.close()
-    report = Findings(found, context.paths, strict)
+    report = Findings(found, paths, strict)
     report.status = max(report.status, status)
     return report
 
@@ -113,5 +119,14 @@ def diff(
         "signature": other_signature,
         "checkpoint": other_checkpoint,
     }
-    with load(other, **loading) as second:
+    with _load_like(other, loading, context.loading.get("tags")) as second:
         return Changes(model.diff(second, as_typed(feeds), values=values, save=save, **tolerances, **how))
+
+
+def _load_like(path: str, loading: Loading, tags: str | None) -> Model:
+    """A model under the `tags` of the one that it is compared with, unless it lacks them or is given its own."""
+    if tags is not None and loading.get("tags") is None:
+        alike: Loading = {**loading, "tags": tags}
+        with suppress(UsageError):
+            return load(path, **alike)
+    return load(path, **loading)
