@@ -15,15 +15,18 @@ from graphs import (
     keras_mlp,
     net,
     node,
+    placeholder,
     saved_v1,
     saved_v2,
     scaled,
     v1,
     write,
+    write_text,
 )
 
 from tfinspect.check.findings import LEVELS
 
+VERSION = tf.version.GRAPH_DEF_VERSION
 CONTRACT_1 = Path(__file__).with_name("contract_v1.json")
 
 
@@ -78,7 +81,56 @@ def only(bad):
     return [write(net), "--only-ops", "ops.txt"]
 
 
+def half_listed(bad):
+    def build():
+        x, extra = placeholder((2,)), placeholder((2,), "extra")
+        return {"x": x} | ({} if bad else {"extra": extra}), {"y": x + extra}
+
+    return [saved_v1(build)]
+
+
+def looking_up():
+    table = v1.lookup.StaticHashTable(v1.lookup.KeyValueTensorInitializer([1], [10]), -1)
+    x = placeholder((None,), dtype=tf.int32)
+    return {"x": x}, {"y": tf.identity(table.lookup(x), "y")}
+
+
+def frozen_table(bad):
+    graph = graph_def(lambda: (looking_up(), v1.tables_initializer("init")))
+    return [write(v1.graph_util.extract_sub_graph(graph, ["y"] if bad else ["y", "init"]))]
+
+
+def compiled_for(graph, bad):
+    module = graph.node.add(name="module", op="XlaCallModule")
+    module.attr["version"].i, module.attr["module"].s = 9, b""
+    for name in ("Sout", "Tout", "Tin"):
+        module.attr[name].list.SetInParent()
+    module.attr["platforms"].list.s.extend([b"CUDA", b"TPU" if bad else b"CPU"])
+
+
+def summed(compiled):
+    def serve(_, x):
+        add_up = tf.function(
+            lambda v: tf.raw_ops.SegmentSumV2(data=v, segment_ids=[0, 0], num_segments=1), jit_compile=compiled
+        )
+        return add_up(x)
+
+    return [saved_v2(serve)]
+
+
 RULES = [
+    ("unfed-input", half_listed),
+    ("unfilled-table", frozen_table),
+    ("unfilled-table", lambda bad: [saved_v1(looking_up, **({} if bad else {"main_op": v1.tables_initializer}))]),
+    ("too-new", edited(lambda graph, bad: setattr(graph.versions, "min_consumer", VERSION + bad))),
+    ("too-new", edited(lambda graph, bad: graph.versions.bad_consumers.append(VERSION if bad else VERSION - 1))),
+    ("invalid-text", lambda bad: [write_text('node { name: "a" ' + 'op: "ReadFile" ' * bad + 'op: "NoOp" }')]),
+    ("odd-tags", lambda bad: [saved_v1(scaled, tag_sets=["serve" if bad else ["serve", "a"]])]),
+    ("other-platform", edited(compiled_for)),
+    ("other-platform", lambda bad: summed(compiled=not bad)),
+    ("other-platform", lambda bad: [write(lambda: tf.raw_ops.TPUOrdinalSelector() if bad else net())]),
+    ("other-platform", lambda bad: [write(lambda: tf.nn.lrn(placeholder(dtype=tf.bfloat16 if bad else tf.float32)))]),
+    ("no-signature", lambda bad: [saved_v2(lambda _, x: {} if bad else x)]),
     ("unsafe-op", lambda bad: [write(lambda: (tf.io.read_file if bad else tf.strings.length)("a"))]),
     ("dangling-input", set_input("twice", 0, "split:0", "split:2")),
     ("dangling-input", set_input("twice", 2, "^x", "^gone")),
@@ -169,3 +221,25 @@ def test_an_infinite_bound_is_no_bad_weight(run):
         return tf.searchsorted([-np.inf, 0, 1, np.inf], clipped)
 
     assert run("check", saved_v2(serve), "--strict", "--json").json == []
+
+
+def test_tensorflow_cannot_serve_what_the_serving_rules_report():
+    for make in (lambda: half_listed(True)[0], lambda: saved_v1(looking_up, "tabled")):
+        path = make()
+        with tf.Graph().as_default(), v1.Session() as session, pytest.raises(tf.errors.OpError):
+            signature = v1.saved_model.load(session, ["serve"], path).signature_def["serving_default"]
+            session.run(signature.outputs["y"].name, {signature.inputs["x"].name: [1, 2]})
+
+
+def test_a_mutable_table_is_filled_by_its_checkpoint_or_by_an_insert(run):
+    table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0)
+    path = saved_v2(lambda module, x: module.table.lookup(tf.cast(x, tf.int64)), table=table)
+    assert run("check", path, "--strict", "--json").json == []
+
+    def build():
+        tf.identity(
+            tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0).lookup(placeholder(dtype=tf.int64)), "y"
+        )
+
+    frozen = write(v1.graph_util.extract_sub_graph(graph_def(build), ["y"]))
+    assert [each["rule"] for each in run("check", frozen, "--json").json] == ["unfilled-table"]

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from tfinspect.api.base import ModelBase
+from tfinspect.api.diagnosing import diagnosing
 from tfinspect.api.feeding import Feeding, Feeds
 from tfinspect.arguments import PathLike, Texts, checked, completed, read_texts, wrong
 from tfinspect.run.options import RunOptions
@@ -53,6 +54,8 @@ class Judging(Feeding):
     ) -> "list[Change]":
         """What changed from this model to `other`, which is a Model or a path.
 
+        A signature that was chosen for this model holds for `other` too, unless it lacks it or has its own choice.
+
         With `values`, both run on the same feeds, and `save` writes both sides of each output that differs.
         """
         if not isinstance(other, ModelBase):
@@ -60,6 +63,12 @@ class Judging(Feeding):
                 raise wrong("other", other, "a Model or a path")
             with ModelBase(other, op_libraries=self.op_libraries, verbose=self.verbose) as second:
                 return self.diff(second, feeds, values=values, rtol=rtol, atol=atol, save=save, **how)
+        if other._named_signature is None and self._named_signature in other.signatures:
+            other.signature = self._named_signature
+            try:
+                return self.diff(other, feeds, values=values, rtol=rtol, atol=atol, save=save, **how)
+            finally:
+                other.signature = None
         completed(RunOptions, how)
         request = self._request(None, feeds, how) if values else None
         from tfinspect.compare.changes import structural_changes
@@ -72,7 +81,8 @@ class Judging(Feeding):
         if request:
             from tfinspect.compare.parting import value_changes
 
-            changes += value_changes(self._opened, other._opened, request, tolerance)
+            with diagnosing(self._opened, other._opened):
+                changes += value_changes(self._opened, other._opened, request, tolerance)
         sides = [
             (f"{s}/{c.name}", array) for c in changes for s, array in zip(("model", "other"), c.arrays, strict=False)
         ]

@@ -11,12 +11,15 @@ from tfinspect.check.rules import (
     broken_wiring,
     invalid_ops,
     io_changed,
+    loading,
     missing_files,
     non_finite,
+    other_platform,
     portability,
     serving,
     shape_conflicts,
     type_mismatch,
+    unfilled,
     unsafe_ops,
     user_limits,
 )
@@ -55,7 +58,10 @@ def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]
             )
     under_contract = _under_contract(policy.io, graphs)
     with notes.progress(f"Checking {model}"):
-        found = [
+        graphs[0].engine.start()
+        in_text = [] if "invalid-text" in policy.ignore else loading.text_findings(graphs[0].stored)
+        found = [finding._replace(model=model) for finding in in_text]
+        found += [
             finding._replace(model=model, tags=tuple(opened.stored.tags))
             for opened in graphs
             for finding in _findings(opened, policy if opened in under_contract else policy._replace(io=None))
@@ -71,7 +77,7 @@ def problems(opened: Opened) -> list[Finding]:
         *_graph_findings(coverage),
         *unsafe_ops.unsafe_findings(opened, coverage, ()),
         *missing_files.file_findings(opened),
-        *serving.signature_findings(opened),
+        *_serving_findings(opened),
     ]
     return sorted(found, key=lambda finding: finding.level)
 
@@ -83,15 +89,18 @@ def _under_contract(saved: Contract | None, graphs: Sequence[Opened]) -> Sequenc
 
 
 def _findings(opened: Opened, policy: Policy) -> Iterator[Finding]:
-    """Every rule, on one MetaGraph. The two slow ones are skipped if the policy ignores what they report."""
-    opened.engine.start()
+    """Every rule, on one MetaGraph. Those that are slow or need TensorFlow are skipped if the policy ignores them."""
     coverage = Coverage(opened.stored)
     in_graph = list(_graph_findings(coverage))
     yield from unsafe_ops.unsafe_findings(opened, coverage, policy.allow)
     yield from in_graph
     yield from (absent := list(missing_files.file_findings(opened)))
-    yield from serving.signature_findings(opened)
+    yield from _serving_findings(opened)
     yield from _policy_findings(opened, coverage, policy)
+    if "too-new" not in policy.ignore:
+        yield from loading.version_findings(opened)
+    if "other-platform" not in policy.ignore:
+        yield from other_platform.platform_findings(opened, opened.stored.graph.expanded())
     if not {"shape-conflict", "stale-shape", "invalid-op"} <= set(policy.ignore):
         broken = {finding.op for finding in in_graph if finding.level == "error"}
         places = {(op.graph.body, op.position) for op in coverage.ops if op.name in broken}
@@ -110,6 +119,14 @@ def _graph_findings(coverage: Coverage) -> Iterator[Finding]:
         yield from type_mismatch.type_findings(op, stored)
     yield from invalid_ops.validity_findings(ops, coverage)
     yield from portability.portability_findings(ops, stored)
+
+
+def _serving_findings(opened: Opened) -> Iterator[Finding]:
+    """The rules about what a server does: find the MetaGraph, fill its state, and call its signatures."""
+    yield from loading.tag_findings(opened.stored)
+    yield from serving.signature_findings(opened)
+    yield from unfilled.input_findings(opened.stored)
+    yield from unfilled.table_findings(opened)
 
 
 def _policy_findings(opened: Opened, coverage: Coverage, policy: Policy) -> Iterator[Finding]:

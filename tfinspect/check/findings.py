@@ -9,8 +9,9 @@ from tfinspect.text import count
 _ERRORS = """
     unsafe-op dangling-input duplicate-name type-mismatch shape-conflict invalid-op removed-op missing-weights
     missing-asset unrestored-variable non-finite-weight io-changed denied-op too-large unreadable
+    unfed-input unfilled-table too-new invalid-text
 """
-_WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op"
+_WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op odd-tags other-platform"
 _MOST_LISTED = 4  # more ops than this with one cause become one finding
 EXPORT_AGAIN = "Export the model again"
 LEVELS = dict.fromkeys(_ERRORS.split(), "error") | dict.fromkeys(_WARNINGS.split(), "warning")

@@ -11,12 +11,13 @@ from tfinspect.graph.traits import RESTORES
 from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
+from tfinspect.run.stepping import with_step_past
 from tfinspect.safety import hazards
+from tfinspect.safety.own_files import OwnFiles
 from tfinspect.tensors.shapes import compatible, shape_text
 from tfinspect.text import count, printable, some
 from tfinspect.variables.resources import variable_type
-
-_PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+from tfinspect.variables.state import State
 
 
 def refuse_unreachable(output: Output) -> None:
@@ -43,14 +44,15 @@ def refuse(demand: Demand) -> None:
         lines = [f"\n  {printable(t)} (at {printable(op.name)}): {provider_of(t)}" for t, op in sorted(types.items())]
         raise RunError(
             f"This run needs {count(len(types), 'op type')} that TensorFlow does not know:{''.join(lines)}\n"
-            f"Load the library with {spelled().option('op_libraries', 'FILE')}, "
-            f"or step past the op: {_feed(unknown[0])}"
+            + with_step_past(unknown[0], f"Load the library with {spelled().option('op_libraries', 'FILE')}")
         )
-    if python := [op for op in ops if op.type in _PYTHON_OPS]:
+    if python := [op for op in ops if op.type in hazards.PYTHON_OPS]:
         raise RunError(
             f"This run needs {_listed(python)}, which calls Python code that was not saved with the model, "
-            f"so not even {spelled().name('allow')} can run it. Step past it: {_feed(python[0])}"
+            f"so not even {spelled().name('allow')} can run it. "
+            + with_step_past(python[0], "Export the model without it")
         )
+    _refuse_restore_from_nowhere(demand)
     _refuse_unsafe(demand)
     refuse_without_weights(demand)
     for op, path in demand.paths.items():
@@ -60,10 +62,6 @@ def refuse(demand: Demand) -> None:
 
 def _listed(ops: Iterable[Operation]) -> str:
     return some((f"{op.name} ({op.type})" for op in ops), 3)
-
-
-def _feed(op: Operation) -> str:
-    return spelled().feed(printable(op.name))
 
 
 def _checkpoint() -> str:
@@ -76,18 +74,18 @@ def _refuse_broken(demand: Demand) -> None:
             if not value.exists and value not in demand.fed:
                 raise RunError(
                     f"{printable(op.name)} reads {printable(value.name)} at input {slot}, which the graph lacks. "
-                    f"Step past it: {_feed(op)}"
+                    + with_step_past(op, "Export the model again")
                 )
         for call in op.calls:
             if call.kind != BodyKind.OTHER and call.body() is None:
                 raise RunError(
                     f"{printable(op.name)} calls the function {printable(call.function)}, which the file lacks. "
-                    f"Export the model with its function library, or step past the call: {_feed(op)}"
+                    + with_step_past(op, "Export the model with its function library")
                 )
             if call.body() and call not in [body.call for body in op.bodies]:
                 raise RunError(
                     f"{printable(op.name)} calls {printable(call.function)} from inside itself, and recursive "
-                    f"functions are not run. Step past the call: {_feed(op)}"
+                    f"functions are not run. {with_step_past(op, 'Export it as a loop')}"
                 )
         for body in op.bodies:
             unfit = body.kind == BodyKind.CALL and (
@@ -98,6 +96,17 @@ def _refuse_broken(demand: Demand) -> None:
                     f"{printable(op.name)} does not fit the arguments and results of its function "
                     f"{printable(body.body.function or '')}. Export the model again."
                 )
+
+
+def _refuse_restore_from_nowhere(demand: Demand) -> None:
+    """The saver's own restore op is no hazard: it lacks a checkpoint, and allowing it would not give it one."""
+    pathless = [op for op in demand.ops if op.type in RESTORES and op not in demand.paths]
+    own = OwnFiles(demand.stored, State(demand.stored), demand.fed)
+    if restores := [op for op in pathless if op.type not in demand.allow and own.reads_checkpoint(op)]:
+        raise CheckpointError(
+            f"This run needs the saved state that {_listed(restores)} reads, but the graph is not frozen. "
+            f"Give the weights with {_checkpoint()}."
+        )
 
 
 def _refuse_unsafe(demand: Demand) -> None:

@@ -1,13 +1,16 @@
 """The rules of `check`. Each module takes a model or its ops, and yields `Finding`s.
 
+    loading           too-new, invalid-text, odd-tags
     broken_wiring     dangling-input, duplicate-name
     type_mismatch     type-mismatch
     invalid_ops       invalid-op, removed-op
     portability       unknown-op, unknown-attr, device-pin
+    other_platform    other-platform
     shape_conflicts   shape-conflict, stale-shape
     missing_files     missing-weights, missing-asset
     non_finite        non-finite-weight
     serving           no-signature, unrestored-variable, training-op
+    unfilled          unfed-input, unfilled-table
     unsafe_ops        unsafe-op
     io_changed        io-changed
     user_limits       denied-op, too-large

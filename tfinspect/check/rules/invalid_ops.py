@@ -1,7 +1,7 @@
 """`invalid-op` and `removed-op`: ops that TensorFlow refuses to load, as far as that shows without asking it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from tfinspect.check.coverage import Coverage
 from tfinspect.check.findings import EXPORT_AGAIN, Finding, Hit, grouped
@@ -19,6 +19,17 @@ def validity_findings(ops: Sequence[Operation], coverage: Coverage) -> Iterator[
     malformed = [hit for op in ops for hit in (*_against_definition(op, stored), *_bad_name(op, stored))]
     yield from grouped("invalid-op", [*malformed, *(hit for graph in coverage.graphs for hit in _cycles(graph))])
     yield from grouped("removed-op", (hit for op in ops for hit in _removed(op, stored)))
+
+
+def definition_findings(ops: Sequence[Operation], stored: StoredModel) -> Iterator[Finding]:
+    """Of `validity_findings`, those about ops that do not fit the definitions of their types."""
+    yield from grouped("invalid-op", (hit for op in ops for hit in _against_definition(op, stored)))
+    yield from grouped("removed-op", (hit for op in ops for hit in _removed(op, stored)))
+
+
+def cycle_findings(graphs: Iterable[Graph], among: Container[Operation]) -> Iterator[Finding]:
+    """Of `validity_findings`, those about cycles through some ops."""
+    yield from grouped("invalid-op", (hit for graph in graphs for hit in _cycles(graph) if hit.op in among))
 
 
 def is_invalid(op: Operation, stored: StoredModel) -> bool:

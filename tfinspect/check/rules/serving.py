@@ -25,6 +25,11 @@ def signature_findings(opened: Opened) -> Iterator[Finding]:
         )
     reported: set[Operation] = set()
     for key, signature in stored.signatures.items():
+        if not signature.outputs:
+            message = (
+                f"Signature '{key}' has no outputs, so a call gives nothing. Export it with what it should return."
+            )
+            yield Finding("no-signature", None, message)
         specs = [*signature.inputs.values(), *signature.outputs.values()]
         for name in (spec.name for spec in specs if stored.output(spec.name) is None):
             yield Finding("dangling-input", name, f"Signature '{key}' names it, but the graph lacks it. Export again.")

@@ -1,0 +1,47 @@
+"""What a graph asks of the runtime that loads it, and what a runtime's kernels offer, as plain values."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.protobuf import wire
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.dtypes import DType
+
+
+class Kernel(NamedTuple):
+    """One implementation of an op type."""
+
+    device: str
+    dtypes: dict[str, list[DType | None]]  # those that it takes, for each attribute that it restricts
+
+
+def versions_alone(stored: StoredModel) -> bytes:
+    """A GraphDef with the model's version numbers and no ops, which TensorFlow imports only if it accepts them."""
+    return protos.GraphDef(versions=stored.graph_def.versions).SerializeToString()
+
+
+def read_kernels(kernel_list: bytes) -> dict[str, list[Kernel]]:
+    """The kernels in a serialized KernelList, by op type."""
+    found: dict[str, list[Kernel]] = {}
+    for kernel in _field(kernel_list, 1):
+        taken = {_text(each, 1): allowed for each in _field(kernel, 3) if (allowed := _allowed(each))}
+        found.setdefault(_text(kernel, 1), []).append(Kernel(_text(kernel, 2), taken))
+    return found
+
+
+def _allowed(constraint: bytes) -> list[DType | None]:
+    values = protos.AttrValue.FromString(b"".join(_field(constraint, 2)))
+    return [dtypes.from_number(number) for number in values.list.type]
+
+
+def _field(message: bytes, wanted: int) -> list[bytes]:
+    return [
+        message[start:end] for number, _, _, start, end in wire.fields(message, 0, len(message)) if number == wanted
+    ]
+
+
+def _text(message: bytes, number: int) -> str:
+    return b"".join(_field(message, number)).decode()

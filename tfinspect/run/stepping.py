@@ -1,0 +1,27 @@
+"""The advice to step past an op by feeding its outputs, given only where that can work."""
+
+from tfinspect.model import BodyKind, Operation
+from tfinspect.notes import spelled
+from tfinspect.text import printable
+
+_MOST_FEEDS = 4
+
+
+def feeds_past(op: Operation) -> str | None:
+    """The feeds that make an op needless. None if it gives no value, gives a handle, or is out of a feed's reach."""
+    read = [value for value in op.outputs if value.consumers or value in op.graph.results] or op.outputs[:1]
+    if any(graph.kind == BodyKind.OTHER for graph in op.graph.lineage()):
+        return None
+    if (op.registered and not read) or any(value.dtype and value.dtype.is_handle for value in read):
+        return None
+    names = [value.name if op.num_outputs > 1 else op.name for value in read] or [op.name]
+    feeds = " ".join(spelled().feed(printable(name)) for name in names[:_MOST_FEEDS])
+    return feeds + " and so on" * (len(names) > _MOST_FEEDS)
+
+
+def with_step_past(op: Operation, remedy: str = "") -> str:
+    """A sentence with a remedy, the feeds past an op, or both. It is empty if there is neither."""
+    feeds = feeds_past(op)
+    if not feeds:
+        return remedy and f"{remedy}."
+    return f"{remedy}, or step past it: {feeds}" if remedy else f"Step past it: {feeds}"
