@@ -133,7 +133,8 @@ def test_every_op_that_takes_a_path_or_an_address_is_listed():
 @pytest.mark.parametrize("type", ["Copy", "DebugIdentity", "DebugIdentityV2", "DebugNanCount"])
 def test_a_debug_op_is_unsafe_only_with_somewhere_to_write(run, type):
     def graph(**attrs):
-        return write(lambda: getattr(tf.raw_ops, type)(input=placeholder(), name="y", tensor_name="x:0", **attrs))
+        attrs |= {"op_name": "x"} if type.endswith("V2") else {"tensor_name": "x:0"}
+        return write(lambda: getattr(tf.raw_ops, type)(input=placeholder(), name="y", **attrs))
 
     assert rules(run, graph(), "--strict") == []
     assert run("eval", graph(), "y", "-f", "x=[2]", "--json").values == [[0 if type == "DebugNanCount" else 2]]
