@@ -53,6 +53,7 @@ def test_an_op_that_only_xla_can_run_is_traced_from_outside(run):
     traced = run("trace", path, "--fill", "ones", "--json")
     assert [row["stats"]["min"] for row in traced.json if row["type"] == "Neg"] == [wanted.min()]
     assert "ran whole" in traced.err
+    assert run("diff", path, path, "--values", "--fill", "ones", "--json").json == []
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """The first bad value inside loops, expressions over their turns, and what a trace saves."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import kept, load_with_control_flow, placeholder, saved_v2
+from graphs import DIGITS, kept, load_with_control_flow, placeholder, saved_v2
 
 import tfinspect
 from tfinspect.run import tracing
@@ -80,3 +82,11 @@ def test_the_first_bad_value_is_saved_from_its_own_turn():
         found = model.first_bad("y", {"x": 0}, save="bad.npz")
     saved = np.load("bad.npz")
     assert [saved[each.name] for each in (found, *found.inputs)] == [np.inf, 1, 0]
+
+
+def test_a_trace_of_one_output_is_saved_as_a_picture(run):
+    words = ("trace", DIGITS, "--fill", "random", "--save", "a.png")
+    assert run(*words).fails(2, "one tensor")
+    assert run(*words, "conv1/Relu").status == 0
+    run("eval", DIGITS, "conv1/Relu", "--fill", "random", "--save", "b.png")
+    assert Path("a.png").read_bytes() == Path("b.png").read_bytes()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 from tfinspect.api.base import Name
+from tfinspect.api.diagnosing import diagnosing
 from tfinspect.api.feeding import Feeding, Feeds, Fetches, as_list
 from tfinspect.api.options import Selection, TraceOptions
 from tfinspect.arguments import PathLike, Texts, checked, completed, list_of
@@ -45,7 +46,8 @@ class Evaluating(Feeding):
         request = self._request(fetches, feeds, how)
         from tfinspect.run.evaluation import evaluate
 
-        values = evaluate(self._opened, request) if request.fetches else []
+        with diagnosing(self._opened):
+            values = evaluate(self._opened, request) if request.fetches else []
         keys = {port.name: port.key for port in reversed(self._opened.ports().outputs)} if self.signature else {}
         for value in values:
             value.key = keys.get(value.name)
@@ -65,13 +67,19 @@ class Evaluating(Feeding):
 
     @checked
     def expect(
-        self, path: PathLike, values: "Sequence[Value]", *, rtol: float | None = None, atol: float | None = None
+        self,
+        path: PathLike,
+        values: "Sequence[Value]",
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        complete: bool = False,
     ) -> "list[Mismatch]":
-        """How the results of `run` differ from those in an .npy or .npz file."""
+        """How the results of `run` differ from those in an .npy or .npz file. With `complete`, none may be missing."""
         from tfinspect.compare import expected
         from tfinspect.tensors.tolerance import Tolerance
 
-        return expected.mismatches(_results(values), expected.load(os.fspath(path)), Tolerance(rtol, atol))
+        return expected.mismatches(_results(values), expected.load(os.fspath(path)), Tolerance(rtol, atol), complete)
 
     @checked
     def trace(
@@ -82,10 +90,14 @@ class Evaluating(Feeding):
         patterns: Texts = (),
         regex: bool = False,
         save: PathLike | None = None,
+        values: bool = False,
         **how: "Unpack[TraceOptions]",
     ) -> "list[Trace]":
-        """Statistics for every output that the fetches need, in dependency order. `save` writes their values too."""
-        return self._trace(fetches, feeds, patterns, regex, save, how, first_bad=False)
+        """Statistics for every output that the fetches need, in dependency order.
+
+        `save` writes their values from the same run, and `values` keeps them in each trace's `arrays`.
+        """
+        return self._trace(fetches, feeds, patterns, regex, save, how, False, values)
 
     @checked
     def first_bad(
@@ -96,10 +108,11 @@ class Evaluating(Feeding):
         patterns: Texts = (),
         regex: bool = False,
         save: PathLike | None = None,
+        values: bool = False,
         **how: "Unpack[TraceOptions]",
     ) -> "Trace | None":
         """The first output to hold NaN or Inf although its inputs are finite, with those inputs."""
-        return next(iter(self._trace(fetches, feeds, patterns, regex, save, how, first_bad=True)), None)
+        return next(iter(self._trace(fetches, feeds, patterns, regex, save, how, True, values)), None)
 
     @checked
     def profile(
@@ -116,7 +129,8 @@ class Evaluating(Feeding):
         request = self._request(fetches, feeds, how)
         from tfinspect.run.profiling import profile
 
-        return profile(self._opened, replace(request, optimize=optimize), runs, warmup)
+        with diagnosing(self._opened):
+            return profile(self._opened, replace(request, optimize=optimize), runs, warmup)
 
     def _trace(
         self,
@@ -127,6 +141,7 @@ class Evaluating(Feeding):
         save: PathLike | None,
         how: Mapping[str, object],
         first_bad: bool,
+        values: bool,
     ) -> "list[Trace]":
         completed(TraceOptions, how)
         chosen = completed(Selection, {key: how[key] for key in how.keys() & Selection.__annotations__})
@@ -150,14 +165,17 @@ class Evaluating(Feeding):
             ops = [op for op in ops if op.graph.body.function == chosen["function"]]
         scope = "" if first_bad else self._scope
         listed = set(selection.narrowed(ops, tuple(patterns), regex, tuple(chosen["types"]), scope))
-        if first_bad and not save:  # whole values are kept only up to the cap
+        if save and not first_bad:
+            self.writable(save, sum(output.op in listed for output in tracing.observable(job.demand)))
+        if first_bad and not (save or values):  # whole values are kept only up to the cap
             job = tracing.with_every_turn(job)
 
         def attempt(inside_compiled: bool) -> "list[Trace]":
             outputs = [o for o in tracing.observable(job.demand, inside_compiled) if first_bad or o.op in listed]
-            return tracing.trace(opened, job, outputs, with_values=bool(save))
+            return tracing.trace(opened, job, outputs, with_values=bool(save) or values)
 
-        traces = tracing.watching([job.demand], attempt)
+        with diagnosing(opened):
+            traces = tracing.watching([job.demand], attempt)
         shown = list(filter(None, [find_first_bad(traces, listed)])) if first_bad else traces
         tracing.note_cap(shown)
         if save:

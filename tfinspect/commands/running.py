@@ -1,6 +1,7 @@
 """Commands that run the model."""
 
 import json
+from functools import partial
 from typing import Annotated
 
 from tfinspect import api, files, notes
@@ -67,7 +68,7 @@ def eval_(
             fault = f"which is not the last dimension of {printable(value.name)}"
             notes.note(f"{labels} has {count(len(names), 'label')}, {fault}.")
     report = Values(values, Look(view or ("topk" if labels else None), full, names, top))
-    for name, detail in model.expect(expect, values, **tolerances) if expect else ():
+    for name, detail in model.expect(expect, values, **tolerances, complete=not expressions) if expect else ():
         notes.note(f"{printable(name)} does not match {expect}: {detail}.")
         report.status = 1
     if save and is_picture:
@@ -110,8 +111,8 @@ def trace(
         str | None,
         Option(
             "--save",
-            metavar="FILE.npz",
-            help="Write the values of the listed outputs, from a second run.",
+            metavar="FILE",
+            help="Write the values of the listed outputs as .npz, or of a single one as .npy or .png.",
             complete="file",
         ),
     ] = None,
@@ -120,9 +121,17 @@ def trace(
     from tfinspect.render.reports.measures import FirstBad, Traces
 
     model, given = context.model, as_typed(feeds)
-    if first_bad:
-        return FirstBad(model.first_bad(None, given, patterns=patterns, regex=regex, save=save, **which, **how))
-    return Traces(model.trace(None, given, patterns=patterns, regex=regex, save=save, **which, **how))
+    picture = model.writable(save) if save and save.lower().endswith(".png") else None
+    run = partial(model.first_bad if first_bad else model.trace, None, given, patterns=patterns, regex=regex)
+    found = run(save=None if picture else save, values=bool(picture), **which, **how)
+    report = Traces(found) if isinstance(found, list) else FirstBad(found)
+    if picture and (report.items or not first_bad):
+        from tfinspect.render.pictures import save_picture
+
+        if len(report.items) != 1:
+            raise UsageError(f"A picture shows one tensor, and there are {len(report.items)}. Narrow the trace to one.")
+        save_picture(next(reversed(report.items[0].arrays), None), None, picture)
+    return report
 
 
 @command(

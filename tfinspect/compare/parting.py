@@ -12,7 +12,7 @@ from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
 from tfinspect.run.request import Request
-from tfinspect.run.tracing import observable
+from tfinspect.run.tracing import observable, watching
 from tfinspect.signatures.ports import Port
 from tfinspect.tensors.tolerance import Tolerance, drift
 from tfinspect.text import count, printable
@@ -35,15 +35,22 @@ def value_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tol
     }
     request = replace(request, options={**request.options, "shapes": {}})
     their_job = gather(theirs, replace(request, fetches=theirs.default_outputs(), feeds=given))
-    reachable, plain = set(observable(their_job.demand)), Side((), loose=True)
-    shared = {
-        output: other
-        for output in observable(job.demand)
-        if (other := counterpart(output)) in reachable and other
-        if output in ends or plain.source(output).op.type not in WEIGHTS
-    }
-    before = evaluate(ours, replace(request, fetches=list(shared), feeds=job.feeds))
-    after = evaluate(theirs, replace(request, fetches=list(shared.values()), feeds=their_job.feeds))
+    plain = Side((), loose=True)
+
+    def run_both(inside_compiled: bool) -> tuple[list[Value], list[Value]]:
+        reachable = set(observable(their_job.demand, inside_compiled))
+        shared = {
+            output: other
+            for output in observable(job.demand, inside_compiled)
+            if (other := counterpart(output)) in reachable and other
+            if output in ends or plain.source(output).op.type not in WEIGHTS
+        }
+        return (
+            evaluate(ours, replace(request, fetches=list(shared), feeds=job.feeds)),
+            evaluate(theirs, replace(request, fetches=list(shared.values()), feeds=their_job.feeds)),
+        )
+
+    before, after = watching([job.demand, their_job.demand], run_both)
     differing = [(a, b, *found) for a, b in zip(before, after, strict=True) if (found := _difference(a, b, tolerance))]
     changes = [
         Change("value", "changed", a.name, detail, () if a.array is None or b.array is None else (a.array, b.array))
@@ -51,7 +58,7 @@ def value_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tol
         for a, b, _, detail in sorted(run, key=lambda each: each[2])  # in a loop, the earliest iteration comes first
     ]
     parting = f"The models part at {printable(changes[0].name)}." if changes else "All agree."
-    notes.note(f"Compared the values of {count(len(shared), 'output')}. {parting}")
+    notes.note(f"Compared the values of {count(len(before), 'output')}. {parting}")
     return changes
 
 

@@ -74,7 +74,11 @@ class Opened:
         found = self.ports()
         if found.signature or self.stored.signatures:
             return found
-        inputs, outputs = ([p._replace(shape=p.output.shape) if p.output else p for p in side] for side in found[1:])
+        given = ports.outranking(found.inputs)
+        shape_of = self.shapes(given=given).of if given else lambda output: output.shape
+        inputs, outputs = (
+            [p._replace(shape=shape_of(p.output)) if p.output else p for p in side] for side in found[1:]
+        )
         return Ports(None, inputs, outputs)
 
     def every_output(self) -> list[Output]:

@@ -37,6 +37,7 @@ _PROTOTYPES: dict[str, tuple[object, ...]] = {  # the result, then the arguments
     "NewBuffer": (_BUFFER,),
     "DeleteBuffer": (None, _BUFFER),
     "GetAllOpList": (_BUFFER,),
+    "GetRegisteredKernelsForOp": (_BUFFER, c_char_p, _P),
     "LoadLibrary": (_P, c_char_p, _P),
     "GetOpList": (Buffer, _P),
     "AllocateTensor": (_P, c_int, _P, c_int, c_size_t),

@@ -100,7 +100,8 @@ class FirstBad(Traces):
         super().__init__([trace] if trace else [])
         self.status = int(trace is not None)
         self.record = lambda t: (
-            _trace_record(t) | {"iteration": t.iteration, "inputs": list(map(_trace_record, t.inputs))}
+            _trace_record(t)
+            | {"iteration": t.iteration, "turns": t.turns, "inputs": list(map(_trace_record, t.inputs))}
         )
 
     def lines(self, screen: Screen) -> Iterator[Line]:
@@ -108,7 +109,7 @@ class FirstBad(Traces):
             yield [("No op makes NaN or Inf in this run.", "green")]
         for trace in self.items:
             yield from screen.share_prefix([each.name for each in (trace, *trace.inputs)])
-            when = "" if trace.iteration is None else f", in iteration {trace.iteration}"
+            when = ", in " + " within ".join(f"iteration {turn}" for turn in trace.turns[::-1]) if trace.turns else ""
             verb = "is fed" if trace.fed else "first makes" if trace.inputs else "holds"
             assert trace.stats
             yield [

@@ -102,7 +102,8 @@ class Session:
         try:
             yield
         except TensorFlowError as error:
-            raise failures.explain(str(error), rewritten.owners, self._stored, bool(self._config.target)) from None
+            setting = failures.Setting(bool(self._config.target), self.device.type, rewritten.placeholders.keys())
+            raise failures.explain(str(error), rewritten.owners, self._stored, setting) from None
 
 
 def _readout(probe: Probe, arrays: Iterator[Array], cap: int) -> Readout[Array]:
