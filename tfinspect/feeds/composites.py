@@ -23,7 +23,7 @@ class Part(NamedTuple):
 
     slot: Slot
     array: Array | None  # its value, if that is settled
-    fill: str | None  # zeros, ones or random, if it is to be made up
+    fill: str | None  # zeros, ones, random or a range, if it is to be made up
 
     def size(self, axis: int) -> int | None:
         """Its size along an axis, if the value, the user or the model gives one."""

@@ -1,4 +1,4 @@
-"""Values made up for an input: zeros, ones or random."""
+"""Values made up for an input: zeros, ones, random, or random within a range."""
 
 import math
 import zlib
@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from tfinspect import limits, notes
-from tfinspect.feeds import records
+from tfinspect.feeds import ranges, records
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import Slot, UnfitError
 from tfinspect.signatures.features import Feature
@@ -17,13 +17,26 @@ from tfinspect.tensors.shapes import merged, shape_text
 KINDS = ("zeros", "ones", "random")
 
 
+def is_generated(text: str, dtype: dtypes.DType) -> bool:
+    """Whether a feed's text asks for a made-up value. To a string input, a range that is misspelt is plain text."""
+    return text in KINDS or bool(ranges.RANGE.fullmatch(text) if dtype.kind == "S" else text.startswith(ranges.PREFIX))
+
+
+def highest_random(dtype: dtypes.DType) -> int:
+    """Plain random integers are 0 or 1, which are valid indices, or any byte for uint8."""
+    return 255 if dtype in ("uint8", "quint8") else 1
+
+
 def generate(kind: str, slot: Slot, seed: int) -> Array:
-    """An array for `slot` of one of the `KINDS`. An input that the model parses gets valid tf.Examples."""
+    """An array for `slot`, of a kind that `is_generated`. An input that the model parses gets valid tf.Examples."""
+    if kind not in KINDS and slot.dtype.kind == "S" and not slot.features():
+        raise UnfitError(f"a range gives numbers. Use random for words, or '\"{kind}\"' for this very text")
     dims = concrete_shape(slot._replace(shape=(None,)) if slot.shape is None and slot.features() else slot)
     if slot.dtype.is_handle:
         convert(0, slot.dtype)
     # Each input has a stream of its own, so its value does not depend on which others are filled.
-    random = np.random.default_rng([seed % (1 << 64), zlib.crc32(slot.name.encode())]) if kind == "random" else None
+    stream = [seed % (1 << 64), zlib.crc32(slot.name.encode())]
+    random = np.random.default_rng(stream) if kind.startswith("random") else None
     if features := slot.features():
         made = [_record(kind, features, random) for _ in range(math.prod(dims))]
         return np.array(records.serialized(made, features), object).reshape(dims)
@@ -58,7 +71,7 @@ def concrete_shape(slot: Slot) -> tuple[int, ...]:
 
 
 def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.random.Generator | None") -> Array:
-    """Random floats lie in [0, 1). Random integers are 0 or 1, which are valid indices, or any byte for uint8."""
+    """Random floats lie in [0, 1), unless `kind` gives a range."""
     if dtype.kind == "S":
         if random:
             words = [bytes(random.integers(97, 123, 4, np.uint8)) for _ in range(math.prod(dims))]
@@ -66,9 +79,11 @@ def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.r
         return np.full(dims, b"1" if kind == "ones" else b"", object)
     if not random:
         return np.full(dims, kind == "ones", dtype.numpy)
+    if kind not in KINDS:
+        return ranges.drawn(ranges.parse(kind), dtype, dims, random)
     values: Array
     if dtype.kind in "fc":
         values = random.random(dims, np.float32) + (1j * random.random(dims, np.float32) if dtype.kind == "c" else 0)
     else:
-        values = random.integers(0, 256 if dtype in ("uint8", "quint8") else 2, dims)
+        values = random.integers(0, highest_random(dtype) + 1, dims)
     return np.asarray(values).astype(dtype.numpy)

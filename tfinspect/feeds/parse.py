@@ -19,8 +19,8 @@ from tfinspect.text import brief, count, printable
 def array_for(given: object, slot: Slot, reading: Reading) -> Array:
     """`given` as an array of the input's dtype and shape. Raises a UsageError that names the input.
 
-    A `FeedText` is read as on the command line: a literal, `zeros`, `ones`, `random` or `@FILE`. So is a `str`, unless
-    the input takes strings. Anything else is the value itself.
+    A `FeedText` is read as on the command line: a literal, `zeros`, `ones`, `random[:LOW..HIGH]` or `@FILE`. So is a
+    `str`, unless the input takes strings. Anything else is the value itself.
     """
     if isinstance(given, str) and slot.dtype.kind != "S":
         given = FeedText(given)
@@ -29,7 +29,7 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
         if not compatible(slot.asked, slot.shape):
             asked = f"{notes.spelled().name('shapes')} {shape_text(slot.asked)}"
             raise UnfitError(f"{asked} does not fit its shape. Change the sizes that differ")
-        if isinstance(given, FeedText) and given.text in generate.KINDS:
+        if isinstance(given, FeedText) and generate.is_generated(given.text, slot.dtype):
             return generate.generate(given.text, slot, reading.seed)
         value, is_flat = _content(given.text, slot, reading) if isinstance(given, FeedText) else (given, False)
         if slot.dtype.kind == "S" and records.is_records(value):

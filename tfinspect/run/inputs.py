@@ -2,21 +2,22 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cache
 
 from tfinspect import notes
 from tfinspect.errors import MissingFeedsError, UsageError
 from tfinspect.feeds import composites
-from tfinspect.feeds.generate import KINDS
+from tfinspect.feeds.generate import is_generated
 from tfinspect.feeds.parse import array_for
 from tfinspect.feeds.slot import FeedText, Reading, Slot
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
-from tfinspect.model import Output
+from tfinspect.model import Operation, Output
 from tfinspect.names.lookup import Names
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
+from tfinspect.run.lookups import note_poor_random
 from tfinspect.run.opened import Opened
 from tfinspect.run.options import FeedOptions
 from tfinspect.run.request import Fed, Job, Request
@@ -56,9 +57,16 @@ def _dtype(output: Output) -> DType:
 
 
 def read_feeds(
-    names: Names, given: Mapping[Output, object], options: FeedOptions, lasting: Mapping[Output, Fed] | None = None
+    names: Names,
+    given: Mapping[Output, object],
+    options: FeedOptions,
+    lasting: Mapping[Output, Fed] | None = None,
+    running: Container[Operation] | None = None,
 ) -> dict[Output, Fed]:
-    """An array for each feed. Made-up parts of a sparse or ragged input fit its other parts, `lasting` ones too."""
+    """An array for each feed. Made-up parts of a sparse or ragged input fit its other parts, `lasting` ones too.
+
+    `running` holds the ops that will read the feeds, where that is known.
+    """
     reading = Reading(options["seed"], _pixel_range(options["pixel_range"]), options["decimal"])
 
     def slot_of(output: Output) -> Slot:
@@ -75,17 +83,23 @@ def read_feeds(
     fills = {output: kind for output, value in given.items() if (kind := _fill_kind(output, value))}
     feeds = {output: read(output, value) for output, value in given.items() if output not in fills}
     settled = {output: fed.array for output, fed in {**(lasting or {}), **feeds}.items() if output not in fills}
+    drawn = [output for output, kind in fills.items() if kind == "random"]
     for whole in composites_of(names.stored, fills) if fills else ():
+        values = {"sparse": whole.parts[1:2], "ragged": whole.parts[:1]}.get(whole.kind, ())
+        drawn = [output for output in drawn if output in values or output not in whole.parts]
         parts = [composites.Part(slot_of(each), settled.get(each), fills.get(each)) for each in whole.parts]
         made = zip(whole.parts, composites.filled(whole.kind, whole.shape, parts, reading), strict=True)
         feeds |= {output: Fed(array, _dtype(output)) for output, array in made if array is not None}
-    return {output: feeds.get(output) or read(output, value) for output, value in given.items()}
+    feeds = {output: feeds.get(output) or read(output, value) for output, value in given.items()}
+    for output in drawn:
+        note_poor_random(input_name(names, output), output, feeds, running)
+    return feeds
 
 
 def _fill_kind(output: Output, value: object) -> str | None:
-    """zeros, ones or random, if that is what a feed asks for."""
+    """zeros, ones, random or a range, if that is what a feed asks for."""
     text = value.text if isinstance(value, FeedText) else value if _dtype(output).kind != "S" else None
-    return text if isinstance(text, str) and text in KINDS else None
+    return text if isinstance(text, str) and is_generated(text, _dtype(output)) else None
 
 
 def _pixel_range(given: tuple[float, float] | str | None) -> tuple[float, float] | None:
@@ -110,7 +124,7 @@ def gather(opened: Opened, request: Request) -> Job:
             raise _missing([slot_for(names, output) for output in wanted])
         given |= dict.fromkeys(wanted, FeedText(options["fill"]))
         demand = opened.demand(request.fetches, given, options["allow"])
-    feeds = read_feeds(names, given, options)
+    feeds = read_feeds(names, given, options, running=demand.ops)
     fresh = [output for output, value in request.feeds.items() if not isinstance(value, Fed)]
     if unused := [input_name(names, output) for output in fresh if output not in demand.used_feeds]:
         notes.note(f"This run does not read {some(unused)}.")
