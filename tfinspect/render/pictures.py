@@ -9,6 +9,7 @@ from PIL import Image
 
 from tfinspect import files, notes
 from tfinspect.errors import UsageError
+from tfinspect.render.axes import Axes, arranged, other_axes_advice
 from tfinspect.render.numbers import number
 from tfinspect.render.screen import Line, Screen
 from tfinspect.tensors.arrays import Array
@@ -27,14 +28,16 @@ def looks_like_image(array: Array) -> bool:
     return array.ndim >= 3 and min(array.shape[-3:-1]) > 1 and array.shape[-1] in (1, 3, 4)
 
 
-def picture(array: Array, view: str, most_channels: int = 256, aspect: float = 1) -> tuple[Image.Image, str]:
-    """The picture, and a caption that says how to read it. Of a batch, it shows the first."""
+def picture(
+    array: Array, view: str, axes: Axes = (), most_channels: int = 256, aspect: float = 1
+) -> tuple[Image.Image, str]:
+    """The picture, and a caption that says how to read it. Without `axes`, the last are rows, columns and channels."""
     if array.dtype == object or not array.size:
         raise UsageError("A picture needs numbers, and this tensor has none. Save it as .npy.")
-    remarks = []
-    while array.ndim > 3 or (array.ndim == 3 and len(array) == 1):
-        remarks += [f"the first of {len(array):,}"] if len(array) > 1 else []
-        array = array[0]
+    advice = [] if axes else other_axes_advice(array.shape)
+    array, remarks = arranged(array, axes)
+    if view == "image" and not axes and array.ndim == 3 and array.shape[2] not in (1, 3, 4) and len(array) in (3, 4):
+        array, advice = array.transpose(1, 2, 0), []
     values = as_real(np.atleast_2d(array))
     stats = stats_of(values)
     low, high = stats.min or 0, stats.max or 0
@@ -46,33 +49,32 @@ def picture(array: Array, view: str, most_channels: int = 256, aspect: float = 1
         scale = f"{'blue' if signed else 'dark'} {number(low)} to {'red' if signed else 'yellow'} {number(high)}"
         if values.ndim == 3:
             shown = min(values.shape[2], most_channels)
-            remarks.append(f"channels 0 to {shown - 1} of {values.shape[2]}, row by row")
+            remarks.append(f"{'tiles' if axes else 'channels'} 0 to {shown - 1} of {values.shape[2]}, row by row")
             pixels = _tiled(_coloured(values[..., :shown], low, high, _SIGNED if signed else _RISING), aspect)
         else:
             pixels = _coloured(values, low, high, _SIGNED if signed else _RISING)
     remarks += ["magenta is NaN or Inf"] if stats.nan or stats.inf else []
-    return Image.fromarray(pixels), "; ".join([scale, *remarks])
+    return Image.fromarray(pixels), "; ".join([scale, *remarks, *advice])
 
 
-def save_picture(array: "Array | None", view: str | None, path: str) -> None:
+def save_picture(array: "Array | None", view: str | None, path: str, axes: Axes = ()) -> None:
     if array is None:
         raise UsageError(f"There is no array to write to {path}. Name an output that has a value.")
-    image, caption = picture(
-        array, view if view in ("image", "heatmap") else "image" if looks_like_image(array) else "heatmap"
-    )
-    if not looks_like_image(array) and view != "image" and (zoom := 512 // max(image.size)) > 1:
+    is_image = looks_like_image(array) and not axes
+    image, caption = picture(array, view if view in ("image", "heatmap") else "image" if is_image else "heatmap", axes)
+    if not is_image and view != "image" and (zoom := 512 // max(image.size)) > 1:
         image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
     with files.write_whole(Path(path)) as file:
         image.save(file, "PNG")
     notes.note(f"Wrote a {image.width}×{image.height} picture to {path}: {caption}.")
 
 
-def picture_lines(array: Array, view: str, screen: Screen, full: bool) -> Iterator[Line]:
+def picture_lines(array: Array, view: str, screen: Screen, full: bool, axes: Axes = ()) -> Iterator[Line]:
     room = screen.width - 2
-    side = max(array.shape[-3:-1]) if array.ndim >= 3 else 1
+    side = max(arranged(array, axes)[0].shape[:2]) if array.ndim >= 3 else 1
     across = max(room // (min(side, 24) + 1), 1)
     image, caption = picture(
-        array, view, 1024 if full else across * max(_TALLEST // 2 // (min(side, 24) + 1), 2), room / _TALLEST * 2
+        array, view, axes, 1024 if full else across * max(_TALLEST // 2 // (min(side, 24) + 1), 2), room / _TALLEST * 2
     )
     zoom = min(room / image.width, math.inf if full else _TALLEST / image.height)
     if zoom >= 1:
@@ -94,8 +96,6 @@ def _two_pixels(pair: Array, colour: bool) -> tuple[str, str]:
 
 
 def _photograph(values: Array, low: float, high: float) -> tuple[Array, str]:
-    if values.ndim == 3 and values.shape[2] not in (1, 3, 4) and len(values) in (3, 4):
-        values = values.transpose(1, 2, 0)
     if values.ndim == 3 and values.shape[2] not in (1, 3, 4):
         raise UsageError(f"The shape {shape_text(values.shape)} is no image of 1, 3 or 4 channels. Use --view heatmap.")
     values = np.broadcast_to(np.atleast_3d(values)[..., :3], (*values.shape[:2], 3))

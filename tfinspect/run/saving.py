@@ -1,7 +1,8 @@
 """Writing arrays to .npy and .npz files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from tfinspect import files, notes
 from tfinspect.errors import UsageError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
-from tfinspect.text import count, printable
+from tfinspect.tensors.shapes import shape_text
+from tfinspect.text import count, printable, some
+
+if TYPE_CHECKING:
+    from tfinspect.run.evaluation import Value
 
 
 def check_suffix(path: str | Path, total: int) -> None:
@@ -18,6 +23,41 @@ def check_suffix(path: str | Path, total: int) -> None:
         raise UsageError(f"Cannot tell a format from the name {path}. End it in .npy or .npz.")
     if suffix == ".npy" and total != 1:
         raise UsageError(f"An .npy file holds one array, and there are {total:,}. Save to an .npz file.")
+
+
+def iteration_key(key: str, number: int) -> str:
+    """Where an .npz file has one iteration of the result that it holds under `key`."""
+    return f"{key}#{number}"
+
+
+def save_values(path: str | Path, values: "Sequence[Value]", every_iteration: bool) -> None:
+    """Write each result's last value. With `every_iteration` an .npz file adds the others, and an .npy stacks them."""
+    option = notes.spelled().option("every_iteration")
+    if every_iteration and (capped := [value.name for value in values if value.capped]):
+        raise UsageError(
+            f"{some(capped, 3)} ran more often than the run kept, so not every iteration can be saved. "
+            f"Raise {notes.spelled().name('max_iterations')}."
+        )
+    save_arrays(path, _named(values, every_iteration, stacks=Path(path).suffix.lower() == ".npy"))
+    if every_iteration and all(value.iterations is None for value in values):
+        notes.note(f"{option} has no effect, as no result is inside a loop or a branch.")
+    if not every_iteration and (looped := [v.name for v in values if v.capped or len(v.iterations or ()) > 1]):
+        notes.note(f"Of {some(looped, 3)}, that is the last iteration. {option} keeps them all.")
+
+
+def _named(values: "Sequence[Value]", every_iteration: bool, stacks: bool) -> Iterator[tuple[str, Array]]:
+    for value in values:
+        key, iterations = value.key or value.name, (every_iteration and value.iterations) or []
+        if iterations and stacks:
+            if len(shapes := dict.fromkeys(each.shape for each in iterations)) > 1:
+                raise UsageError(
+                    f"The iterations of {printable(key)} have the shapes {some(map(shape_text, shapes), 3)}, "
+                    "so they do not stack into one array. Save to an .npz file."
+                )
+            yield key, np.stack(iterations)
+        elif value.array is not None:
+            yield key, value.array
+            yield from ((iteration_key(key, number), each) for number, each in enumerate(iterations))
 
 
 def save_arrays(path: str | Path, named: Iterable[tuple[str, Array]]) -> None:

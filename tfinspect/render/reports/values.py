@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfinspect.api import Value
+from tfinspect.render.axes import Axes
 from tfinspect.render.grid import grid
 from tfinspect.render.numbers import bar, number, stats_spans
 from tfinspect.render.plain import compact, plain, stats_record
@@ -25,6 +26,7 @@ class Look(NamedTuple):
     full: bool = False
     labels: Sequence[str] = ()
     top: int = 5
+    axes: Axes = ()
 
 
 class Values(Report):
@@ -114,7 +116,7 @@ class Values(Report):
             return _top_lines(array, self._look, screen)
         from tfinspect.render.pictures import picture_lines
 
-        return picture_lines(array, view, screen, self._look.full)
+        return picture_lines(array, view, screen, self._look.full, self._look.axes)
 
 
 def summary(array: Array, stats: Stats, dtype: str) -> Line:
