@@ -16,8 +16,12 @@ def test_a_shared_prefix_is_shown_once_and_each_name_can_be_pasted(run, columns)
     lines = terminal.screen.display
     first = next(number for number, line in enumerate(lines) if line.startswith("name "))
     shown = [line.split()[0] for line in lines[first + 1 :] if line[0] != " "][:-1]
-    model = tfinspect.load(KERAS)
-    assert [model.op(name).name for name in shown] == run("ls", KERAS, "-1").out.split()
+    model, gap = tfinspect.load(KERAS), shown.index("Variables,")
+    computing, supporting = ([model.op(name) for name in part] for part in (shown[:gap], shown[gap + 2 :]))
+    assert {op.type for op in supporting} == {"VarHandleOp", "ReadVariableOp", "Const", "_Arg", "NoOp"}
+    assert not {op.type for op in computing} & {op.type for op in supporting}
+    piped = run("ls", KERAS, "-1").out.split()
+    assert [op.name for op in computing + supporting] == sorted(piped, key=lambda name: model.op(name) in supporting)
 
 
 def test_long_output_goes_to_the_pager(run):

@@ -112,14 +112,16 @@ class InfoReport(Report):
         yield [(printable(info.path), "bold")]
         writer = f"TensorFlow {info.tensorflow_version}, " if info.tensorflow_version else ""
         others = [",".join(tags) or "''" for tags in info.tag_sets if tags != info.tags]
-        functions = f", in the graph and {count(info.functions, 'function')}" if info.functions else ""
+        functions = f": the graph and {count(info.functions, 'function')}, each once" if info.functions else ""
+        narrower = ". ls and tree count those that the signature needs" if info.signature else ""
+        needed = "" if info.kind == "checkpoint" else " that the outputs need"
         described = {
             "kind": f"{KIND_NAMES[info.kind]}, {info.encoding}, {size(info.bytes)}",
             "written by": f"{writer}graph version {info.producer}" if writer or info.producer else "",
             "tags": ",".join(info.tags) + (f" (also: {some(others)})" if others else ""),
             "signatures": some((key + " (in use)" * (key == info.signature) for key in info.signatures), 20),
-            "ops": f"{info.ops:,}{functions}",
-            "parameters": "" if info.parameters is None else f"{info.parameters:,}",
+            "ops": f"{info.ops:,} stored{functions}{narrower}",
+            "parameters": "" if info.parameters is None else f"{info.parameters:,}{needed}",
             "checkpoint": info.checkpoint or "",
             "assets": some(info.assets),
         }

@@ -1,5 +1,6 @@
 """Reports about ops: `ls` and `show`."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from tfinspect.api import Constant, FunctionRef, passed_to
@@ -10,6 +11,13 @@ from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import brief, count, printable
+
+# The ops that hold weights, hand arguments in, or fill and save variables. A terminal lists them last.
+_SUPPORTING_TYPES = frozenset(
+    {"Const", "HostConst", "Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "VarIsInitializedOp"}
+    | {"_Arg", "NoOp", "SaveV2", "RestoreV2"}
+)
+_SUPPORTING_NAMES = re.compile(r"/(read|Assign|ReadVariableOp|Read/Identity)$|/Initializer/|^save(_\d+)?/")
 
 
 def op_record(op: Operation, long: bool) -> dict[str, object]:
@@ -72,7 +80,30 @@ def op_listing(ops: Sequence[Operation], long: bool) -> Listing[Operation]:
             Column("output lists", _by_layout(lambda layout: _lists(layout.output_lists)), only="tsv"),
             Column("lists", _long_lists, "dim", only="table", spare=True),
         ]
-    return Listing(ops, columns, lambda op: op_record(op, long), footer=count(len(ops), "op") if len(ops) > 9 else "")
+    footer = count(len(ops), "op") if len(ops) > 9 else ""
+    return _ComputationFirst(ops, columns, lambda op: op_record(op, long), footer=footer)
+
+
+class _ComputationFirst(Listing[Operation]):
+    """On a terminal, the ops that compute come before those that support them. Other forms keep the stored order."""
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        computing: list[Operation] = []
+        supporting: list[Operation] = []
+        for op in self.items if screen.terminal else ():
+            (supporting if _is_supporting(op) else computing).append(op)
+        if not (computing and supporting):
+            yield from super().lines(screen)
+            return
+        yield from screen.share_prefix([op.name for op in self.items])
+        yield from Listing(computing, self.columns, self.record).lines(screen)
+        yield []
+        yield from screen.wrapped(f"Variables, constants, arguments and their upkeep: {len(supporting):,}", "bold")
+        yield from Listing(supporting, self.columns, self.record, footer=self.footer).lines(screen)
+
+
+def _is_supporting(op: Operation) -> bool:
+    return op.type in _SUPPORTING_TYPES or bool(_SUPPORTING_NAMES.search(op.name))
 
 
 def _folded(words: Iterable[str]) -> str:

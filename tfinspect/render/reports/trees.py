@@ -1,10 +1,16 @@
 """The reports of walks and scopes, which a terminal shows as trees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tfinspect.api import Controls, Neighbour, Operation, ScopeSize
-from tfinspect.render.report import Column, Listing
-from tfinspect.render.screen import SHAPE, TYPE
+from tfinspect.render.report import Column, Listing, Report
+from tfinspect.render.screen import SHAPE, TYPE, Line, Screen
+from tfinspect.text import printable
+
+_COUNTED = (
+    "These are the ops that ls lists: by default those that the signature needs, "
+    "and a function's at each call. info counts all that the file stores."
+)
 
 
 def branches(levels: Sequence[int]) -> list[str]:
@@ -35,7 +41,25 @@ def scope_listing(scopes: Sequence[ScopeSize]) -> Listing[int]:
             shown=lambda row: f"{n:,}" if (n := scopes[row].parameters) else "",
         ),
     ]
-    return Listing(range(len(scopes)), columns, lambda row: scopes[row]._asdict(), indent=lines.__getitem__)
+    return Listing(
+        range(len(scopes)), columns, lambda row: scopes[row]._asdict(), footer=_COUNTED, indent=lines.__getitem__
+    )
+
+
+class Place(Report):
+    """One scope, for `pwd`."""
+
+    def __init__(self, scope: str) -> None:
+        self._scope = scope
+
+    def document(self) -> object:
+        return {"scope": self._scope}
+
+    def rows(self) -> Iterable[Sequence[str]]:
+        return [(self._scope,)]
+
+    def lines(self, screen: Screen) -> Iterable[Line]:
+        return [[(printable(self._scope), "")]]
 
 
 def neighbour_listing(found: Sequence[Neighbour], upstream: bool) -> Listing[int]:
