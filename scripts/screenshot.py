@@ -18,9 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 COLUMNS, ROWS = 100, 52
 KEYS = (
     "feed image=@digit.png\r",
-    "eval conv1/Relu --view heatmap\r",
+    "eval conv1 --view heatmap\r",
     "eval probabilities --labels labels.txt -k 3\r",
-    "ls -l dense\r",
+    "summary\r",
     "show conv2/",
 )
 

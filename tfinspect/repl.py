@@ -1,32 +1,29 @@
 """The REPL: the same commands on one loaded model, typed or from a script."""
 
 import io
-import shutil
 import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import cast
 
 from tfinspect import notes
-from tfinspect.api import METHODS, Model
+from tfinspect.api import METHODS, Model, load
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.errors import Error, UsageError
 from tfinspect.render import output
-from tfinspect.render.reports.model_facts import KIND_NAMES
-from tfinspect.render.screen import DTYPE, SHAPE, Line, wrap
-from tfinspect.shell import dispatch, parser, words
-from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief, count, printable
+from tfinspect.shell import dispatch, help_pages, parser, redirection, words
+from tfinspect.text import brief
 
-_EXPRESSIONS = """
-An expression is made of names, literals, + - * / @ **, slices and methods. Put
-names that are not plain identifiers in backticks: `dense/Relu`.square().sum(1)
-{forms}
-
-Tab completes, Ctrl-R searches the history, Ctrl-C stops a command, Ctrl-D quits.
-help COMMAND shows its options and examples.
-"""
+_HELP = (
+    "An expression is made of names, literals, + - * / @ **, slices and methods. "
+    "Put names that are not plain identifiers in backticks: `dense/Relu`.square().sum(1)",
+    f"Methods: {' '.join(METHODS)}. Functions: concat(LIST, axis), stack(LIST, axis).",
+    "COMMAND > FILE writes the output to a file, and >> adds it. "
+    "Tab completes, Ctrl-R searches the history, Ctrl-C stops a command, Ctrl-D quits. "
+    "help COMMAND shows its options and examples.",
+)
 
 
 class _QuitError(BaseException):
@@ -61,9 +58,29 @@ def execute(context: Context, line: str) -> int:
 def _run(context: Context, line: str) -> int:
     if line.split(None, 1)[:1] == ["let"] and "=" in line:
         return dispatch.run(declare.find("let"), ["--", line[3:]], context)
-    split = words.split(line)
+    split, target = redirection.taken_from(words.split(line))
     if not split:
         return 0
+    if target is None:
+        return _command(context, split, line)
+    _check_redirection(context, split, target)
+    return redirection.run_into(target, context.model, lambda: _command(context, split, line))
+
+
+def _check_redirection(context: Context, split: list[words.Word], target: redirection.Redirection) -> None:
+    """Refuse a command that prints nothing, what looks like a comparison, and a file of the model that `diff` reads."""
+    name, *rest = (word.text for word in split)
+    if name in ("quit", "exit") or (name in declare.REPL_ONLY and not declare.find(name).formats):
+        raise UsageError(f"{name} has no output to write to a file. Leave out the > and the file's name.")
+    if name == "eval" and (target.path in context.model.named_tensors or context.model.find(target.path)):
+        raise redirection.no_comparison(target.path)
+    if name == "diff" and target.exists and (call := parser.parse(declare.find(name), rest, in_repl=True)):
+        path, checkpoint = (cast(str, call.arguments[key]) for key in ("other", "other_checkpoint"))
+        with load(path, checkpoint=checkpoint, any_tags=True, weights_only=True) as other:
+            other.writable(target.path)
+
+
+def _command(context: Context, split: list[words.Word], line: str) -> int:
     name = split[0].text
     if name in ("quit", "exit"):
         raise _QuitError
@@ -82,20 +99,19 @@ def _run(context: Context, line: str) -> int:
 
 
 def _overview() -> str:
-    width = shutil.get_terminal_size().columns
-    listed = "".join(brief(f"  {name:<10} {declare.find(name).summary}", width) + "\n" for name in declare.HOMES)
-    forms = wrap(f"Methods: {' '.join(METHODS)}. Functions: concat(LIST, axis), stack(LIST, axis).", min(width, 80))
-    return listed + _EXPRESSIONS.format(forms="\n".join(forms))
+    listed = help_pages.definitions((name, declare.find(name).summary) for name in declare.HOMES)
+    return "\n".join([listed, *map(help_pages.paragraph, _HELP)])
 
 
 def _interact(context: Context) -> None:
+    from tfinspect.shell.banner import banner
     from tfinspect.shell.prompt import new_session
 
     session, greeted = None, None
     while True:
         if session is None or greeted is not context.model:
             with notes.progress("Opening"):
-                session, greeted, greeting = new_session(context), context.model, _greeting(context.model)
+                session, greeted, greeting = new_session(context), context.model, banner(context.model)
             output.write(output.styled(greeting, sys.stdout.isatty()))
             threading.Thread(target=_warm_up, args=(greeted,), daemon=True).start()
         try:
@@ -115,31 +131,3 @@ def _warm_up(model: Model) -> None:
     """Load TensorFlow and infer the shapes while the user types. A failure shows when a command needs them."""
     with suppress(Error, OSError, ValueError, AssertionError), notes.listening(notes.Silent()):
         model.warm_up()
-
-
-def _greeting(model: Model) -> list[Line]:
-    ports, facts = model.io(infer=False), KIND_NAMES[model.kind]
-    layer = None
-    with suppress(Error):
-        ops = model.needed_operations
-        facts += f", {count(len(ops), 'op')}, {count(model.parameters, 'parameter')}"
-        layer = next((op for op in ops if op.type in ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")), None)
-    lines: list[Line] = [[(printable(model.file), "bold"), (f"  {facts}", "")]]
-    for side, listed in (("input", ports.inputs), ("output", ports.outputs)):
-        for port in listed[:3]:
-            shape = "" if port.shape is None else f" {shape_text(port.shape)}"
-            lines.append(
-                [
-                    (f"  {side:<7}", "dim"),
-                    (printable(port.key or port.name), ""),
-                    (f"  {port.dtype}", DTYPE),
-                    (shape, SHAPE),
-                ]
-            )
-        if len(listed) > 3:
-            lines.append([(f"         and {len(listed) - 3:,} more, which io lists", "dim")])
-    name = printable(model.short_name(layer) if layer else ports.outputs[0].name if ports.outputs else "NAME")
-    lines.append([("Try these. Tab completes names, and help lists the commands.", "dim")])
-    last = f"eval {name} --fill random" if model.has_weights else "weights"
-    lines += [[(f"  {text}", "bold")] for text in ("tree", f"show {name}", last)]
-    return lines

@@ -2,8 +2,12 @@
 
 import io
 import sys
+from pathlib import Path
 
+import pytest
 from graphs import DIGITS, KERAS, MOOD, net, write
+
+from tfinspect.commands import declare
 
 
 def script(run, model, *lines):
@@ -62,3 +66,47 @@ def test_a_script_with_any_line_ends(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped), "utf-8", newline="\n"))
     assert run("repl", write(net)).out == "dense/MatMul\ndense/Relu\n"
     assert script(run, write(net), "# list them\nls -t Relu -1").out == "dense/Relu\n"
+
+
+def test_pwd_and_going_back(run):
+    result = script(run, DIGITS, "pwd", "cd conv1", "cd /conv2", "cd -", "pwd", "cd -", "pwd")
+    assert result.out.split() == ["/", "/conv1", "/conv2"]
+    assert script(run, DIGITS, "cd conv1", f"open '{DIGITS}'", "cd -").fails(2, "none to go back to")
+
+
+def test_output_goes_to_a_file_whole_or_not_at_all(run):
+    path = write(net)
+    result = script(run, path, "ls -t Relu -1 > 'my ops'", "ls -t MatMul -1 >>my\\ ops # more", "ls '>' -1")
+    assert (result.status, result.out) == (0, "")
+    assert script(run, path, "show nothing > 'my ops'").fails(2, "no op")
+    assert script(run, path, "cd dense > 'my ops'").fails(2, "no output")
+    assert Path("my ops").read_text() == "dense/Relu\ndense/MatMul\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("ls > graph.pb", "part of the model"),
+        ("diff other.pb > other.pb", "part of the model"),
+        ("ls > no/folder", "no folder"),
+        ("ls >", "one file's name"),
+        ("ls > a b", "one file's name"),
+        ("eval x > 0", "no comparisons"),
+        ("eval x >= 0", "no comparisons"),
+        ("eval x > y", "no comparisons"),
+    ],
+)
+def test_files_that_are_refused(run, line, message):
+    before = {path: Path(path).read_bytes() for path in (write(net), write(net, "other.pb"))}
+    assert script(run, "graph.pb", line).fails(2, message)
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("topic", ["", *declare.HOMES])
+def test_help_keeps_its_words_whole_in_80_columns(run, monkeypatch, topic):
+    def page(columns):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        return script(run, DIGITS, f"help {topic}").out
+
+    assert page(80).split() == page(120).split()
+    assert max(map(len, page(80).splitlines())) < 80

@@ -12,6 +12,7 @@ from tfinspect.commands.options import Loading, as_typed
 from tfinspect.errors import UsageError
 from tfinspect.render.report import Report
 from tfinspect.render.reports.tables import feed_listing
+from tfinspect.render.reports.trees import Place
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import count, printable, some
 
@@ -21,7 +22,9 @@ def feed(
     context: Context,
     feeds: Annotated[
         Mapping[str, str],
-        Option(metavar="NAME=VALUE", help="A literal, zeros, ones, random or @FILE.", complete="feed"),
+        Option(
+            metavar="NAME=VALUE", help="A literal, zeros, ones, random, random:LOW..HIGH or @FILE.", complete="feed"
+        ),
     ],
     how: FeedOptions,
 ) -> None:
@@ -85,18 +88,33 @@ def signature(
     notes.note(f"Signatures: {listed}." if listed else "The model has no signatures.")
 
 
-@command("cd conv1", "cd ..", formats=())
+@command("cd conv1", "cd ..", "cd -", formats=())
 def cd(
     context: Context,
     scope: Annotated[
-        str, Option(metavar="SCOPE", help="A scope, a call, a function, .. or /.", complete="scope")
+        str,
+        Option(
+            metavar="SCOPE", help="A scope, a call, a function, .., /, or - for the scope before.", complete="scope"
+        ),
     ] = "/",
 ) -> None:
     """Go into a scope or a function's body.
 
     Listings then cover it, and names are sought in it first.
     """
-    notes.note(f"In {printable(context.model.cd(scope))}/")
+    model, left = context.model, context.model.scope
+    if scope == "-":
+        if context.last_scope is None:
+            raise UsageError("No cd has left a scope yet, so there is none to go back to. Name one; tree lists them.")
+        scope = f"/{context.last_scope}"
+    notes.note(f"In {printable(model.cd(scope))}/")
+    context.last_scope = left
+
+
+@command("pwd", columns="the scope")
+def pwd(context: Context) -> Report:
+    """The current scope, in the form that cd takes."""
+    return Place(f"/{context.model.scope}")
 
 
 @command("open other.pb", formats=())
@@ -114,4 +132,5 @@ def open_(
         model.use_device(context.model.device)
     context.close()
     context.paths, context.loading, context.loaded = [path], loading, model
+    context.last_scope = None
     notes.note(f"Opened {printable(path)}.")

@@ -2,21 +2,19 @@
 
 import os
 import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tfinspect.api import ELLIPSIS, METHODS, Model
+from tfinspect.api import ELLIPSIS, METHODS
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.errors import LimitError
 from tfinspect.model import Operation
 from tfinspect.shell import parser
+from tfinspect.shell.name_index import MOST, NameIndex
+from tfinspect.shell.words import ARROWS
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.text import printable
-
-MOST = 60
 
 
 class Candidate(NamedTuple):
@@ -32,6 +30,8 @@ class Expected(NamedTuple):
 
 def expected(command: declare.Command, before: Sequence[str], current: str, in_repl: bool) -> Expected:
     """What belongs after the words `before`, which follow the command's name."""
+    if before and before[-1] in ARROWS:
+        return Expected("file")
     params = parser.parameters(command, in_repl)
     options = {flag: each for each in params for flag in each.option.flags}
     positional, waiting = [each for each in params if not each.option.flags], None
@@ -59,48 +59,6 @@ def starting(words: Iterable[Candidate], typed: str) -> list[Candidate]:
     return [word for word in words if word.text.lower().startswith(typed.lower())]
 
 
-class NameIndex:
-    """Op names, sorted for bisection and joined for a substring scan."""
-
-    def __init__(self, model: Model) -> None:
-        self.model, self.signature = model, model.signature
-        try:
-            preferred, everything = model.needed_operations, model.operations
-        except LimitError:
-            preferred = everything = tuple(model.ls(raw=True, everything=True))
-        self.ops = {op.name: op for op in everything if op.name.isprintable()}
-        self.types = sorted({op.type for op in everything})
-        first = dict.fromkeys(op.name for op in preferred if op.name in self.ops)
-        self._tiers = [sorted(first), sorted(self.ops)]
-        self._text = "\n" + "\n".join(first | self.ops) + "\n"
-        self._preferred_end = sum(len(name) + 1 for name in first)
-        model.ending_in("")  # builds its index now, not at the first key press
-        lowered = self._text.lower()
-        self._lowered = lowered if len(lowered) == len(self._text) else self._text
-
-    def segments(self, prefix: str) -> list[str]:
-        """The names that start so, each cut after its next segment. The signature's, if it has any."""
-        for names in self._tiers:
-            found: list[str] = []
-            at = bisect_left(names, prefix)
-            while at < len(names) and names[at].startswith(prefix) and len(found) < MOST:
-                cut = names[at].find("/", len(prefix)) + 1
-                found.append(names[at][:cut] if cut else names[at])
-                at = bisect_left(names, found[-1][:-1] + "0", at) if cut else at + 1
-            if found:
-                return found
-        return []
-
-    def containing(self, text: str) -> Iterator[str]:
-        """The names that hold the text, in any case. Those that the signature needs, if there are any."""
-        at = self._lowered.find(text.lower())
-        stop = self._preferred_end if at < self._preferred_end else len(self._text)
-        while at >= 0:
-            end = self._text.find("\n", at + 1)
-            yield self._text[self._text.rfind("\n", 0, at + 1) + 1 : end]
-            at = self._lowered.find(text.lower(), end, stop) if end >= 0 else -1
-
-
 class Completer:
     """Offers the words of one context's model."""
 
@@ -111,7 +69,7 @@ class Completer:
     @property
     def index(self) -> NameIndex:
         model = self._context.model
-        if self._index is None or (self._index.model, self._index.signature) != (model, model.signature):
+        if self._index is None or not self._index.fits(model):
             self._index = NameIndex(model)
         return self._index
 
@@ -168,7 +126,12 @@ class Completer:
         if model.signature:
             ports = model.io(infer=False)
             named += [Candidate(port.key or "", "signature key") for port in (*ports.outputs, *ports.inputs)]
-        found = {each.text: each for each in starting(named, typed) if each.text.isprintable()}
+        named += [
+            Candidate(name, f"layer, {printable(kind)}") for name, kind in index.layers.items() if typed or not here
+        ]
+        found = {each.text: each for each in starting(named, typed)[: MOST // 2] if each.text.isprintable()}
+        for text, op in index.inside(typed) if "/" in typed else ():
+            found.setdefault(text, self._described(text, op))
         for prefix in dict.fromkeys([here, ""] if typed else [here]):
             for name in index.segments(prefix + typed):
                 found.setdefault(name[len(prefix) :], self._described(name[len(prefix) :], index.ops.get(name)))
@@ -188,6 +151,9 @@ class Completer:
 
     def _scopes(self, typed: str) -> list[Candidate]:
         found = [each for each in self._names(typed) if each.text.endswith("/")]
+        names = (name.removeprefix("layer:") for name in self.index.layers if typed and name.isprintable())
+        found += starting((Candidate(f"{name}/", "layer") for name in names), typed)
+        found = list({each.text: each for each in found}.values())
         if typed and not found:
             places = (
                 (name, name.find("/", name.lower().find(typed.lower()) + len(typed) - 1))

@@ -1,7 +1,6 @@
 """A command's signature as a parser and a help text. It is the only module that uses click."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import MISSING
 from typing import NamedTuple, cast
@@ -12,6 +11,7 @@ from tfinspect.arguments import Option
 from tfinspect.commands.declare import Command, Parameter, group_parameters
 from tfinspect.commands.options import Loading
 from tfinspect.errors import UsageError
+from tfinspect.shell.help_pages import definitions, example, paragraph
 from tfinspect.text import brief, did_you_mean
 
 _MODEL = Option(metavar="MODEL", help="A GraphDef, a SavedModel or a checkpoint.", complete="file")
@@ -82,11 +82,8 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
 def help_text(command: Command, in_repl: bool) -> str:
     declared, lead = parameters(command, in_repl), "" if in_repl else "tfinspect "
     positional = [each for each in declared if not each.option.flags]
-    page = click.HelpFormatter(width=max(min(shutil.get_terminal_size().columns, 120) - 2, 50))
-    page.write_usage(lead + command.name, " ".join(["[OPTIONS]", *map(_usage, positional)]))
-    page.write_paragraph()
-    with page.indentation():
-        page.write_text(command.help)
+    parts = [paragraph(" ".join(["[OPTIONS]", *map(_usage, positional)]), f"Usage: {lead}{command.name} ")]
+    parts += [paragraph(text, "  ") for text in command.help.split("\n\n")]
     options = [
         (f"{', '.join(each.option.flags)} {each.option.metavar}".strip(), each.description)
         for each in declared
@@ -96,12 +93,9 @@ def help_text(command: Command, in_repl: bool) -> str:
         "Arguments": [(each.option.metavar, each.description) for each in positional],
         "Options": [*options, ("-h, --help", "Show this message and exit.")],
     }
-    for title, rows in sections.items():
-        if rows:
-            with page.section(title):
-                page.write_dl(rows)
+    parts += [f"{title}:\n{definitions(rows)}" for title, rows in sections.items() if rows]
     examples = [lead + (text.replace(" MODEL", "") if in_repl else text) for text in command.examples]
-    return f"{page.getvalue()}\nExamples:\n" + "".join(f"  {text}\n" for text in examples)
+    return "\n".join([*parts, "Examples:\n" + "".join(example(text) for text in examples)])
 
 
 def _usage(parameter: Parameter) -> str:

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from tfinspect.errors import UsageError
 
+ARROWS = (">", ">>")
+
+_ARROW = re.compile(">>?")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _COMMENT = re.compile(r"#[^\r\n]*")
-_GENERATED = re.compile(r"""(["'])(zeros|ones|random)\1""")
+_GENERATED = re.compile(r"""(["'])(zeros|ones|random|random:[-+.\deE]+)\1""")
 
 
 class Word(NamedTuple):
@@ -26,6 +29,9 @@ def split(line: str, partial: bool = False) -> list[Word]:
             at += 1
         elif comment := _COMMENT.match(line, at):
             at = comment.end()
+        elif arrow := _ARROW.match(line, at):
+            words.append(Word(arrow[0], at, arrow.end()))
+            at = arrow.end()
         else:
             words.append(_word(line, at, partial))
             at = words[-1].end
