@@ -9,7 +9,7 @@ import importlib
 _HOMES = {
     "api.loading": "Model devices load",
     "api.options": "Selection",
-    "api.records": "Controls Feed Function Info Neighbour OutputShape ScopeSize TypeCount",
+    "api.records": "Controls Feed Function Info LayerRow Neighbour OutputShape ScopeSize Summary TypeCount",
     "check.findings": "LEVELS Finding",
     "compare.changes": "Change",
     "compare.expected": "Mismatch",
@@ -21,6 +21,8 @@ _HOMES = {
     "feeds.slot": "FeedText",
     "formats.tensorflow.attrs": "Constant FunctionRef",
     "graph.calls": "passed_to",
+    "layers.flow": "without_calls",
+    "layers.layer": "Layer",
     "layers.sketch": "Arrow Box Sketch",
     "model": "Consumer Operation Output",
     "names.lookup": "ELLIPSIS",
@@ -46,9 +48,11 @@ if TYPE_CHECKING:
     from tfinspect.api.records import Feed as Feed
     from tfinspect.api.records import Function as Function
     from tfinspect.api.records import Info as Info
+    from tfinspect.api.records import LayerRow as LayerRow
     from tfinspect.api.records import Neighbour as Neighbour
     from tfinspect.api.records import OutputShape as OutputShape
     from tfinspect.api.records import ScopeSize as ScopeSize
+    from tfinspect.api.records import Summary as Summary
     from tfinspect.api.records import TypeCount as TypeCount
     from tfinspect.check.findings import LEVELS as LEVELS
     from tfinspect.check.findings import Finding as Finding
@@ -70,6 +74,8 @@ if TYPE_CHECKING:
     from tfinspect.formats.tensorflow.attrs import Constant as Constant
     from tfinspect.formats.tensorflow.attrs import FunctionRef as FunctionRef
     from tfinspect.graph.calls import passed_to as passed_to
+    from tfinspect.layers.flow import without_calls as without_calls
+    from tfinspect.layers.layer import Layer as Layer
     from tfinspect.layers.sketch import Arrow as Arrow
     from tfinspect.layers.sketch import Box as Box
     from tfinspect.layers.sketch import Sketch as Sketch

@@ -20,6 +20,7 @@ from tfinspect.text import brief
 if TYPE_CHECKING:
     from tfinspect.engine.client import Engine
     from tfinspect.expressions.tensor import Tensor
+    from tfinspect.layers.layer import Layer
 
 Name: TypeAlias = "str | Operation | Output | Tensor"
 Self = TypeVar("Self", bound="ModelBase")
@@ -123,14 +124,15 @@ class ModelBase:
     @checked
     def op(self, name: Name) -> Operation:
         """An op by its name, a signature key or a unique ending."""
-        found = self._find(name)
+        is_plain = isinstance(name, str) and name not in self._named_tensors
+        found = self._opened.names.op(str(name), self._scope) if is_plain else self._find(name)
         return found.op if isinstance(found, Output) else found
 
     @checked
     def output(self, name: Name) -> Output:
-        """An output by the same names as `op`. Without an index it is the first."""
+        """An output by the same names as `op`, or what a layer hands on. Without an index it is the first."""
         if isinstance(name, str) and name not in self._named_tensors:
-            return self._opened.names.output(name, self._scope)
+            return self._named_output(name, self._scope)
         found = self._find(name)
         return found if isinstance(found, Output) else found.output(0)
 
@@ -174,6 +176,8 @@ class ModelBase:
         if isinstance(name, str):
             if name in self._named_tensors:
                 return self._named_tensors[name].output
+            if self._layer_named(name, self._scope):
+                return self._named_output(name, self._scope)
             op, index = self._opened.names.find(name, self._scope)
             return op if index is None else op.output(index)
         found = name if isinstance(name, Operation) else getattr(name, "output", name)
@@ -185,7 +189,32 @@ class ModelBase:
 
     def _input(self, name: Name) -> Output:
         """As `output`, but a signature's input keys come before its output keys."""
-        return self._opened.names.output(name, self._scope, feed=True) if isinstance(name, str) else self.output(name)
+        return self._named_output(name, self._scope, feed=True) if isinstance(name, str) else self.output(name)
+
+    def _named_output(self, text: str, scope: str, feed: bool = False) -> Output:
+        names = self._opened.names
+        if layer := self._layer_named(text, scope, feed):
+            from tfinspect.layers.lookup import only_output
+
+            return only_output(layer, names)
+        output = names.output(text, scope, feed)
+        if output.op.name.endswith(f"/{text}") and "/" not in text and names.may_be_scope(text):
+            from tfinspect.layers.lookup import note_namesake
+
+            note_namesake(text, output, lambda: self._opened.layers)
+        return output
+
+    def _layer_named(self, text: str, scope: str, feed: bool = False) -> "Layer | None":
+        """The layer that a name means. Ops and keys come first, unless the name fits several ops or starts `layer:`."""
+        names = self._opened.names
+        try:
+            names.find(text, scope, feed)
+        except UsageError:
+            name = text.strip("`").removeprefix("layer:")
+            if not names.stored.graph.find(text) and names.may_be_scope(name):
+                layers = self._opened.layers
+                return (layers.find(f"{scope}/{name}") if scope else None) or layers.find(name)
+        return None
 
     def _by_input(self, given: Mapping[Named, Item] | None, what: str) -> dict[Output, Item]:
         if not isinstance(given, Mapping | None):

@@ -24,6 +24,7 @@ from tfinspect.variables.weights import Weight, weights_among
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from tfinspect.layers.layer import Layer
     from tfinspect.layers.sketch import Sketch
 
 
@@ -39,8 +40,15 @@ class Browsing(ModelBase):
         return ops
 
     @checked
-    def show(self, name: Name) -> Operation:
-        """One op, with its shapes inferred."""
+    def show(self, name: Name) -> "Operation | Layer":
+        """One op or one layer, with its shapes inferred."""
+        if (
+            isinstance(name, str)
+            and name not in self._named_tensors
+            and (layer := self._layer_named(name, self._scope))
+        ):
+            self._opened.shapes()
+            return layer
         op = self.op(name)
         self._opened.shapes(op.graph.root)
         return op

@@ -1,26 +1,20 @@
-"""The methods of `Model` that run it."""
+"""The methods of `Model` that evaluate outputs, and that save their values or hold them to saved ones."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 from tfinspect.api.base import Name
 from tfinspect.api.diagnosing import diagnosing
 from tfinspect.api.feeding import Feeding, Feeds, Fetches, as_list
-from tfinspect.api.options import Selection, TraceOptions
-from tfinspect.arguments import PathLike, Texts, checked, completed, list_of
-from tfinspect.names import selection
+from tfinspect.arguments import PathLike, checked, list_of
 from tfinspect.run.options import Named, RunOptions
-from tfinspect.signatures import guesses
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from tfinspect.compare.expected import Mismatch
     from tfinspect.run.evaluation import Value
-    from tfinspect.run.profiling import Profile
-    from tfinspect.run.tracing import Trace
 
 Evaluated = Any  # an array, or None for what never ran. A union would make each caller rule the None out
 
@@ -36,14 +30,19 @@ class Evaluating(Feeding):
 
     @checked
     def eval(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated:
-        """An array for one fetch, or a list for a list. What never ran, and a handle, give None."""
+        """An array for one output. A list for a list, or for a name that gives several. What never ran gives None."""
         arrays = [value.array for value in self.run(fetches, feeds, **how)]
-        return arrays if fetches is None or isinstance(fetches, list | tuple) else arrays[0]
+        is_one = not (fetches is None or isinstance(fetches, list | tuple)) and len(arrays) == 1
+        return arrays[0] if is_one else arrays
 
     @checked
     def run(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> "list[Value]":
         """As `eval`, with each value's name, statistics and iterations."""
-        request = self._request(fetches, feeds, how)
+        self._engine.start()
+        named = [] if fetches is None or isinstance(fetches, Mapping) else as_list(fetches)
+        pairs = [(name, output) for name in named for output in self._fetched(name)]
+        labels = [name for name, _ in pairs]
+        request = self._request([output for _, output in pairs] or fetches, feeds, how)
         from tfinspect.run.evaluation import evaluate
 
         with diagnosing(self._opened):
@@ -51,7 +50,7 @@ class Evaluating(Feeding):
         keys = {port.name: port.key for port in reversed(self._opened.ports().outputs)} if self.signature else {}
         for value in values:
             value.key = keys.get(value.name)
-        for value, asked in zip(values, [] if fetches is None else as_list(fetches), strict=False):
+        for value, asked in zip(values, labels, strict=False):
             if isinstance(asked, str) and self._opened.is_added(value.name):
                 value.name = asked
         return values
@@ -80,112 +79,6 @@ class Evaluating(Feeding):
         from tfinspect.tensors.tolerance import Tolerance
 
         return expected.mismatches(_results(values), expected.load(os.fspath(path)), Tolerance(rtol, atol), complete)
-
-    @checked
-    def trace(
-        self,
-        fetches: Fetches = None,
-        feeds: Feeds = None,
-        *,
-        patterns: Texts = (),
-        regex: bool = False,
-        save: PathLike | None = None,
-        values: bool = False,
-        **how: "Unpack[TraceOptions]",
-    ) -> "list[Trace]":
-        """Statistics for every output that the fetches need, in dependency order.
-
-        `save` writes their values from the same run, and `values` keeps them in each trace's `arrays`.
-        """
-        return self._trace(fetches, feeds, patterns, regex, save, how, False, values)
-
-    @checked
-    def first_bad(
-        self,
-        fetches: Fetches = None,
-        feeds: Feeds = None,
-        *,
-        patterns: Texts = (),
-        regex: bool = False,
-        save: PathLike | None = None,
-        values: bool = False,
-        **how: "Unpack[TraceOptions]",
-    ) -> "Trace | None":
-        """The first output to hold NaN or Inf although its inputs are finite, with those inputs."""
-        return next(iter(self._trace(fetches, feeds, patterns, regex, save, how, True, values)), None)
-
-    @checked
-    def profile(
-        self,
-        fetches: Fetches = None,
-        feeds: Feeds = None,
-        *,
-        runs: int = 10,
-        warmup: int = 2,
-        optimize: bool = True,
-        **how: "Unpack[RunOptions]",
-    ) -> "Profile":
-        """Time and output bytes per op. With `optimize`, TensorFlow fuses and folds ops as it does in serving."""
-        request = self._request(fetches, feeds, how)
-        from tfinspect.run.profiling import profile
-
-        with diagnosing(self._opened):
-            return profile(self._opened, replace(request, optimize=optimize), runs, warmup)
-
-    def _trace(
-        self,
-        fetches: Fetches,
-        feeds: Feeds,
-        patterns: Texts,
-        regex: bool,
-        save: PathLike | None,
-        how: Mapping[str, object],
-        first_bad: bool,
-        values: bool,
-    ) -> "list[Trace]":
-        completed(TraceOptions, how)
-        chosen = completed(Selection, {key: how[key] for key in how.keys() & Selection.__annotations__})
-        options = {key: how[key] for key in how.keys() - chosen.keys()}
-        request = self._request((list(chosen["wanted"]) or None) if fetches is None else fetches, feeds, options)
-        from tfinspect.run import tracing
-        from tfinspect.run.first_bad import find_first_bad
-        from tfinspect.run.inputs import gather
-
-        opened = self._opened
-        if save:
-            self.writable(save, 1)
-        if chosen["everything"]:
-            further = [value for op in guesses.computing(opened.stored) for value in op.outputs]
-            request = replace(request, fetches=[*request.fetches, *further])
-        job = gather(opened, request)
-        ops = list(dict.fromkeys(output.op for output in tracing.observable(job.demand)))
-        ops = [op for op in ops if not (chosen["raw"] and op.graph.caller)]
-        if chosen["function"]:
-            opened.stored.function_graph(chosen["function"])  # refuses an unknown name
-            ops = [op for op in ops if op.graph.body.function == chosen["function"]]
-        scope = "" if first_bad else self._scope
-        listed = set(selection.narrowed(ops, tuple(patterns), regex, tuple(chosen["types"]), scope))
-        if save and not first_bad:
-            self.writable(save, sum(output.op in listed for output in tracing.observable(job.demand)))
-        if first_bad and not (save or values):  # whole values are kept only up to the cap
-            job = tracing.with_every_turn(job)
-
-        def attempt(inside_compiled: bool) -> "list[Trace]":
-            outputs = [o for o in tracing.observable(job.demand, inside_compiled) if first_bad or o.op in listed]
-            return tracing.trace(opened, job, outputs, with_values=bool(save) or values)
-
-        with diagnosing(opened):
-            traces = tracing.watching([job.demand], attempt)
-        shown = list(filter(None, [find_first_bad(traces, listed)])) if first_bad else traces
-        tracing.note_cap(shown)
-        if save:
-            self._save_traces(save, [each for one in shown for each in (one, *one.inputs)])
-        return shown
-
-    def _save_traces(self, path: PathLike, traces: "Sequence[Trace]") -> None:
-        from tfinspect.run.evaluation import Value
-
-        self.save_values(path, [Value(each.name, each.dtype, each.arrays[-1]) for each in traces if each.arrays])
 
 
 def _results(values: object) -> "list[Value]":

@@ -1,6 +1,7 @@
 """The methods of `Model` that prepare runs: expressions, lasting feeds and the device."""
 
 import keyword
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias, cast
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tfinspect.expressions.tensor import Tensor
     from tfinspect.run.request import Request
 
+_GLOB = re.compile(r"[\w./:…\[\]!-]*[*?][\w./:\[\]!*?-]*")
 Feeds = Mapping[Named, object] | None
 Fetches: TypeAlias = "Name | Sequence[Name] | None"
 
@@ -41,7 +43,7 @@ class Feeding(ModelBase):
         known, additions = {**self._named_tensors, **(variables or {})}, self._opened.additions
 
         def named(name: str) -> Tensor:
-            return known.get(name) or Tensor(additions, self._opened.names.output(name, scope or self._scope))
+            return known.get(name) or Tensor(additions, self._named_output(name, scope or self._scope))
 
         if isinstance(what, str):
             return tensor_for(what, named, self.constant)
@@ -136,7 +138,26 @@ class Feeding(ModelBase):
         given = {each.output: Fed(each.array, each.dtype) for each in self.feeds()} | self._by_input(feeds, "feeds")
         if fetches is None:
             return Request(self._opened.default_outputs(), given, options)
-        return Request([self.tensor(each).output for each in as_list(fetches)], given, options)
+        return Request([output for each in as_list(fetches) for output in self._fetched(each)], given, options)
+
+    def _fetched(self, name: Name) -> list[Output]:
+        """One output, or all that a layer hands on, or all that a glob matches."""
+        if not isinstance(name, str) or name in self._named_tensors:
+            return [self.tensor(name).output]
+        if (layer := self._layer_named(name, self._scope)) and layer.outputs:
+            return layer.outputs
+        try:
+            return [self.tensor(name).output]
+        except UsageError:
+            if not _GLOB.fullmatch(name):
+                raise
+            from tfinspect.layers.lookup import matching
+
+            if found := matching(name, self._opened.names, self._opened.layers):
+                return found
+            if re.search(r"\w\*\w", name):  # it is more likely a product with a misspelt name
+                raise
+        raise UsageError(f"No layer or op matches {brief(name)}. The {spelled().command('ls')} command lists the ops.")
 
 
 def as_list(names: "Name | Sequence[Name]") -> list[Name]:

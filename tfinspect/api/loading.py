@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from tfinspect.api.browsing import Browsing
-from tfinspect.api.evaluating import Evaluating
 from tfinspect.api.judging import Judging
+from tfinspect.api.layering import Layering
 from tfinspect.api.overview import Overview
 from tfinspect.api.walking import Walking
 from tfinspect.arguments import PathLike, Paths, Texts, checked
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tfinspect.engine.messages import Device
 
 
-class Model(Overview, Browsing, Walking, Evaluating, Judging):
+class Model(Overview, Browsing, Walking, Layering, Judging):
     """One open model. Each command is a method. Close it, or use it in a `with` block, to end its TensorFlow."""
 
 

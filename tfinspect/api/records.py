@@ -58,6 +58,34 @@ class OutputShape(NamedTuple):
     shape: Shape
 
 
+class LayerRow(NamedTuple):
+    """One row of a summary."""
+
+    name: str
+    kind: str
+    outputs: list[OutputShape]
+    parameters: int
+    macs: int | None  # multiply-accumulates, with an unknown batch as 1; None if a shape or a trip count is unknown
+    microseconds: float | None = None
+
+
+class Summary(list[LayerRow]):
+    """A model's layers in the order of the data, and their totals."""
+
+    @property
+    def parameters(self) -> int:
+        return sum(row.parameters for row in self)
+
+    @property
+    def macs(self) -> int | None:
+        return None if any(row.macs is None for row in self) else sum(row.macs or 0 for row in self)
+
+    @property
+    def microseconds(self) -> float | None:
+        """None unless the layers were timed."""
+        return sum(row.microseconds or 0 for row in self) if self and self[0].microseconds is not None else None
+
+
 class ScopeSize(NamedTuple):
     """One row of the tree of scopes. The counts include the scopes under it."""
 

@@ -56,7 +56,7 @@ class PathFinder(str):
         """A shortest chain between two ops, in whichever direction it runs, across call boundaries."""
         from tfinspect.graph.walks import shortest_path
 
-        start, end = self.model.op(first), self.model.op(last)
+        start, end = (self.model.op(self.model._find(name)) for name in (first, last))
         links = shortest_path(start, end)
         if not links and (links := shortest_path(end, start)):
             notes.note(f"The chain runs the other way, from {printable(end.name)}.")

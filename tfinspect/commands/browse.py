@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from tfinspect.api import RunOptions, Selection
+from tfinspect.api import Operation, RunOptions, Selection
 from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
@@ -27,11 +27,18 @@ def ls(context: Context, patterns: Patterns, long: Long, regex: Regex, which: Se
 
 @command(
     "show MODEL dense/MatMul",
-    columns="a field, then its values; one row for each input, output, list, consumer, control edge and attribute",
+    "show MODEL conv1",
+    columns="a field, then its values; one row for each input, output, list, consumer, control edge and attribute, "
+    "or for a layer each weight and op type",
 )
 def show(context: Context, name: Name) -> Report:
-    """Everything on one op: inputs, outputs, edges and attributes."""
-    return OpDetail(context.model.show(name))
+    """Everything on one op or layer: inputs, outputs, edges, attributes and weights."""
+    found = context.model.show(name)
+    if isinstance(found, Operation):
+        return OpDetail(found)
+    from tfinspect.render.reports.layers import LayerDetail
+
+    return LayerDetail(found)
 
 
 @command("shapes MODEL", "shapes MODEL --shape image=32,8,8,1", columns="name, dtype, shape")

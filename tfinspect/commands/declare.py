@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Each command's module, so that a call imports only the one that it needs.
 _MODULES = {
     "overview": "info io types functions",
+    "summary": "summary",
     "browse": "ls show shapes tree weights",
     "edges": "consumers producers controls path draw",
     "running": "eval trace profile devices",

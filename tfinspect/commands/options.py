@@ -7,12 +7,17 @@ from tfinspect import api
 from tfinspect.arguments import Option
 
 Name = Annotated[
-    str, Option(metavar="NAME", help="An op or output: its name, a signature key, or a unique ending.", complete="name")
+    str, Option(metavar="NAME", help="An op, output or layer: its name, key or a unique ending.", complete="name")
 ]
 Patterns = Annotated[
     tuple[str, ...], Option(metavar="PATTERN", help="A glob, or without wildcards a substring.", complete="name")
 ]
 Regex = Annotated[bool, Option("--regex", help="Patterns are regular expressions.")]
+AsStored = Annotated[
+    bool, Option("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded.")
+]
+Runs = Annotated[int, Option("--runs", metavar="N", help="How many runs to measure.")]
+Warmup = Annotated[int, Option("--warmup", metavar="N", help="How many runs come first, unmeasured.")]
 Feeds = Annotated[
     Mapping[str, str],
     Option(

@@ -9,7 +9,7 @@ from tfinspect.api import RunOptions, Selection
 from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Feeds, Patterns, Regex, Tolerances, as_typed, option_of
+from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Tolerances, Warmup, as_typed, option_of
 from tfinspect.errors import UsageError
 from tfinspect.render.report import Report
 from tfinspect.text import brief, count, printable
@@ -94,7 +94,7 @@ def _labels(path: str) -> list[str]:
 @command(
     "trace MODEL --fill random",
     "trace MODEL --first-bad -f image=@digit.png",
-    columns="name, type, dtype, shape, min, max, mean, std, zeros, nan, inf, runs",
+    columns="name, type, dtype, shape, min, max, mean, std, zeros, nan, inf, runs; with --by layer also layer",
 )
 def trace(
     context: Context,
@@ -116,13 +116,14 @@ def trace(
             complete="file",
         ),
     ] = None,
+    by: Annotated[str, Option("--by", choices=("op", "layer"), help="Every op's outputs, or each layer's.")] = "op",
 ) -> Report:
     """One run, with statistics for every output in dependency order."""
     from tfinspect.render.reports.measures import FirstBad, Traces
 
     model, given = context.model, as_typed(feeds)
     picture = model.writable(save) if save and save.lower().endswith(".png") else None
-    run = partial(model.first_bad if first_bad else model.trace, None, given, patterns=patterns, regex=regex)
+    run = partial(model.first_bad if first_bad else model.trace, None, given, patterns=patterns, regex=regex, by=by)
     found = run(save=None if picture else save, values=bool(picture), **which, **how)
     report = Traces(found) if isinstance(found, list) else FirstBad(found)
     if picture and (report.items or not first_bad):
@@ -147,16 +148,13 @@ def profile(
     ],
     feeds: Feeds,
     how: RunOptions,
-    as_stored: Annotated[
-        bool,
-        Option("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded."),
-    ],
-    by: Annotated[str, Option("--by", choices=("op", "type", "scope"), help="What a row is.")] = "op",
+    as_stored: AsStored,
+    by: Annotated[str, Option("--by", choices=("op", "type", "layer", "scope"), help="What a row is.")] = "op",
     depth: Annotated[
         int, Option("-d", "--depth", metavar="N", help="Levels of scopes, past those that all the work shares.")
     ] = 1,
-    runs: Annotated[int, Option("--runs", metavar="N", help="How many runs to measure.")] = 10,
-    warmup: Annotated[int, Option("--warmup", metavar="N", help="How many runs come first, unmeasured.")] = 2,
+    runs: Runs = 10,
+    warmup: Warmup = 2,
     top: Annotated[int | None, Option("-k", "--top", metavar="N", help="Only the slowest rows.")] = None,
     chrome_trace: Annotated[
         str | None,
@@ -168,7 +166,7 @@ def profile(
         ),
     ] = None,
 ) -> Report:
-    """Time and output bytes per op, type or scope, over warmed-up runs.
+    """Time and output bytes per op, type, layer or scope, over warmed-up runs.
 
     TensorFlow's optimiser is on, as in serving, so ops that it fuses are one row, with a type such as FusedConv2D.
     """

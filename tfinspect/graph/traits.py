@@ -15,6 +15,15 @@ MERGES = frozenset(("Merge", "RefMerge"))
 BACK_EDGES = frozenset(("NextIteration", "RefNextIteration"))
 STEERING = ENTERS | EXITS | SWITCHES | MERGES | BACK_EDGES | {"LoopCond", "ControlTrigger"}
 
+# Matrix products, einsums and convolutions.
+PRODUCTS = frozenset(
+    (
+        *("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum", "_FusedMatMul", "QuantizedMatMul"),
+        *("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_FusedConv2D", "QuantizedConv2D"),
+        *("Conv2DBackpropInput", "Conv3DBackpropInputV2"),
+    )
+)
+
 # Ops that compute nothing, from the narrowest list to the widest.
 IDENTITIES = frozenset(("Identity", "IdentityN", "RefIdentity", "GuaranteeConst"))
 SAME_VALUE = IDENTITIES | ENTERS | SWITCHES  # an output is always one known input

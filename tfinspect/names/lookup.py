@@ -136,6 +136,14 @@ class Names:
             return matches[:1]
         return matches
 
+    def may_be_scope(self, text: str) -> bool:
+        """A quick test, which spares finding the layers for most names that are none."""
+        last = text.rstrip("/").rpartition("/")[2]
+        pattern = re.compile(rf"{re.escape(last)}(_\d+)?/")
+        return bool(last) and any(
+            last in op.name and pattern.search(op.name) for op in self._within_limits(lambda: self.covered)
+        )
+
     def handy(self, op: Operation) -> str:
         """A name to suggest: for a long one, its shortest ending of two or more segments that means the same op."""
         segments = op.name.split("/") if len(op.name) > _LONG_NAME else []
@@ -198,12 +206,15 @@ class Names:
             return f"It is a key of another signature: add {option}{more}"
         segments = name.count("/") + 1
         endings = {key.lower(): key for key in first | second}
-        for op in [*self._within_limits(lambda: self.covered), *ops]:
+        ops = self._within_limits(lambda: self.covered)  # another signature may hold a copy of each op
+        for op in ops:
             endings.setdefault("/".join(op.name.rsplit("/", segments)[-segments:]).lower(), op.name)
+        for scope in dict.fromkeys(each for op in ops[:20_000] if segments == 1 for each in op.name.split("/")[-2:-1]):
+            endings.setdefault(scope.lower(), scope)
         pool = sorted(endings, key=lambda ending: abs(len(ending) - len(name)))[:5000]
         near = difflib.get_close_matches(name.lower()[:200], pool, 3, 0.7)
         inside = [op.name for op in ops if f"/{name}/" in f"/{op.name}"]
-        if inside and name.lower() not in endings:
+        if inside and not any(op.name.lower().endswith(f"/{name.lower()}") for op in ops):
             return f"It is a scope, which holds {some(inside[::-1], 3)}."
         similar = [endings[ending] for ending in near] or [
             op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()

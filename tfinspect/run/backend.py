@@ -27,7 +27,7 @@ class Readout(Generic[Reading_co]):
         return [*self.kept] if self.last is None else [*self.kept, self.last]
 
 
-class Summary(NamedTuple):
+class Digest(NamedTuple):
     """A value, as a trace keeps it."""
 
     shape: tuple[int, ...]
@@ -52,7 +52,7 @@ class Backend(Protocol):
     def values(self, job: Job) -> list[Readout[Array]]:
         """One readout for each of the job's targets."""
 
-    def summaries(self, job: Job) -> list[Readout[Summary]]:
+    def summaries(self, job: Job) -> list[Readout[Digest]]:
         """As `values`, without holding the values."""
 
     def executions(self, job: Job) -> list[Execution]:

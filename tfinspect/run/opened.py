@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tfinspect.engine.client import Engine
     from tfinspect.expressions.additions import Additions
     from tfinspect.inference.infer_shapes import Shapes
+    from tfinspect.layers.layer import Layers
     from tfinspect.rewrite.demand import Demand
     from tfinspect.run.backend import Backend
     from tfinspect.tensors.arrays import Array
@@ -58,6 +59,13 @@ class Opened:
     def choose(self, signature: str | None) -> None:
         """Use another signature, or with None the default one."""
         self.names = Names(self.stored, choose_signature(self.stored, signature), self._added)
+        vars(self).pop("layers", None)
+
+    @cached_property
+    def layers(self) -> Layers:
+        from tfinspect.layers.layer import Layers
+
+        return Layers(self.stored, self.ports())
 
     def shapes(self, root: Graph | None = None, given: Mapping[Output, Shape] | None = None) -> Shapes:
         return self._shapes.under(self.stored, root or self.stored.graph, given)

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 
 from tfinspect.arguments import checked
 from tfinspect.errors import UsageError
+from tfinspect.graph import walks
+from tfinspect.graph.calls import is_arg
+from tfinspect.graph.needs import Needs
+from tfinspect.graph.traits import PRODUCTS, VARIABLES
 from tfinspect.model import Operation
 from tfinspect.run.backend import Execution
 from tfinspect.run.inputs import gather
@@ -24,6 +28,8 @@ class Cost:
     bytes: int
     calls: int
     device: str | None = None
+    layer: str | None = None
+    counts_for: str = ""  # the op in whose scope and layer it counts: a weight's reader, or the product in a fusion
 
 
 @dataclass
@@ -37,18 +43,20 @@ class Profile:
 
     @checked
     def by(self, grouping: str, depth: int = 1) -> list[Cost]:
-        """The costs by "op", "type" or "scope". Scopes count `depth` segments past the prefix that the work shares."""
+        """The costs by "op", "type", "layer" or "scope". Scopes go `depth` segments past the prefix of the work."""
         if grouping == "op":
             return self.ops
-        if grouping not in ("type", "scope"):
-            raise UsageError(f"Costs cannot be grouped by '{grouping}'. Use op, type or scope.")
+        if grouping not in ("type", "layer", "scope"):
+            raise UsageError(f"Costs cannot be grouped by '{grouping}'. Use op, type, layer or scope.")
         shared = _busy_prefix(self.ops)
         groups: dict[str, Cost] = {}
         for cost in self.ops:
-            scopes = cost.name.split("/")[:-1]
+            scopes = (cost.counts_for or cost.name).split("/")[:-1]
             start = len(shared) if scopes[: len(shared)] == shared else 0
-            name = str(cost.type) if grouping == "type" else "/".join(scopes[: start + depth]) or "(top level)"
-            group = groups.setdefault(name, Cost(name, cost.type if grouping == "type" else None, 0, 0, 0))
+            scope = "/".join(scopes[: start + depth]) or "(top level)"
+            name = {"type": str(cost.type), "layer": cost.layer or "(no layer)", "scope": scope}[grouping]
+            type, layer = cost.type if grouping == "type" else None, cost.layer if grouping == "layer" else None
+            group = groups.setdefault(name, Cost(name, type, 0, 0, 0, layer=layer))
             group.microseconds += cost.microseconds
             group.bytes += cost.bytes
             group.calls += cost.calls
@@ -71,8 +79,21 @@ def profile(opened: Opened, request: Request, runs: int, warmup: int) -> Profile
         times.append(time.perf_counter() - start)
     for op, cost in samples[-1].items():
         cost.microseconds = statistics.median(each[op].microseconds for each in samples if op in each)
+        worker = _worker(op, cost.type or "", job.demand.main)
+        cost.counts_for, cost.layer = worker.name, layer.name if (layer := opened.layers.of(worker)) else None
     ops = sorted(samples[-1].values(), key=lambda cost: -cost.microseconds)
     return Profile(ops, statistics.median(times) * 1e6, runs, _events(executions))
+
+
+def _worker(op: Operation, kernel: str, needs: Needs) -> Operation:
+    """The op that a cost is for. A fusion runs under the name of its last op, and a variable is stored apart."""
+    if kernel != op.type and ("Conv" in kernel or "MatMul" in kernel):
+        upstream = (visit.link.op for visit in walks.tree(op, walks.sources, 5, cross=False))
+        return op if op.type in PRODUCTS else next((each for each in upstream if each.type in PRODUCTS), op)
+    if op.type in VARIABLES or is_arg(op):
+        readers = (visit.link.op for visit in walks.tree(op, walks.readers, 8, cross=True))
+        return next((each for each in readers if each in needs.ops and not is_arg(each) and not each.calls), op)
+    return op
 
 
 def _costs(executions: Iterable[Execution]) -> dict[Operation, Cost]:
@@ -103,7 +124,7 @@ def _busy_prefix(costs: Sequence[Cost]) -> list[str]:
     while True:
         spent: dict[str, float] = {}
         for cost in costs:
-            scopes = cost.name.split("/")[:-1]
+            scopes = (cost.counts_for or cost.name).split("/")[:-1]
             if len(scopes) > len(prefix) + 1 and scopes[: len(prefix)] == prefix:
                 spent[scopes[len(prefix)]] = spent.get(scopes[len(prefix)], 0) + cost.microseconds
         best = max(spent, key=spent.__getitem__, default=None)

@@ -14,7 +14,7 @@ from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import BodyKind, Output
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
-from tfinspect.run.backend import Readout, Summary
+from tfinspect.run.backend import Digest, Readout
 from tfinspect.run.opened import Opened
 from tfinspect.run.request import Job
 from tfinspect.tensors.arrays import Array
@@ -41,6 +41,9 @@ class Trace:
     iteration: int | None = None  # of a first bad value inside a loop, from 0
     inputs: list["Trace"] = field(default_factory=list)  # of a first bad value, in that iteration
     turns: tuple[int, ...] = ()  # of a first bad value: the iteration of each loop around it, outermost first
+    layer: str | None = None  # in a trace by layer; empty for an op that is in none
+    weight: str | None = None  # of a first bad value that is stored so, with the `index` of its first bad element
+    index: tuple[int, ...] | None = None
     capped: bool = False  # it ran more often than `runs` shows, whose last entry is of the last time
     opened: bool = False  # it is the result of a call, a loop or a branch whose ops were watched too
     shapes: list[Shape] = field(default_factory=list, repr=False)  # one for each of `runs`
@@ -112,12 +115,12 @@ def note_cap(traces: Sequence[Trace]) -> None:
         )
 
 
-def _summarised(readout: Readout[Array]) -> Readout[Summary]:
-    every = [Summary(array.shape, stats_of(array)) for array in readout.readings]
+def _summarised(readout: Readout[Array]) -> Readout[Digest]:
+    every = [Digest(array.shape, stats_of(array)) for array in readout.readings]
     return Readout(every[: len(readout.kept)], readout.gated, None if readout.last is None else every[-1])
 
 
-def _trace(output: Output, readout: Readout[Summary], job: Job) -> Trace:
+def _trace(output: Output, readout: Readout[Digest], job: Job) -> Trace:
     runs, shapes = [each.stats for each in readout.readings], [each.shape for each in readout.readings]
     shape, stats = (shapes[-1], combined(runs)) if runs else (None, None)
     op = output.op

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tfinspect.api import Weight
+from tfinspect.api import Weight, without_calls
 from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
 from tfinspect.render.plain import stats_record
 from tfinspect.render.report import Column, Item, Listing
@@ -74,7 +75,8 @@ def _trace_record(trace: Trace) -> dict[str, object]:
         "shape": trace.shape,
         "stats": stats_record(trace.stats),
     }
-    return made | ({"runs": len(trace.runs)} if trace.gated else {})
+    layer = {} if trace.layer is None else {"layer": trace.layer or None}
+    return made | layer | ({"runs": len(trace.runs)} if trace.gated else {})
 
 
 class Traces(Listing["Trace"]):
@@ -84,13 +86,17 @@ class Traces(Listing["Trace"]):
                 shape_text(trace.shape) + f" ×{len(trace.runs)}" * (len(trace.runs) > 1) if trace.runs else "never ran"
             )
 
+        by_layer = any(trace.layer is not None for trace in traces)
+        layer: list[Column[Trace]] = [Column("layer", lambda trace: trace.layer, kind="name")] * by_layer
         columns: list[Column[Trace]] = [
-            Column("name", lambda trace: trace.name, kind="name"),
+            *(replace(each, only="table") for each in layer),
+            Column("name", lambda trace: trace.name, kind="name", only="tsv" if by_layer else ""),
             Column("type", lambda trace: trace.output.op.type, TYPE, spare=True),
             Column("dtype", lambda trace: trace.dtype, DTYPE, spare=True),
             Column("shape", lambda trace: shape_text(trace.shape), SHAPE, shown=shape),
             *_stats_columns(lambda trace: trace.stats),
             Column("runs", lambda trace: len(trace.runs), only="tsv"),
+            *(replace(each, only="tsv") for each in layer),
         ]
         super().__init__(traces, columns, _trace_record)
 
@@ -101,7 +107,13 @@ class FirstBad(Traces):
         self.status = int(trace is not None)
         self.record = lambda t: (
             _trace_record(t)
-            | {"iteration": t.iteration, "turns": t.turns, "inputs": list(map(_trace_record, t.inputs))}
+            | {
+                "iteration": t.iteration,
+                "turns": t.turns,
+                "weight": t.weight,
+                "index": t.index,
+                "inputs": list(map(_trace_record, t.inputs)),
+            }
         )
 
     def lines(self, screen: Screen) -> Iterator[Line]:
@@ -119,6 +131,12 @@ class FirstBad(Traces):
                 (when, ""),
             ]
             yield _described(trace)
+            if trace.layer:
+                yield [("in the layer ", "dim"), (printable(trace.layer), "")]
+            if trace.weight:
+                yield from screen.wrapped(
+                    f"The weight {trace.weight} is stored so, first at {list(trace.index or ())}."
+                )
             for each in trace.inputs:
                 yield [("reads ", "dim"), (screen.short(each.name), "")]
                 yield _described(each)
@@ -134,7 +152,8 @@ def cost_listing(profile: Profile, costs: Sequence[Cost], shown: int | None) -> 
     total = sum(cost.microseconds for cost in costs) or 1
     slowest = max((cost.microseconds for cost in costs), default=0) or 1
     columns: list[Column[Cost]] = [
-        Column("name", lambda cost: cost.name, kind="name"),
+        # A scope is known by any unique ending, so it can do without its calls.
+        Column("name", lambda cost: cost.name, kind="name", shown=lambda c: c.name if c.type else _plain_scope(c.name)),
         Column(
             "type",
             lambda cost: cost.type,
@@ -166,6 +185,13 @@ def cost_listing(profile: Profile, costs: Sequence[Cost], shown: int | None) -> 
         f"A run takes {duration(profile.run_microseconds)}, and its ops {duration(total)} over all threads: "
         f"medians of {count(profile.runs, 'run')}."
     )
-    return Listing(
-        costs[:shown], columns, lambda cost: vars(cost) | {"share": cost.microseconds / total}, footer=footer
-    )
+
+    def record(cost: Cost) -> dict[str, object]:
+        fields = {key: value for key, value in vars(cost).items() if key != "counts_for"}
+        return fields | {"share": cost.microseconds / total}
+
+    return Listing(costs[:shown], columns, record, footer=footer)
+
+
+def _plain_scope(name: str) -> str:
+    return "/".join(without_calls(name)) or name

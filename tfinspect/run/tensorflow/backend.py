@@ -15,7 +15,7 @@ from tfinspect.notes import spelled
 from tfinspect.rewrite.build import Rewritten
 from tfinspect.rewrite.probes import Watch, read_summary
 from tfinspect.run import refusals
-from tfinspect.run.backend import Execution, Readout, Summary
+from tfinspect.run.backend import Digest, Execution, Readout
 from tfinspect.run.request import Job, Request
 from tfinspect.run.tensorflow.owners import executions_of, placement_note
 from tfinspect.run.tensorflow.placement import choose_device, has_tf32, parse_device
@@ -38,12 +38,12 @@ class TensorFlowBackend:
     def values(self, job: Job) -> list[Readout[Array]]:
         return self._run(job).readouts
 
-    def summaries(self, job: Job) -> list[Readout[Summary]]:
+    def summaries(self, job: Job) -> list[Readout[Digest]]:
         return [
             Readout(
-                [Summary(*read_summary(each)) for each in readout.kept],
+                [Digest(*read_summary(each)) for each in readout.kept],
                 readout.gated,
-                None if readout.last is None else Summary(*read_summary(readout.last)),
+                None if readout.last is None else Digest(*read_summary(readout.last)),
             )
             for readout in self._run(job, summary=True).readouts
         ]

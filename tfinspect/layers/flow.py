@@ -1,0 +1,78 @@
+"""The ops behind a model's outputs, sorted by their part: those that compute, and those that only supply or hand on."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tfinspect.graph import walks
+from tfinspect.graph.calls import inlined, is_arg, origin, passed_to, returned_as
+from tfinspect.graph.compiled import is_compiled
+from tfinspect.graph.needs import Needs
+from tfinspect.graph.order import dependency_order
+from tfinspect.graph.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS, VARIABLES
+from tfinspect.model import BodyKind, Graph, Operation, Output
+from tfinspect.variables.weights import Weight, weights_among
+
+_CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
+_INLINED = re.compile(r"(^|/)Func/")  # the Identity ops that stand for arguments and results once a graph is frozen
+_SUPPLIERS = CONSTANTS | VARIABLES | PLACEHOLDERS | {"ReadVariableOp", "PlaceholderWithDefault", "NoOp", "Assert"}
+_SIZES = ("Shape", "ShapeN", "Size", "Rank")
+
+
+def without_calls(name: str) -> list[str]:
+    """The segments of a name, less those that function calls add."""
+    return [segment for segment in name.split("/") if not _CALL.fullmatch(segment)]
+
+
+class Flow:
+    def __init__(self, graph: Graph, inputs: Sequence[Output], outputs: Sequence[Output]) -> None:
+        self.outputs = outputs
+        self.ops = dependency_order(Needs(outputs, set(inputs)).in_stored_order(graph))
+        self.weights: dict[Operation, Weight] = {weight.op: weight for weight in weights_among(self.ops)}
+        # The ops whose values depend on those of the inputs. A model without inputs computes all the same.
+        self.live = _downstream(inputs, set(self.ops)) or {op for op in self.ops if op.type not in _SUPPLIERS}
+
+    def computes(self, op: Operation) -> bool:
+        """False for an op that holds or reads a weight, takes an input, or joins a call to its caller."""
+        is_joint = is_arg(op) or (inlined(op) and not is_compiled(op)) or _INLINED.search(op.name)
+        return not is_joint and op.type not in _SUPPLIERS and (op.type not in IDENTITIES or op in self.live)
+
+    def reads_weight(self, op: Operation) -> bool:
+        for value in op.inputs:
+            source = origin(value).op
+            if source.type == "ReadVariableOp" and source.num_inputs:
+                source = origin(source.input(0)).op
+            if source in self.weights and self.weights[source].parameters and not op.calls:
+                return True
+        return False
+
+
+def one_back(value: Output) -> Output | None:
+    """The value that an Identity, a plain call or one of its arguments hands on."""
+    op = value.op
+    if op.type in IDENTITIES and value.index < op.num_inputs:
+        return op.input(value.index)
+    if is_arg(op):
+        return passed_to(op) if op.graph.kind == BodyKind.CALL else None
+    return next(iter(returned_as(value)), None) if inlined(op) else None
+
+
+def suppliers(op: Operation) -> Iterator[Output]:
+    """What an op reads. An argument reads what its caller passes, and a plain call leaves the reading to its body."""
+    if is_arg(op):
+        yield from filter(None, [passed_to(op)])
+    elif body := inlined(op):
+        yield from body.results
+    else:
+        yield from op.inputs
+
+
+def _downstream(inputs: Sequence[Output], among: set[Operation]) -> set[Operation]:
+    stack: list[Output | Operation] = list(inputs)
+    seen = set(stack)
+    while stack:
+        for link in walks.readers(stack.pop(), True):
+            if link.onward not in seen and link.op in among and link.op.type not in _SIZES:
+                seen.add(link.onward)
+                stack.append(link.onward)
+    found = {each.op if isinstance(each, Output) else each for each in seen}
+    return found if not found.isdisjoint(among) else set()

@@ -1,0 +1,132 @@
+"""Which scopes people would call layers, and which only wrap those."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tfinspect.graph.traits import IDENTITIES, PRODUCTS
+from tfinspect.layers.flow import Flow, without_calls
+from tfinspect.model import Operation
+
+# The scopes that TensorFlow's own functions open. They are part of whatever layer calls them.
+_INTERNAL = re.compile(
+    r"(Tensordot|einsum|moments|batchnorm|dropout|while|cond|map|conv[123]d|depthwise|Conv1D)(_\d+)?"
+)
+_MOST = 0.9
+
+
+@dataclass(eq=False)
+class Nest:
+    """A scope with the ops that compute in it, or a single op that stands in a wrapper."""
+
+    name: str  # its path, without calls and without the model's own scope
+    own: list[Operation] = field(default_factory=list)  # directly in it
+    inner: dict[str, "Nest"] = field(default_factory=dict)
+    has_own_weights: bool = False
+
+    @cached_property
+    def ops(self) -> list[Operation]:
+        return [op for nest in self.walk() for op in nest.own]
+
+    @cached_property
+    def has_weights(self) -> bool:
+        return any(nest.has_own_weights for nest in self.walk())
+
+    def walk(self) -> Iterator["Nest"]:
+        stack = [self]
+        while stack:
+            yield (nest := stack.pop())
+            stack += reversed(nest.inner.values())
+
+
+class Nesting:
+    def __init__(self, flow: Flow, is_keras: bool) -> None:
+        """Keras opens one scope for the model and one for each layer, so a layer that holds others is still one."""
+        self._flow = flow
+        self.root = _tree(flow)
+        model = _models_own(self.root)
+        if model:
+            _rename(model, is_keras)
+        self.layers = list(self._look_through(self.root, model, is_keras))
+
+    def parts(self, nest: Nest) -> list[Nest]:
+        """The scopes in a nest, and each op beside them that computes on the input."""
+        loose = [op for op in nest.own if op in self._flow.live and op.type not in IDENTITIES]
+        singles = [Nest(f"{nest.name}/{op.name.rpartition('/')[2]}".lstrip("/"), [op]) for op in loose]
+        return [*nest.inner.values(), *singles]
+
+    def _look_through(self, nest: Nest, model: Nest | None, is_keras: bool) -> Iterator[Nest]:
+        for part in self.parts(nest):
+            may_wrap = not is_keras or (nest is self.root and part.has_weights)
+            if part is model or (may_wrap and _only_wraps(part, self._flow)):
+                yield from self._look_through(part, model, is_keras)
+            else:
+                yield part
+
+
+def _tree(flow: Flow) -> Nest:
+    root, placed = Nest(""), []
+    for op in filter(flow.computes, flow.ops):
+        reads_weight = flow.reads_weight(op)
+        if op in flow.live or reads_weight:
+            *scopes, last = without_calls(op.name) or [op.name]
+            if op.name.rpartition("/")[2] != last:  # a compiled call, which stands for the scope that holds it
+                scopes, last = [*scopes, last], ""
+            nest = root
+            for scope in scopes:
+                if scope not in nest.inner:
+                    nest.inner[scope] = Nest(f"{nest.name}/{scope}".lstrip("/"))
+                nest = nest.inner[scope]
+            placed.append((op, nest, last, reads_weight))
+    for op, nest, last, reads_weight in placed:
+        home = nest.inner.get(last, nest)  # a function gives its last op the name of its scope
+        home.own.append(op)
+        home.has_own_weights |= reads_weight
+    return root
+
+
+def _named_inner(nest: Nest) -> list[Nest]:
+    """The inner scopes that an author opened. One that reads weights beside another such is not TensorFlow's own."""
+    several = sum(inner.has_weights for inner in nest.inner.values()) > 1 and not nest.has_own_weights
+    return [
+        inner
+        for scope, inner in nest.inner.items()
+        if not _INTERNAL.fullmatch(scope) or (several and inner.has_weights and not scope.startswith(("while", "cond")))
+    ]
+
+
+def _models_own(root: Nest) -> Nest | None:
+    """The scope that holds nearly all of the model, if it holds scopes in turn."""
+    weighted = [nest for nest in root.inner.values() if nest.has_weights]
+    for scope, nest in root.inner.items():
+        holds_most = len(root.inner) == 1 or len(nest.ops) > _MOST * len(root.ops) or weighted == [nest]
+        is_plain_wrapper = nest.inner and not nest.own and len(root.inner) == 1
+        if holds_most and (_named_inner(nest) or is_plain_wrapper) and not _INTERNAL.fullmatch(scope):
+            is_one_layer = nest.has_own_weights and not any(inner.has_weights for inner in _named_inner(nest))
+            return None if is_one_layer else nest
+    return None
+
+
+def _only_wraps(nest: Nest, flow: Flow) -> bool:
+    """Whether a scope does no more by itself than to join the layers in it, as a sum or a concatenation does."""
+    named = _named_inner(nest)
+    if not named or _INTERNAL.fullmatch(nest.name.rpartition("/")[2]):
+        return False
+    rest = [inner for inner in nest.inner.values() if inner not in named]
+    own = [op for op in (*nest.own, *(op for inner in rest for op in inner.ops)) if op.type not in IDENTITIES]
+    if nest.has_own_weights or any(each.has_weights for each in rest) or any(op.type in PRODUCTS for op in own):
+        return False
+    return flow.live.isdisjoint(own) or sum(inner.has_weights for inner in named) > 1
+
+
+def _rename(model: Nest, is_keras: bool) -> None:
+    """Take the model's own scope out of the names. Some versions of Keras 3 number every scope: that goes too."""
+    plain = [re.sub(r"_\d+$", "", scope) for scope in model.inner]
+    numbered = is_keras and model.name.endswith("_1") and all(map(str.__ne__, plain, model.inner))
+    numbered = numbered and len(set(plain)) == len(plain)
+    for short, (scope, layer) in zip(plain, model.inner.items(), strict=True):
+        length = len(layer.name)
+        for nest in layer.walk():
+            nest.name = (short if numbered else scope) + nest.name[length:]
+    model.name = ""
