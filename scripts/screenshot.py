@@ -15,7 +15,7 @@ from rich.style import Style
 from rich.text import Text
 
 ROOT = Path(__file__).resolve().parent.parent
-COLUMNS, ROWS = 100, 52
+COLUMNS, ROWS = 100, 58
 KEYS = (
     "feed image=@digit.png\r",
     "eval conv1 --view heatmap\r",

@@ -26,7 +26,10 @@ from tfinspect.shell.prompt import LineCompleter
         ("signature serve", ["serve"]),
         ("feed im", ["image="]),
         ("feed image=@ph", ["photo.png"]),
-        ("show digits/conv1/", ["digits/conv1/bias", "digits/conv1/kernel"]),
+        ("cd con", ["conv1/", "conv2/"]),
+        ("eval digits/conv1/Rel", ["digits/conv1/Relu"]),
+        ("eval serve_", []),
+        ("ls > ph", ["photo.png"]),
         (
             "show StatefulPartitionedCall_1/Stat",
             ["StatefulPartitionedCall_1/StatefulPartitionedCall", "StatefulPartitionedCall_1/StatefulPartitionedCall/"],
@@ -43,6 +46,22 @@ def test_completion(line, wanted):
         Document(line), CompleteEvent(completion_requested=True)
     )
     assert [completion.text for completion in found] == wanted
+
+
+def offered(context, line):
+    return [each.text for each in LineCompleter(context).get_completions(Document(line), CompleteEvent(True, False))]
+
+
+def test_a_layer_offers_its_ops_and_only_in_the_signature_in_use():
+    context = Context([str(KERAS)], in_repl=True)
+    model = context.model
+    assert offered(context, "eval conv")[:2] == ["conv1", "conv2"]
+    assert {"conv1/Relu", "conv1/kernel"} <= set(offered(context, "eval conv1/"))
+    for typed in ("conv1/", "Stateful", "StatefulPartitionedCall/", "StatefulPartitionedCall/Stat", "serv", "relu"):
+        ops = [model.op(text) for text in offered(context, f"eval {typed}") if not text.endswith("/")]
+        assert set(ops) <= set(model.needed_operations), typed
+    model.cd("/StatefulPartitionedCall")
+    assert "StatefulPartitionedCall/" in offered(context, "eval Stat")
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])

@@ -18,6 +18,7 @@ from tfinspect.text import count, printable
 _MOST_PORTS = 3
 _MOST_TRIED = 4
 _TYPABLE = re.compile(r"\w[\w./-]*", re.ASCII)
+_WEIGHTS = ("Const", "ReadVariableOp")
 _TELLING = ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")
 
 # The banner appears before TensorFlow has loaded, so it cannot try a run. It suggests one only if that consists of
@@ -25,7 +26,7 @@ _TELLING = ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")
 _HARMLESS = frozenset(
     """
     Placeholder Const Identity IdentityN NoOp _Arg PartitionedCall StatefulPartitionedCall
-    VarHandleOp ReadVariableOp Variable VariableV2 Cast Shape Pack ExpandDims Transpose Pad StopGradient
+    VarHandleOp ReadVariableOp Variable VariableV2 Cast Shape Pack ExpandDims Squeeze Transpose Pad StopGradient
     Add AddV2 Sub Mul RealDiv Neg Maximum Minimum Square SquaredDifference Sqrt Rsqrt Exp Erf Erfc Mean Sum Prod
     Less Greater Equal NotEqual Select SelectV2 ConcatV2 StridedSlice Reshape GatherV2 ResourceGather
     MatMul BatchMatMulV2 Einsum BiasAdd Conv2D DepthwiseConv2dNative MaxPool AvgPool
@@ -86,7 +87,8 @@ def _is_harmless(op: Operation, input_sizes: list[int]) -> bool:
         return False
     if any(each.dtype is None or each.dtype.kind not in "fiubh" for each in op.outputs):
         return False
-    if op.type == "Reshape" and op.num_inputs == 2 and (target := op.input(1).op).type == "Const":
+    reshapes_data = op.type == "Reshape" and op.num_inputs == 2 and op.input(0).op.type not in _WEIGHTS
+    if reshapes_data and (target := op.input(1).op).type == "Const" and "value" in target.attrs:
         sizes = target.attrs["value"].numpy().reshape(-1).tolist()  # it may have a batch size built in
         return sizes == [-1] or (sizes[:1] == [-1] and input_sizes == [math.prod(sizes[1:])])
     return True

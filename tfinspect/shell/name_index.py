@@ -75,6 +75,8 @@ class NameIndex:
             end = self._text.find("\n", at)
             name, ending = self._text[self._text.rfind("\n", 0, at) + 1 : end], self._text[at + 1 : end]
             cut = ending.find("/", len(typed)) + 1
+            if cut and self._unused_call_around(ending):  # as a whole name, it would lead into that call
+                ending, cut = name, cut + len(name) - len(ending)
             text = ending[:cut] if cut else ending if self._means(ending, self.ops[name]) else name
             if text not in offered:
                 offered.add(text)

@@ -11,7 +11,6 @@ from tfinspect.arguments import Option
 from tfinspect.commands.declare import Command, Parameter, group_parameters
 from tfinspect.commands.options import Loading
 from tfinspect.errors import UsageError
-from tfinspect.shell.help_pages import definitions, example, paragraph
 from tfinspect.text import brief, did_you_mean
 
 _MODEL = Option(metavar="MODEL", help="A GraphDef, a SavedModel or a checkpoint.", complete="file")
@@ -80,6 +79,8 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
 
 
 def help_text(command: Command, in_repl: bool) -> str:
+    from tfinspect.shell.help_pages import definitions, example, paragraph
+
     declared, lead = parameters(command, in_repl), "" if in_repl else "tfinspect "
     positional = [each for each in declared if not each.option.flags]
     parts = [paragraph(" ".join(["[OPTIONS]", *map(_usage, positional)]), f"Usage: {lead}{command.name} ")]
