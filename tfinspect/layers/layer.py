@@ -127,8 +127,13 @@ class Layers:
         for layer in layers:
             layer.weights = self._weights_of(layer)
             live = [op for op in layer.ops if op in members and op in flow.live]
-            layer.kind = kind_of(layer.ops, live, layer.parameters)
-        return sorted(layers, key=lambda layer: self._ranks[layer.ops[-1]])
+            layer.kind = kind_of(layer.ops, live, len(layer.weights) or any(map(flow.reads_weight, live)))
+        layers.sort(key=lambda layer: self._ranks[layer.ops[-1]])
+        uses: Counter[str] = Counter()
+        for layer in layers:  # two functions may each hold an op of one name
+            uses[layer.name] += 1
+            layer.name += f"@{uses[layer.name] - 1}" if layer.name and uses[layer.name] > 1 else ""
+        return layers
 
     def _with_suppliers(self, members: dict[Operation, Layer]) -> dict[Operation, Layer]:
         """Weights, constants and what is computed from those alone go to the first layer that reads them."""

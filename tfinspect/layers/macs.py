@@ -3,14 +3,21 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import partial
 
+from tfinspect.graph.calls import is_arg, origin
 from tfinspect.graph.traits import PRODUCTS
 from tfinspect.layers.trips import ShapeOf, times_run
-from tfinspect.model import Operation
+from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.tensors.shapes import Shape, elements
 
 # Ops with products in them that shapes alone do not show.
 _UNCOUNTABLE = re.compile(r"Cudnn|BlockLSTM|LSTMBlock|GRUBlock|Sparse\w*MatMul|Xla(Call|Dot|Conv|Einsum)|Conv$")
+_LOOP_VALUES = {"While", "StatelessWhile", "Exit", "TensorListStack", "TensorListGetItem", "TensorArrayReadV3"}
+_RESIZING = re.compile(
+    r"Reshape|Gather|Where|Tile|Unique|Segment|Slice$(?<!StridedSlice)|Pad|Space|Sparse|Ragged|NonMax"
+)
+_LONGEST_WALK = 200
 
 
 def macs_of(ops: Iterable[Operation], shape_of: ShapeOf) -> int | None:
@@ -18,13 +25,35 @@ def macs_of(ops: Iterable[Operation], shape_of: ShapeOf) -> int | None:
     total = 0
     for op in ops:
         if op.type in PRODUCTS and op.num_inputs >= 2 and op.num_outputs:
-            once, times = _once(op, shape_of), times_run(op.output(0), shape_of)
+            once, times = _once(op, partial(_with_batch, shape_of)), times_run(op.output(0), shape_of)
             if once is None or times is None:
                 return None
             total += once * times
         elif _UNCOUNTABLE.match(op.type) or not op.registered:
             return None
     return total
+
+
+def _with_batch(shape_of: ShapeOf, value: Output) -> Shape:
+    """A loop forgets the size of the batch. A first dimension that is unknown only because of one is the batch."""
+    shape = shape_of(value)
+    if not shape or shape[0] is not None:
+        return shape
+    for _ in range(_LONGEST_WALK):
+        op = origin(value).op
+        if op.type in _LOOP_VALUES or (op.graph.kind == BodyKind.LOOP and is_arg(op)):
+            return (1, *shape[1:])
+        unknown = [each for each in op.inputs if None in (shape_of(each) or ())]
+        if not unknown or (_RESIZING.search(op.type) and not _keeps_samples(op, shape_of)):
+            break
+        value = unknown[0]
+    return shape
+
+
+def _keeps_samples(op: Operation, shape_of: ShapeOf) -> bool:
+    """Whether an op is a Reshape that leaves the first dimension as it is."""
+    before, after = (shape_of(value) for value in (op.input(0), op.output(0)))
+    return op.type == "Reshape" and bool(before and after and (elements(before[1:]) or 0) == elements(after[1:]))
 
 
 def _once(op: Operation, shape_of: ShapeOf) -> int | None:

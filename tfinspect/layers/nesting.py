@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tfinspect.graph.compiled import is_compiled
 from tfinspect.graph.traits import IDENTITIES, PRODUCTS
 from tfinspect.layers.flow import Flow, without_calls
 from tfinspect.model import Operation
@@ -33,6 +34,11 @@ class Nest:
     def has_weights(self) -> bool:
         return any(nest.has_own_weights for nest in self.walk())
 
+    @property
+    def is_control_flow(self) -> bool:
+        """Whether it is one loop or branch, which is never taken apart unasked."""
+        return any(op.type in ("LoopCond", "Merge") or (op.calls and not is_compiled(op)) for op in self.own)
+
     def walk(self) -> Iterator["Nest"]:
         stack = [self]
         while stack:
@@ -48,7 +54,8 @@ class Nesting:
         model = _models_own(self.root)
         if model:
             _rename(model, is_keras)
-        self.layers = list(self._look_through(self.root, model, is_keras))
+        found = self._look_through(self.root, model, is_keras)
+        self.layers = [nest for nest in found if is_keras or not _only_renames(nest)]
 
     def parts(self, nest: Nest) -> list[Nest]:
         """The scopes in a nest, and each op beside them that computes on the input."""
@@ -58,7 +65,7 @@ class Nesting:
 
     def _look_through(self, nest: Nest, model: Nest | None, is_keras: bool) -> Iterator[Nest]:
         for part in self.parts(nest):
-            may_wrap = not is_keras or (nest is self.root and part.has_weights)
+            may_wrap = not is_keras or (nest is self.root and any(op.type in PRODUCTS for op in part.ops))
             if part is model or (may_wrap and _only_wraps(part, self._flow)):
                 yield from self._look_through(part, model, is_keras)
             else:
@@ -92,7 +99,7 @@ def _named_inner(nest: Nest) -> list[Nest]:
     return [
         inner
         for scope, inner in nest.inner.items()
-        if not _INTERNAL.fullmatch(scope) or (several and inner.has_weights and not scope.startswith(("while", "cond")))
+        if not inner.is_control_flow and (not _INTERNAL.fullmatch(scope) or (several and inner.has_weights))
     ]
 
 
@@ -102,7 +109,8 @@ def _models_own(root: Nest) -> Nest | None:
     for scope, nest in root.inner.items():
         holds_most = len(root.inner) == 1 or len(nest.ops) > _MOST * len(root.ops) or weighted == [nest]
         is_plain_wrapper = nest.inner and not nest.own and len(root.inner) == 1
-        if holds_most and (_named_inner(nest) or is_plain_wrapper) and not _INTERNAL.fullmatch(scope):
+        is_internal = nest.is_control_flow or _INTERNAL.fullmatch(scope)
+        if holds_most and (_named_inner(nest) or is_plain_wrapper) and not is_internal:
             is_one_layer = nest.has_own_weights and not any(inner.has_weights for inner in _named_inner(nest))
             return None if is_one_layer else nest
     return None
@@ -111,13 +119,18 @@ def _models_own(root: Nest) -> Nest | None:
 def _only_wraps(nest: Nest, flow: Flow) -> bool:
     """Whether a scope does no more by itself than to join the layers in it, as a sum or a concatenation does."""
     named = _named_inner(nest)
-    if not named or _INTERNAL.fullmatch(nest.name.rpartition("/")[2]):
+    if not named or nest.is_control_flow or _INTERNAL.fullmatch(nest.name.rpartition("/")[2]):
         return False
     rest = [inner for inner in nest.inner.values() if inner not in named]
     own = [op for op in (*nest.own, *(op for inner in rest for op in inner.ops)) if op.type not in IDENTITIES]
     if nest.has_own_weights or any(each.has_weights for each in rest) or any(op.type in PRODUCTS for op in own):
         return False
     return flow.live.isdisjoint(own) or sum(inner.has_weights for inner in named) > 1
+
+
+def _only_renames(nest: Nest) -> bool:
+    """Whether a scope holds nothing but Identity ops. A dropout that is switched off is a layer all the same."""
+    return all(op.type in IDENTITIES for op in nest.ops) and "dropout" not in nest.name.lower()
 
 
 def _rename(model: Nest, is_keras: bool) -> None:

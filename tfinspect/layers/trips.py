@@ -75,6 +75,8 @@ def _integer(value: Output, shape_of: ShapeOf, depth: int = 0) -> int | None:
     if op.type == "StridedSlice" and op.num_inputs == 4 and op.attrs.get("shrink_axis_mask") == 1:
         sizes, axis = _sizes(op.input(0), shape_of), _integer(op.input(1), shape_of, depth + 1)
         return sizes[axis] if sizes and axis is not None and -len(sizes) <= axis < len(sizes) else None
+    if op.type in ("Max", "Min", "Cast") and op.num_inputs:  # of one integer, each gives that integer
+        return _integer(op.input(0), shape_of, depth + 1)
     if op.type in _ARITHMETIC and op.num_inputs == 2:
         left, right = (_integer(each, shape_of, depth + 1) for each in op.inputs)
         return None if left is None or right is None else _ARITHMETIC[op.type](left, right)
