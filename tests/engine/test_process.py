@@ -85,7 +85,7 @@ def test_tensorflows_log_shows_only_with_verbose():
     command = [*PROGRAM, "eval", write(build), "y", "-f", "x=1"]
     quiet, verbose = (subprocess.run(command + extra, capture_output=True, text=True) for extra in ([], ["--verbose"]))
     assert (quiet.stderr, "chatter" in verbose.stderr) == ("", True)
-    assert quiet.stdout == verbose.stdout == "y:0\tfloat32\t[]\t-1.0\t\n"
+    assert quiet.stdout == verbose.stdout == "y:0\tfloat32\t[]\t-1.0\t\t\n"
 
 
 def test_the_engine_imports_nothing_from_the_working_folder(run):

@@ -73,10 +73,10 @@ def test_the_registry_gives_a_types_rules():
 
 def test_tensorflow_parses_a_serialized_example():
     features = {"f": (dtypes.FLOAT32, [0.5]), "i": (dtypes.INT64, [1, 2]), "s": (dtypes.STRING, [b"a"])}
-    data = serialize_example(features)
+    data = serialize_example(features, {})
     parsed = tf.io.parse_single_example(data, {k: tf.io.VarLenFeature(str(t)) for k, (t, _) in features.items()})
     assert {k: v.values.numpy().tolist() for k, v in parsed.items()} == {k: v for k, (_, v) in features.items()}
-    assert serialize_example(dict(reversed(features.items()))) == data
+    assert serialize_example(dict(reversed(features.items())), {}) == data
 
 
 @pytest.mark.parametrize("array", [np.arange(6.0).reshape(2, 3), np.array([b"a", b""], object), np.array(True)])

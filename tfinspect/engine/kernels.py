@@ -12,5 +12,6 @@ class ListKernels(NamedTuple):
     types: list[str]
 
     def answer(self, worker: "Worker") -> bytes:
+        worker.load_shipped_ops(" ".join(self.types).encode())
         api = worker.api
         return b"".join(api.take(api.checked(api.GetRegisteredKernelsForOp, type.encode())) for type in self.types)
