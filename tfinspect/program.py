@@ -2,7 +2,6 @@
 
 import gc
 import os
-import shutil
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -95,8 +94,9 @@ def run(words: Sequence[str]) -> int:
 
 
 def _overview() -> str:
-    width = shutil.get_terminal_size((120, 24)).columns
-    listed = "".join(brief(f"  {command.name:<11}{command.summary}", width) + "\n" for command in commands())
+    from tfinspect.shell import help_pages
+
+    listed = help_pages.definitions((command.name, command.summary) for command in commands())
     return (
         "Usage: tfinspect COMMAND MODEL [OPTIONS]\n\n"
         "Look inside a TensorFlow SavedModel, GraphDef or checkpoint.\n\n"

@@ -56,13 +56,15 @@ class Evaluating(Feeding):
         return values
 
     @checked
-    def save_values(self, path: PathLike, values: "Sequence[Value]") -> None:
-        """Write the results of `run` to an .npy or .npz file, under their keys or else their names."""
-        from tfinspect.run.saving import save_arrays
+    def save_values(self, path: PathLike, values: "Sequence[Value]", *, every_iteration: bool = False) -> None:
+        """Write the results of `run` to an .npy or .npz file, under their keys or else their names.
+
+        With `every_iteration`, an .npz file adds KEY#0, KEY#1 and so on for a result in a loop. An .npy stacks them.
+        """
+        from tfinspect.run import saving
 
         values = _results(values)
-        arrays = [(value.key or value.name, value.array) for value in values if value.array is not None]
-        save_arrays(self.writable(path, len(values)), arrays)
+        saving.save_values(self.writable(path, len(values)), values, every_iteration)
 
     @checked
     def expect(

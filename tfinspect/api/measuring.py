@@ -102,13 +102,15 @@ class Measuring(Evaluating):
         from tfinspect.run.inputs import gather
 
         opened, keeps_values = self._opened, bool(wanted.save) or wanted.values
+        if wanted.save:
+            self.writable(wanted.save, 1)
         if chosen["everything"]:
             further = [value for op in guesses.computing(opened.stored) for value in op.outputs]
             request = replace(request, fetches=[*request.fetches, *further])
         job = gather(opened, request)
         listed = self._listed(tracing.observable(job.demand), wanted, chosen)
-        if wanted.save:
-            self.writable(wanted.save, 1 if wanted.first_bad else len(listed))
+        if wanted.save and not wanted.first_bad:
+            self.writable(wanted.save, len(listed))
         if wanted.first_bad and not keeps_values:  # whole values are kept only up to the cap
             job = tracing.with_every_turn(job)
 

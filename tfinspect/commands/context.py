@@ -12,6 +12,7 @@ class Context:
         self.loading: Loading = loading or {}
         self.format: str | None = None  # of the command that is running
         self.loaded: Model | None = None
+        self.last_scope: str | None = None  # where `cd -` goes
 
     def open(self, any_tags: bool = False, weights_only: bool = False) -> Model:
         """The model, which is read on first use. The arguments are those of `load`."""

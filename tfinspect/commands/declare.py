@@ -19,9 +19,10 @@ _MODULES = {
     "summary": "summary",
     "browse": "ls show shapes tree weights",
     "edges": "consumers producers controls path draw",
-    "running": "eval trace profile devices",
+    "evaluating": "eval",
+    "running": "trace profile devices",
     "judging": "check diff",
-    "repl_state": "feed unfeed feeds let device signature cd open",
+    "repl_state": "feed unfeed feeds let device signature cd pwd open",
 }
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 REPL_ONLY = tuple(_MODULES["repl_state"].split())

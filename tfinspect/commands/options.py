@@ -24,7 +24,7 @@ Feeds = Annotated[
         "-f",
         "--feed",
         metavar="NAME=VALUE",
-        help="Feed any output: a literal, zeros, ones, random or @FILE.",
+        help="Feed any output: a literal, zeros, ones, random, random:LOW..HIGH or @FILE.",
         complete="feed",
     ),
 ]

@@ -1,4 +1,4 @@
-"""Commands that run the model."""
+"""Commands that measure a run of the model."""
 
 import json
 from functools import partial
@@ -9,86 +9,10 @@ from tfinspect.api import RunOptions, Selection
 from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Tolerances, Warmup, as_typed, option_of
+from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, option_of
 from tfinspect.errors import UsageError
 from tfinspect.render.report import Report
-from tfinspect.text import brief, count, printable
-
-Expressions = Annotated[
-    tuple[str, ...],
-    Option(metavar="EXPR", help="A name or an expression. Default: the outputs that io shows.", complete="name"),
-]
-
-
-@command(
-    "eval MODEL --fill random",
-    "eval MODEL conv1/Relu -f image=@digit.png --view heatmap",
-    "eval MODEL 'probabilities.argmax()' -f image=@digit.png",
-    columns="name, dtype, shape, value (as JSON), iterations (as JSON, inside a loop or branch), key",
-)
-def eval_(
-    context: Context,
-    expressions: Expressions,
-    feeds: Feeds,
-    how: RunOptions,
-    tolerances: Tolerances,
-    full: Annotated[bool, Option("--full", help="Show every value.")],
-    view: Annotated[
-        str | None,
-        Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values."),
-    ] = None,
-    labels: Annotated[
-        str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
-    ] = None,
-    top: Annotated[int, Option("-k", "--top", metavar="N", help="How many entries topk shows.")] = 5,
-    save: Annotated[
-        str | None,
-        Option(
-            "--save", metavar="FILE", help="Write the results as .npy or .npz, or a picture as .png.", complete="file"
-        ),
-    ] = None,
-    expect: Annotated[
-        str | None,
-        Option("--expect", metavar="FILE", help="Exit 1 unless the results match an earlier --save.", complete="file"),
-    ] = None,
-) -> Report:
-    """The values of outputs and expressions, inside loops too."""
-    model, names = context.model, _labels(labels) if labels else ()
-    is_picture = bool(save and save.lower().endswith(".png"))
-    if save:
-        total = len(expressions or model.io(infer=False).outputs)
-        model.writable(save, None if is_picture else total)
-        if is_picture and total != 1:
-            raise UsageError(f"A picture shows one tensor, and there are {total}. Name one.")
-    from tfinspect.render.reports.values import Look, Values
-
-    values = model.run(expressions or None, as_typed(feeds), **how)
-    for value in values if labels else ():
-        if value.array is not None and value.array.shape[-1:] != (len(names),):
-            fault = f"which is not the last dimension of {printable(value.name)}"
-            notes.note(f"{labels} has {count(len(names), 'label')}, {fault}.")
-    report = Values(values, Look(view or ("topk" if labels else None), full, names, top))
-    for name, detail in model.expect(expect, values, **tolerances, complete=not expressions) if expect else ():
-        notes.note(f"{printable(name)} does not match {expect}: {detail}.")
-        report.status = 1
-    if save and is_picture:
-        from tfinspect.render.pictures import save_picture
-
-        save_picture(values[0].array, view, save)
-    elif save:
-        model.save_values(save, values)
-    return report
-
-
-def _labels(path: str) -> list[str]:
-    """Lines, a JSON list, or a JSON object whose keys are the indices."""
-    text = files.read_text(path)
-    try:
-        parsed = json.loads(text)
-        entries = [parsed[str(index)] for index in range(len(parsed))] if isinstance(parsed, dict) else parsed
-        return [str(entry[-1] if isinstance(entry, list) and entry else entry) for entry in entries]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return text.rstrip("\r\n").splitlines()
+from tfinspect.text import brief, count
 
 
 @command(

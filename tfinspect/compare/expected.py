@@ -1,5 +1,6 @@
 """Holding results to those that an earlier run saved in an .npy or .npz file."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from tfinspect import files
 from tfinspect.errors import UsageError
 from tfinspect.feeds import arrays
 from tfinspect.feeds.slot import UnfitError
+from tfinspect.notes import spelled
 from tfinspect.run.evaluation import Value
+from tfinspect.run.saving import iteration_key
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.tolerance import Tolerance, drift
-from tfinspect.text import some
+from tfinspect.text import count, printable, some
 
 
 class Mismatch(NamedTuple):
@@ -41,6 +44,34 @@ def _as_result(array: Array) -> Array:
     )
 
 
+def _as_saved(array: Array) -> Array:
+    return _as_result(array.astype(bytes)) if array.dtype == object else array
+
+
+def _saved_iterations(expected: Mapping[str, Array], key: str, value: Value) -> dict[str, Array]:
+    """Each iteration by its key, if the file has them. An .npy file has them along an extra first axis."""
+    if not key and value.iterations and expected[key].ndim == value.iterations[0].ndim + 1:
+        return {iteration_key(key, number): expected[key][number, ...] for number in range(len(expected[key]))}
+    keys = itertools.takewhile(expected.__contains__, (iteration_key(key, number) for number in itertools.count()))
+    return {each: expected[each] for each in keys}
+
+
+def _iterations_drift(saved: Sequence[Array], value: Value, tolerance: Tolerance) -> str | None:
+    """The first iteration that differs, or else how their numbers do."""
+    ours = value.iterations or ([] if value.array is None else [value.array])
+    for number, (before, after) in enumerate(zip(saved, ours, strict=False)):
+        if detail := drift(before, _as_saved(after), tolerance):
+            return f"in iteration {number}, {detail}"
+    if value.capped and len(saved) > len(ours):
+        raise UsageError(
+            f"The file has {len(saved):,} iterations of {printable(value.name)}, and the run kept only {len(ours):,}. "
+            f"Add {spelled().option('max_iterations', str(len(saved)))}."
+        )
+    if value.capped or len(saved) != len(ours):
+        return f"it ran {'more than ' * value.capped}{count(len(ours), 'time')}, not {len(saved):,}"
+    return None
+
+
 def mismatches(
     values: Sequence[Value], expected: Mapping[str, Array], tolerance: Tolerance, complete: bool = False
 ) -> list[Mismatch]:
@@ -53,15 +84,17 @@ def mismatches(
     found, unmatched = [], dict.fromkeys(expected)
     for value in values:
         key = next((k for k in (value.key, value.name, value.name.removesuffix(":0"), "") if k in expected), None)
-        if key is not None:
-            unmatched.pop(key, None)
+        iterations = {} if key is None else _saved_iterations(expected, key, value)
+        for each in [] if key is None else [key, *iterations]:
+            unmatched.pop(each, None)
         if key is None:
             detail = None if value.array is None else f"the file has no such result, only {some(expected)}"
         elif value.array is None:
             detail = "it has no value in this run"
+        elif iterations:
+            detail = _iterations_drift(list(iterations.values()), value, tolerance)
         else:
-            ours = _as_result(value.array.astype(bytes)) if value.array.dtype == object else value.array
-            detail = drift(expected[key], ours, tolerance)
+            detail = drift(expected[key], _as_saved(value.array), tolerance)
         if detail:
             found.append(Mismatch(value.key or value.name, detail))
     if complete:

@@ -91,7 +91,7 @@ class Traces(Listing["Trace"]):
         columns: list[Column[Trace]] = [
             *(replace(each, only="table") for each in layer),
             Column("name", lambda trace: trace.name, kind="name", only="tsv" if by_layer else ""),
-            Column("type", lambda trace: trace.output.op.type, TYPE, spare=True),
+            Column("type", lambda trace: trace.output.op.type, TYPE, spare=True, only="tsv" if by_layer else ""),
             Column("dtype", lambda trace: trace.dtype, DTYPE, spare=True),
             Column("shape", lambda trace: shape_text(trace.shape), SHAPE, shown=shape),
             *_stats_columns(lambda trace: trace.stats),
