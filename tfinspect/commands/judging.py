@@ -78,14 +78,25 @@ def check(
     return report
 
 
-@command("diff MODEL other.pb", "diff MODEL other.pb --values --fill random", columns="kind, change, name, detail")
+@command(
+    "diff MODEL other.pb",
+    "diff MODEL other.pb --values --fill random",
+    "diff MODEL other.pb --values --fill random --outputs-only --format github",
+    columns="kind, change, name, detail",
+    formats=(*FORMATS, "github", "junit"),
+)
 def diff(
     context: Context,
     other: Annotated[str, Option(metavar="OTHER", help="The model to compare with.", complete="file")],
     values: Annotated[bool, Option("--values", help="Run both on the same input, and list the outputs that differ.")],
+    outputs_only: Annotated[
+        bool, Option("--outputs-only", help="Compare only the interface and, with --values, the results.")
+    ],
+    unfolded: Annotated[bool, Option("-a", "--all", help="On a terminal, fold nothing.")],
     tolerances: Tolerances,
     feeds: Feeds,
     how: RunOptions,
+    by: Annotated[str, Option("--by", choices=("op", "layer"), help="What a row is.")] = "op",
     other_tags: Annotated[str | None, Option("--other-tags", metavar="A,B", help="As --tags, for OTHER.")] = None,
     other_signature: Annotated[
         str | None, Option("--other-signature", metavar="KEY", help="As --signature, for OTHER.")
@@ -106,6 +117,7 @@ def diff(
     """What changed from MODEL to OTHER? Exit 1 if anything did.
 
     It compares signatures, ops, weights and, with --values, results.
+    Ops pair by name or by structure, and rows use MODEL's names.
     Values are listed in dependency order, so the first is where the two models part.
     """
     from tfinspect.render.reports.changes import Changes
@@ -120,7 +132,10 @@ def diff(
         "checkpoint": other_checkpoint,
     }
     with _load_like(other, loading, context.loading.get("tags")) as second:
-        return Changes(model.diff(second, as_typed(feeds), values=values, save=save, **tolerances, **how))
+        changes = model.diff(
+            second, as_typed(feeds), values=values, save=save, outputs_only=outputs_only, by=by, **tolerances, **how
+        )
+    return Changes(changes, (model.file, other), by_layer=by == "layer", outputs_only=outputs_only, unfolded=unfolded)
 
 
 def _load_like(path: str, loading: Loading, tags: str | None) -> Model:

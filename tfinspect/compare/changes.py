@@ -1,82 +1,131 @@
 """What changed between two models, without running them: signatures, ops, weights and assets."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from tfinspect import notes
-from tfinspect.compare.comparison import Comparison, chosen_keys
-from tfinspect.compare.matching import WEIGHTS
+from tfinspect.compare import interface
+from tfinspect.compare.comparison import Comparison
+from tfinspect.compare.interface import Keys, label, port_name
+from tfinspect.compare.matching import WEIGHTS, without_calls
 from tfinspect.compare.op_differences import op_differences
+from tfinspect.compare.record import KINDS, Change
 from tfinspect.compare.stored_values import WeightComparer
+from tfinspect.compare.whole_layers import LayerNames, WholeLayers, place
+from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
-from tfinspect.signatures import ports
-from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.tolerance import Tolerance
-from tfinspect.text import count
+from tfinspect.text import count, printable
 from tfinspect.variables import weights
 
-_KINDS = ("signature", "op", "weight", "value")
+_Located = tuple[Change, list[Operation]]  # with the ops that it is about
 
 
-class Change(NamedTuple):
-    """One difference, from our model to theirs."""
-
-    kind: str  # "signature", "op", "weight" or "value"
-    change: str  # "added", "removed" or "changed"
-    name: str
-    detail: str
-    arrays: tuple[Array, ...] = ()  # for a value: the two results
+def interface_changes(ours: Opened, theirs: Opened, every_signature: bool) -> list[Change]:
+    """Only what a caller sees: the signatures, or else the guessed inputs and outputs."""
+    changes, keys = _signatures(ours, theirs, every_signature)
+    for pair in keys:
+        old, new = (
+            m.io() if k is None else interface.ports_of(m, k) for m, k in zip((ours, theirs), pair, strict=True)
+        )
+        compare = interface.signature_changes if bool(pair[0]) == bool(pair[1]) else interface.converted_changes
+        changes += compare(old, new)
+    return changes
 
 
 def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every_signature: bool) -> list[Change]:
     """Compares the signatures in use, or with `every_signature` all that the two share."""
-    keys = [chosen_keys(ours, theirs)]
-    changes: list[Change] = []
-    a, b = ours.stored.signatures, theirs.stored.signatures
-    if every_signature and (a or b) and ours.stored.kind == theirs.stored.kind:
-        changes += [Change("signature", "removed", key, "") for key in a if key not in b]
-        changes += [Change("signature", "added", key, "") for key in b if key not in a]
-        keys = [(key, key) for key in a if key in b] or keys
-    values = WeightComparer(ours, theirs, tolerance)
+    changes, keys = _signatures(ours, theirs, every_signature)
+    values, names = WeightComparer(ours, theirs, tolerance), (LayerNames(ours), LayerNames(theirs))
+    reported: set[Hashable] = set()
     with notes.progress("Comparing"):
         for pair in keys:
+            comparison = Comparison(ours, theirs, pair)
+            whole = WholeLayers(comparison, names)
             if pair[0] and pair[1]:
-                changes += _signature_changes(ours, theirs, pair[0], pair[1])
-            changes += _graph_changes(Comparison(ours, theirs, pair), values, tolerance)
+                changes += interface.signature_changes(*comparison.ports)
+            changes += _port_changes(comparison, whole)
+            found = [
+                (change, (change.kind, change.change, without_calls(change.detail), frozenset(map(place, ops))))
+                for change, ops in _graph_changes(comparison, whole, names, values, tolerance)
+            ]
+            changes += [change for change, identity in found if identity not in reported]
+            reported.update(identity for _, identity in found)  # another signature may call the same function
+            if pair == keys[0]:
+                _note_renamed(comparison)
     changes += _asset_changes(ours, theirs)
     if values.unread:
         notes.note(f"The values of {count(values.unread, 'variable')} were not compared: neither model has them.")
-    return sorted(dict.fromkeys(changes), key=lambda change: _KINDS.index(change.kind))
+    return sorted(dict.fromkeys(changes), key=lambda change: KINDS.index(change.kind))
 
 
-def _signature_changes(ours: Opened, theirs: Opened, our_key: str, their_key: str) -> Iterator[Change]:
-    old, new = (ports.of_signature(m.stored, m.stored.signatures[k]) for m, k in ((ours, our_key), (theirs, their_key)))
-    for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
-        was, now = ({port.key: f"{port.dtype} {shape_text(port.shape)}" for port in side} for side in (before, after))
-        for key in was | now:
-            if was.get(key) != now.get(key):
-                change = "added" if key not in was else "removed" if key not in now else "changed"
-                detail = " became ".join(filter(None, (was.get(key), now.get(key))))
-                yield Change("signature", change, f"{our_key}/{key}", f"{noun} {detail}")
+def _signatures(ours: Opened, theirs: Opened, every_signature: bool) -> tuple[list[Change], list[Keys]]:
+    """The signatures that came or went, and those to compare, with the one in use first."""
+    chosen, a, b = interface.chosen_keys(ours, theirs), ours.stored.signatures, theirs.stored.signatures
+    if not (every_signature and ours.stored.kind == theirs.stored.kind):
+        return [], [chosen]
+    changes = [Change("signature", "removed", key, "") for key in a if key not in b]
+    changes += [Change("signature", "added", key, "") for key in b if key not in a]
+    shared: list[Keys] = [(key, key) for key in a if key in b]
+    return changes, sorted(shared, key=lambda pair: pair != chosen) or [chosen]
 
 
-def _graph_changes(comparison: Comparison, values: WeightComparer, tolerance: Tolerance) -> Iterator[Change]:
+def _port_changes(comparison: Comparison, whole: WholeLayers) -> Iterator[Change]:
+    """Ports that lead to other ops than they did, and without a signature, those that callers must name anew."""
+    (ours, theirs), (old, new) = comparison.sides, comparison.ports
+    for noun, pairs in (("input", comparison.inputs), ("output", comparison.outputs)):
+        for a, b in pairs:
+            if a.output and b.output:
+                x, y = ours.source(a.output), theirs.source(b.output)
+                if x.op in comparison.pairs and y.op in comparison.twins and whole.is_rewired(x, y):
+                    detail = f"the {noun} was {x.name}, and is {comparison.our_name(y)}"
+                    yield Change("signature", "changed", port_name(old, label(a)), detail)
+    if not (ours.loose or old.signature or new.signature):
+        for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
+            ends = {port.output.op for port in after if port.output}
+            for op in dict.fromkeys(port.output.op for port in before if port.output):
+                if (twin := comparison.pairs.get(op)) and twin in ends and twin.name != op.name:
+                    yield Change("signature", "changed", op.name, f"the {noun} is now named {twin.name}")
+
+
+def _graph_changes(
+    comparison: Comparison,
+    whole: WholeLayers,
+    names: tuple[LayerNames, LayerNames],
+    values: WeightComparer,
+    tolerance: Tolerance,
+) -> Iterator[_Located]:
     (ours, theirs), pairs = comparison.sides, comparison.pairs
     for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
-        if not {a.type, b.type} <= WEIGHTS and (detail := "; ".join(op_differences(a, b, comparison, tolerance))):
-            yield Change("op", "changed", a.name, detail)
-        if content := values.difference(a, b):
-            yield Change("weight", "changed", a.name, content)
-    for side, matched, change in ((ours, pairs.keys(), "removed"), (theirs, set(pairs.values()), "added")):
+        differences = () if {a.type, b.type} <= WEIGHTS else op_differences(a, b, comparison, whole, tolerance)
+        for kind, detail in (("op", "; ".join(differences)), ("weight", values.difference(a, b))):
+            if detail:
+                yield Change(kind, "changed", a.name, detail, layer=names[0].of(a)), [a, b]
+    yield from whole.changes()
+    kept: dict[str | None, str | None] = {}  # from their names of layers to ours
+    if len(pairs) < len(theirs.ops):
+        kept = {names[1].of(b): names[0].of(a) for a, b in pairs.items() if a.type not in WEIGHTS} | {None: None}
+    for side, matched, change in ((ours, pairs, "removed"), (theirs, comparison.twins, "added")):
         read = {value.op for op in side.ops.values() for value in side.inputs(op)} if side.loose else None
-        for op in (op for op in side.ops.values() if op not in matched):
+        for op in (op for op in side.ops.values() if op not in matched and not whole.holds(op)):
+            layer = names[0].of(op) if side is ours else kept.get(names[1].of(op)) or names[1].of(op)
             if op.type not in WEIGHTS:
-                yield Change("op", change, op.name, op.type)
+                yield Change("op", change, op.name, op.type, layer=layer), [op]
             elif read is None or op in read:
                 for weight in weights.weights_among([op]):
-                    yield Change("weight", change, op.name, f"{weight.dtype} {shape_text(weight.shape)}")
+                    detail = f"{weight.dtype} {shape_text(weight.shape)}"
+                    yield Change("weight", change, op.name, detail, layer=layer), [op]
+
+
+def _note_renamed(comparison: Comparison) -> None:
+    ours, theirs = ({op: name for name, op in side.ops.items()} for side in comparison.sides)
+    computing = ((a, b) for a, b in comparison.pairs.items() if a.num_inputs and a.type != "ReadVariableOp")
+    if not comparison.sides[0].loose and (
+        renamed := [(ours[a], theirs[b]) for a, b in computing if ours[a] != theirs[b]]
+    ):
+        old, new = map(printable, renamed[0])
+        notes.note(f"Paired {count(len(renamed), 'op')} by structure, under other names: {old} is {new}.")
 
 
 def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:

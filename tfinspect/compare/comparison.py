@@ -1,6 +1,9 @@
-"""Choosing which ops of two models to compare: those that a signature of each needs."""
+"""Choosing which ops of two models to compare, those that a signature of each needs, and which with which."""
 
-from tfinspect.compare.matching import Side, pair_up
+from tfinspect.compare.interface import Keys, paired_ports, ports_of
+from tfinspect.compare.likeness import Checksums, likenesses
+from tfinspect.compare.matching import WEIGHTS, Pairs, Side, pair_by_name
+from tfinspect.compare.structure import Wired, pair_by_structure
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation, Output
@@ -10,23 +13,57 @@ from tfinspect.variables.resources import is_resource
 
 
 class Comparison:
-    """Two models' ops for one signature each. `pairs` maps our ops to theirs.
+    """Two models' ops for one signature each. `pairs` maps our ops to theirs, and `twins` theirs to ours.
 
     If the two are of different kinds, or only one is frozen, they are compared loosely: see `Side`.
     """
 
-    def __init__(self, ours: Opened, theirs: Opened, keys: tuple[str | None, str | None]) -> None:
+    def __init__(self, ours: Opened, theirs: Opened, keys: Keys) -> None:
         self.models = (ours, theirs)
         has_variables = [not VARIABLES.isdisjoint(each.stored.graph.body.types) for each in self.models]
         loose = ours.stored.kind != theirs.stored.kind or has_variables[0] != has_variables[1]
         self.sides = [Side(_compared_ops(each, key, loose), loose) for each, key in zip(self.models, keys, strict=True)]
-        self.pairs = pair_up(*self.sides)
+        self.ports = old, new = ports_of(ours, keys[0]), ports_of(theirs, keys[1])
+        self.inputs, self.outputs = paired_ports(old.inputs, new.inputs), paired_ports(old.outputs, new.outputs)
+        self._ends = [
+            (self.sides[0].source(a.output), self.sides[1].source(b.output))
+            for a, b in self.inputs + self.outputs
+            if a.output and b.output
+        ]
+        self.pairs = self._best_pairs()
+        self.twins = {b: a for a, b in self.pairs.items()}
 
+    def our_name(self, theirs: Output) -> str:
+        """What our model calls one of their outputs, if it has that op."""
+        return Output(self.twins.get(theirs.op, theirs.op), theirs.index).name
 
-def chosen_keys(ours: Opened, theirs: Opened) -> tuple[str | None, str | None]:
-    """The signature in use in each model. If theirs has none in use, but has ours, that one."""
-    a, b = (each.names.signature.key if each.names.signature else None for each in (ours, theirs))
-    return (a, a if a in theirs.stored.signatures and b is None else b)
+    def _best_pairs(self) -> Pairs:
+        """By name, by structure, or by structure and the weights' values: the first that fits, or else the best."""
+        tried = [pair_by_name(*self.sides)]
+        checksums = [Checksums(model) for model in self.models]
+        ends = [(a.op, b.op) for a, b in self._ends]
+        misfits = [self._misfits(tried[0])]
+        for known in ([None, None], checksums):
+            if misfits[-1]:
+                ours, theirs = (Wired(s, likenesses(s, each)) for s, each in zip(self.sides, known, strict=True))
+                tried.append(pair_by_structure(ours, theirs, ends))
+                misfits.append(self._misfits(tried[-1]))
+        if not misfits[-1]:
+            return tried[-1]
+        old, new = checksums
+        reweighted = [sum(old.of(a) != new.of(b) for a, b in pairs.items() if a.type in WEIGHTS) for pairs in tried]
+        return tried[min(range(len(tried)), key=lambda at: misfits[at] + reweighted[at])]
+
+    def _misfits(self, pairs: Pairs) -> int:
+        """How many ops have no partner, or one of another type, and how many edges lead elsewhere."""
+        ours, theirs = self.sides
+        total = len(ours.ops) + len(theirs.ops) - 2 * len(pairs)
+        edges = list(self._ends)
+        for a, b in pairs.items():
+            total += ours.type(a) != theirs.type(b) and not {a.type, b.type} <= WEIGHTS
+            edges += zip(ours.inputs(a), theirs.inputs(b), strict=False)
+            edges += ((x, y) for x, y in zip(ours.results(a), theirs.results(b), strict=False) if x.op in pairs)
+        return total + sum(pairs.get(x.op) is not y.op or x.index != y.index for x, y in edges)
 
 
 def _compared_ops(opened: Opened, key: str | None, loose: bool) -> list[Operation]:

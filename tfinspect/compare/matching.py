@@ -1,4 +1,4 @@
-"""Pairing the ops of two models, past the names that differ between exports of one model."""
+"""The ops of a model as they are compared, and pairing those of two models by name."""
 
 import re
 from collections import Counter
@@ -14,6 +14,19 @@ WEIGHTS = VARIABLES | {"Const"}
 _INCIDENTAL = re.compile(r"(?<![^/])((Stateful)?PartitionedCall(_\d+)?|_\d+)/|(?<=_init)\d+(?=/)")
 _NUMBERED = re.compile(r"(Const|Variable|unknown|hash_table)(_\d+)?")
 _SEEN_THROUGH = HANDS_ON | {"ReadVariableOp", "NoOp", "_SwitchN"}
+_SERIAL = re.compile(r"(_\d+)+(?=[/#]|$)")
+
+Pairs = dict[Operation, Operation]  # from our ops to theirs
+
+
+def without_calls(text: str) -> str:
+    """A name, or a sentence with names in it, less the calls that TensorFlow wraps a model in."""
+    return re.sub(r"(?<![^/ ])(Stateful)?PartitionedCall(_\d+)?/", "", text)
+
+
+def stem(name: str) -> str:
+    """A name without the numbers that make it unique: `dense_2/add_1` is `dense/add`."""
+    return _SERIAL.sub("", name)
 
 
 class Side:
@@ -26,6 +39,7 @@ class Side:
     def __init__(self, ops: Iterable[Operation], loose: bool) -> None:
         self.loose = loose
         self.ops: dict[str, Operation] = {}
+        self._inputs: dict[Operation, list[Output]] = {}
         seen: Counter[str] = Counter()
         for op in ops:
             if not self._is_transparent(op):
@@ -57,8 +71,21 @@ class Side:
 
     def inputs(self, op: Operation) -> list[Output]:
         """The sources of an op's inputs. A loose Gather has no axis, as ResourceGather has none."""
-        inputs = op.inputs[:2] if self.loose and self.type(op) == "Gather" else op.inputs
-        return [self.source(value) for value in inputs]
+        if op not in self._inputs:
+            inputs = op.inputs[:2] if self.loose and self.type(op) == "Gather" else op.inputs
+            self._inputs[op] = [self.source(value) for value in inputs]
+        return self._inputs[op]
+
+    def results(self, op: Operation) -> list[Output]:
+        """The sources of what the op's bodies return, as those of a loop or a branch do."""
+        return [self.source(value) for body in op.bodies for value in body.results]
+
+    def home(self, op: Operation) -> tuple[Operation | None, str]:
+        """The nearest compared op that runs this one in a body, and the role of that body."""
+        for graph in op.graph.lineage():
+            if graph.caller and graph.call and not self._is_transparent(graph.caller):
+                return graph.caller, graph.call.role
+        return None, ""
 
     def type(self, op: Operation) -> str:
         """The op's type, with one name for those that freezing exchanges."""
@@ -74,9 +101,9 @@ class Side:
         return (self.loose and op.type in _SEEN_THROUGH) or (bool(op.bodies) and op.bodies[0].kind in opened)
 
 
-def pair_up(ours: Side, theirs: Side) -> dict[Operation, Operation]:
+def pair_by_name(ours: Side, theirs: Side) -> Pairs:
     """Ops pair by name. Weights, and inputs if the sides are loose, also pair by the place where they are read."""
-    pairs: dict[Operation, Operation] = {}
+    pairs: Pairs = {}
     taken: set[Operation] = set()
 
     def join(a: Operation, b: Operation) -> None:
@@ -101,9 +128,7 @@ def pair_up(ours: Side, theirs: Side) -> dict[Operation, Operation]:
     return pairs
 
 
-def _pair_renamed(
-    ours: Side, theirs: Side, pairs: dict[Operation, Operation], join: Callable[[Operation, Operation], None]
-) -> None:
+def _pair_renamed(ours: Side, theirs: Side, pairs: Pairs, join: Callable[[Operation, Operation], None]) -> None:
     """Freezing may rename ops. Pair those of one type that read the same things, starting from a lone input."""
     inputs = [[op for op in side.ops.values() if op.type in PLACEHOLDERS] for side in (ours, theirs)]
     if len(inputs[0]) == len(inputs[1]) == 1:

@@ -1,10 +1,12 @@
-"""How two paired ops differ: in type, inputs, device or attributes."""
+"""How two paired ops differ: in type, wiring, device or attributes."""
 
 from collections.abc import Iterator
 
 from tfinspect.compare.comparison import Comparison
+from tfinspect.compare.whole_layers import WholeLayers
 from tfinspect.formats.tensorflow.attrs import Constant
 from tfinspect.formats.tensorflow.declared_attrs import ComparableAttr, attrs_with_defaults
+from tfinspect.graph.calls import is_arg
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.tolerance import Tolerance, drift
@@ -13,7 +15,9 @@ from tfinspect.text import count
 _INCIDENTAL_ATTRS = frozenset(("shared_name", "debug_name", "config_proto", "config", "executor_type", "token"))
 
 
-def op_differences(a: Operation, b: Operation, comparison: Comparison, tolerance: Tolerance) -> Iterator[str]:
+def op_differences(
+    a: Operation, b: Operation, comparison: Comparison, whole: WholeLayers, tolerance: Tolerance
+) -> Iterator[str]:
     """Each difference between our op `a` and their op `b`, in words."""
     (ours, theirs), pairs = comparison.sides, comparison.pairs
     if ours.type(a) != theirs.type(b) and not (a.calls and b.calls and not a.calls[0].attr):
@@ -22,15 +26,15 @@ def op_differences(a: Operation, b: Operation, comparison: Comparison, tolerance
     if len(before) != len(after):
         yield f"{count(len(before), 'input')} became {len(after)}"
     for slot, (x, y) in enumerate(zip(before, after, strict=False)):
-        if (pairs[x.op] is not y.op or x.index != y.index) if x.op in pairs else x.name != y.name:
-            yield f"input {slot} was {x.name}, and is {y.name}"
+        if whole.is_rewired(x, y):
+            yield f"input {slot} was {x.name}, and is {comparison.our_name(y)}"
+    yield from _body_differences(a, b, comparison, whole)
     if not ours.loose:
-        waits = [
-            {pairs.get(op, op).name for op in a.control_inputs if not op.bodies},
-            {op.name for op in b.control_inputs if not op.bodies},
-        ]
-        if waits[0] != waits[1]:
-            yield f"control inputs changed: {', '.join(sorted(waits[0] ^ waits[1]))}"
+        waited, waits = ([c for c in op.control_inputs if not c.bodies and not whole.holds(c)] for op in (a, b))
+        was_named = {(op in pairs, op.name) for op in waited}
+        is_named = {(op in comparison.twins, comparison.twins.get(op, op).name) for op in waits}
+        if was_named != is_named:
+            yield f"control inputs changed: {', '.join(sorted({name for _, name in was_named ^ is_named}))}"
         if a.device != b.device:
             yield f"the device '{a.device}' became '{b.device}'"
     if a.type == b.type:
@@ -44,6 +48,22 @@ def op_differences(a: Operation, b: Operation, comparison: Comparison, tolerance
                     yield f"in {name}, {detail}"
             else:
                 yield f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
+
+
+def _body_differences(a: Operation, b: Operation, comparison: Comparison, whole: WholeLayers) -> Iterator[str]:
+    """How the two differ in the loop or branch that they lie in, and in what their own bodies return."""
+    (ours, theirs), pairs = comparison.sides, comparison.pairs
+    (old, old_role), (new, new_role) = ours.home(a), theirs.home(b)
+    if (old and pairs.get(old), old_role) != (new, new_role):
+        places = (f"{op.name}/{role}" if op else "the top level" for op, role in ((old, old_role), (new, new_role)))
+        yield "it moved from {} to {}".format(*places)
+    if is_arg(a) and is_arg(b) and a.position != b.position:
+        yield f"argument {a.position} became argument {b.position}"
+    for before, after in zip(a.bodies, b.bodies, strict=False):
+        for slot, (x, y) in enumerate(zip(before.results, after.results, strict=False)):
+            x, y = ours.source(x), theirs.source(y)
+            if x.op in pairs and whole.is_rewired(x, y):
+                yield f"result {slot} of {before.prefix[:-1]} was {x.name}, and is {comparison.our_name(y)}"
 
 
 def _tensor_difference(was: Constant, now: Constant, tolerance: Tolerance) -> str | None:

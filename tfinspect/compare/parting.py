@@ -1,13 +1,19 @@
-"""Running two models on the same input, to find where their values part."""
+"""Running two models on the same input, to find where their values part, or only how far their outputs moved."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 
 from tfinspect import notes
-from tfinspect.compare.changes import Change
-from tfinspect.compare.comparison import Comparison, chosen_keys
+from tfinspect.compare.comparison import Comparison
+from tfinspect.compare.interface import chosen_keys, label, paired_ports
 from tfinspect.compare.matching import WEIGHTS, Side
+from tfinspect.compare.record import Change
+from tfinspect.compare.top_class import Agreement, agreement
+from tfinspect.errors import UsageError
+from tfinspect.graph.calls import origin
 from tfinspect.model import Output
+from tfinspect.notes import spelled
 from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
@@ -15,64 +21,113 @@ from tfinspect.run.request import Request
 from tfinspect.run.tracing import observable, watching
 from tfinspect.signatures.ports import Port
 from tfinspect.tensors.tolerance import Tolerance, drift
-from tfinspect.text import count, printable
+from tfinspect.text import count, printable, some
 
 
-def value_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance) -> list[Change]:
-    """The outputs that differ, in dependency order. Random ops draw the same numbers in both models."""
-    request = replace(request, seeded=True)
-    comparison = Comparison(ours, theirs, chosen_keys(ours, theirs))
-    our_ports, their_ports = ours.ports(), theirs.ports()
-    ends = _paired(our_ports.inputs, their_ports.inputs) | _paired(our_ports.outputs, their_ports.outputs)
+class _TwoRuns:
+    """A job for each model, on the same feeds. Random ops draw the same numbers in both."""
 
-    def counterpart(output: Output) -> Output | None:
-        op = comparison.pairs.get(output.op)
-        return ends.get(output) or (Output(op, output.index) if op and output.index < op.num_outputs else None)
+    def __init__(self, ours: Opened, theirs: Opened, request: Request) -> None:
+        self._ours, self._theirs = ours, theirs
+        old, new = ours.ports(), theirs.ports()
+        self.outputs = paired_ports(old.outputs, new.outputs)
+        ports = paired_ports(old.inputs, new.inputs) + self.outputs
+        self.ends = {a.output: b.output for a, b in ports if a.output and b.output}
+        self._request = replace(request, seeded=True)
+        self.job = gather(ours, self._request)
+        given = {
+            twin: fed.array
+            for output, fed in self.job.feeds.items()
+            if (twin := self.counterpart(output) or theirs.stored.output(output.name))
+        }
+        self._request = replace(self._request, options={**request.options, "shapes": {}})
+        self.their_job = gather(theirs, replace(self._request, fetches=theirs.default_outputs(), feeds=given))
 
-    job = gather(ours, request)
-    given = {
-        twin: fed.array for o, fed in job.feeds.items() if (twin := counterpart(o) or theirs.stored.output(o.name))
-    }
-    request = replace(request, options={**request.options, "shapes": {}})
-    their_job = gather(theirs, replace(request, fetches=theirs.default_outputs(), feeds=given))
-    plain = Side((), loose=True)
+    def counterpart(self, output: Output) -> Output | None:
+        if output in self.ends:
+            return self.ends[output]
+        op = self._comparison.pairs.get(output.op)
+        return Output(op, output.index) if op and output.index < op.num_outputs else None
 
-    def run_both(inside_compiled: bool) -> tuple[list[Value], list[Value]]:
-        reachable = set(observable(their_job.demand, inside_compiled))
+    def values(self, pairs: list[tuple[Output, Output]]) -> list[tuple[Value, Value]]:
+        ours = replace(self._request, fetches=[a for a, _ in pairs], feeds=self.job.feeds)
+        theirs = replace(self._request, fetches=[b for _, b in pairs], feeds=self.their_job.feeds)
+        return list(zip(evaluate(self._ours, ours), evaluate(self._theirs, theirs), strict=True))
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return Comparison(self._ours, self._theirs, chosen_keys(self._ours, self._theirs))
+
+
+def value_changes(
+    ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance, in_layers: bool = False
+) -> list[Change]:
+    """The outputs of ops that differ, in dependency order. With `in_layers`, the note names a layer."""
+    runs, plain = _TwoRuns(ours, theirs, request), Side((), loose=True)
+
+    def run_both(inside_compiled: bool) -> dict[Output, tuple[Value, Value]]:
+        reachable = set(observable(runs.their_job.demand, inside_compiled))
         shared = {
             output: other
-            for output in observable(job.demand, inside_compiled)
-            if (other := counterpart(output)) in reachable and other
-            if output in ends or plain.source(output).op.type not in WEIGHTS
+            for output in observable(runs.job.demand, inside_compiled)
+            if (other := runs.counterpart(output)) in reachable and other
+            if output in runs.ends or plain.source(output).op.type not in WEIGHTS
         }
-        return (
-            evaluate(ours, replace(request, fetches=list(shared), feeds=job.feeds)),
-            evaluate(theirs, replace(request, fetches=list(shared.values()), feeds=their_job.feeds)),
-        )
+        return dict(zip(shared, runs.values(list(shared.items())), strict=True))
 
-    before, after = watching([job.demand, their_job.demand], run_both)
-    differing = [(a, b, *found) for a, b in zip(before, after, strict=True) if (found := _difference(a, b, tolerance))]
+    values = watching([runs.job.demand, runs.their_job.demand], run_both)
+    returned = {port.output: port for port, _ in runs.outputs}
+    differing = [(output, *found) for output, (a, b) in values.items() if (found := _difference(a, b, tolerance))]
     changes = [
-        Change("value", "changed", a.name, detail, () if a.array is None or b.array is None else (a.array, b.array))
-        for _, run in groupby(differing, lambda each: each[0].iterations is None)
-        for a, b, _, detail in sorted(run, key=lambda each: each[2])  # in a loop, the earliest iteration comes first
+        _change(ours, output, *values[output], detail, returned.get(output))
+        for _, run in groupby(differing, lambda each: values[each[0]][0].iterations is None)
+        for output, _, detail in sorted(run, key=lambda each: each[1])  # in a loop, the earliest iteration comes first
     ]
-    parting = f"The models part at {printable(changes[0].name)}." if changes else "All agree."
-    notes.note(f"Compared the values of {count(len(before), 'output')}. {parting}")
+    parting = "All agree."
+    if changes:
+        parting = f"The models part at {printable((in_layers and changes[0].layer) or changes[0].name)}."
+    notes.note(f"Compared the values of {count(len(values), 'output')}. {parting}")
     return changes
 
 
-def _paired(ours: list[Port], theirs: list[Port]) -> dict[Output, Output]:
-    """Ports pair by key or by name. If that leaves one on each side, those two pair."""
-    others = {label: port for port in theirs for label in (port.name.removesuffix(":0"), port.key) if label}
-    pairs = [(port, others.get(port.key or "") or others.get(port.name.removesuffix(":0"))) for port in ours]
-    alone, unused = (
-        [port for port, other in pairs if not other],
-        [p for p in theirs if all(p is not o for _, o in pairs)],
+def output_changes(ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance) -> list[Change]:
+    """The results that differ. Nothing inside is watched, so each model runs as `eval` runs it."""
+    runs = _TwoRuns(ours, theirs, request)
+    shared = [(port, port.output, other.output) for port, other in runs.outputs if port.output and other.output]
+    if not shared:
+        old, new = (some(map(label, model.ports().outputs)) for model in (ours, theirs))
+        raise UsageError(
+            f"The models have no output in common: one returns {old}, and the other {new}. "
+            f"Leave out {spelled().name('outputs_only')} to compare the values inside."
+        )
+    changes, remarks = [], []
+    for (port, output, _), (a, b) in zip(shared, runs.values([each[1:] for each in shared]), strict=True):
+        if found := _difference(a, b, tolerance):
+            changes.append(_change(ours, output, a, b, found[1], port))
+        elif classes := _top_class(port, a, b):
+            remarks.append(f" In {printable(label(port))}, {classes}.")
+    verdict = f"They differ in {some(change.output for change in changes)}." if changes else "All agree."
+    notes.note(f"Compared the values of {count(len(shared), 'output')}. {verdict}{''.join(remarks[:3])}")
+    return changes
+
+
+def _change(ours: Opened, output: Output, a: Value, b: Value, detail: str, port: Port | None) -> Change:
+    layer = ours.layers.of(output.op) or ours.layers.of(origin(output).op)
+    classes = _top_class(port, a, b) if port else None
+    return Change(
+        "value",
+        "changed",
+        a.name,
+        f"{detail}; {classes}" if classes else detail,
+        () if a.array is None or b.array is None else (a.array, b.array),
+        layer.name if layer else None,
+        label(port) if port else None,
+        classes.same / classes.rows if classes else None,
     )
-    if len(alone) == len(unused) == 1:
-        pairs.append((alone[0], unused[0]))
-    return {a.output: b.output for a, b in pairs if b and a.output and b.output}
+
+
+def _top_class(port: Port, a: Value, b: Value) -> Agreement | None:
+    return None if a.array is None or b.array is None else agreement(label(port), a.dtype, a.array, b.array)
 
 
 def _difference(a: Value, b: Value, tolerance: Tolerance) -> tuple[int, str] | None:

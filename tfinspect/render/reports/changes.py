@@ -1,10 +1,13 @@
-"""The report of `diff`."""
+"""The report of `diff`, also as GitHub annotations and as JUnit XML."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from tfinspect.api import Change
+from tfinspect.render import ci_formats
 from tfinspect.render.report import Column, Listing
-from tfinspect.text import count
+from tfinspect.render.screen import BAD, GOOD, Line, Screen
+from tfinspect.text import count, printable
 
 _COLUMNS: list[Column[Change]] = [
     Column("kind", lambda change: change.kind, "dim"),
@@ -12,15 +15,108 @@ _COLUMNS: list[Column[Change]] = [
     Column("name", lambda change: change.name, kind="name"),
     Column("detail", lambda change: change.detail, kind="prose"),
 ]
+_STYLES = {"removed": "red", "added": "green", "changed": "yellow"}
+_CALLS = re.compile(r"(?<= )((Stateful)?PartitionedCall(_\d+)?/)+")
+_MOST_SHOWN = 8  # of one kind, on a terminal
 
 
 class Changes(Listing[Change]):
-    def __init__(self, changes: Sequence[Change]) -> None:
+    def __init__(
+        self,
+        changes: Sequence[Change],
+        models: tuple[str, str] = ("", ""),
+        *,
+        by_layer: bool = False,
+        outputs_only: bool = False,
+        unfolded: bool = False,
+    ) -> None:
         super().__init__(
             changes,
             _COLUMNS,
-            lambda change: {column.title: column.cell(change) for column in _COLUMNS},
+            self._record,
             footer=count(len(changes), "difference") if changes else "No differences.",
             name=lambda change: change.name,
         )
+        self._models, self._by_layer, self._outputs_only, self._unfolded = models, by_layer, outputs_only, unfolded
         self.status = int(bool(changes))
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        """A terminal gets where the models part, how far the outputs moved, and the first few changes of each kind."""
+        if not (screen.terminal and self.items):
+            yield from super().lines(screen)
+            return
+        values = [change for change in self.items if change.kind == "value"]
+        outputs = [change for change in values if change.output]
+        first = [] if self._outputs_only else values[:1]
+        sections = [("Outputs that moved", outputs)] + [
+            (f"{kind.capitalize()}s", [change for change in self.items if change.kind == kind])
+            for kind in ("signature", "op", "weight")
+        ]
+        inner = [change for change in values[len(first) :] if not change.output]
+        if self._unfolded:
+            sections.append(("Other values", inner))
+        most = None if self._unfolded else _MOST_SHOWN
+        shown = first + [change for _, changes in sections for change in changes[:most] if not change.output]
+        yield from screen.share_prefix([change.name for change in shown])
+        for change in first:
+            where = f"  in the layer {printable(change.layer)}" if change.layer not in (None, change.name) else ""
+            yield [("The models part at ", "bold"), (screen.short(change.name), BAD), (where, "dim")]
+            yield from screen.wrapped(change.detail, indent="  ")
+            if not outputs:
+                yield [("No output that both return has moved.", GOOD)]
+        for title, changes in sections:
+            if changes:
+                yield [(title, "bold")]
+                yield from _entries(changes[:most], screen)
+            if folded := len(changes) - len(changes[:most]):
+                yield [(f"  and {folded:,} more", "dim")]
+        yield from screen.wrapped(self._ending(sections, inner), "dim")
+
+    def text(self, format: str) -> str:
+        if format == "junit":
+            cases = [
+                ci_formats.Case(f"{_title(change)} {change.name}", change.kind, _sentence(change), fails=True)
+                for change in self.items
+            ]
+            return ci_formats.junit("diff", {" against ".join(self._models): cases})
+        # GitHub shows only a step's first annotations, so the first value and the outputs come before other values.
+        first = next((change for change in self.items if change.kind == "value"), None)
+        ordered = sorted(self.items, key=lambda c: 0 if c is first or c.output else 2 if c.kind == "value" else 1)
+        return "".join(ci_formats.annotation("error", self._models[1], _title(c), _sentence(c)) for c in ordered)
+
+    def _record(self, change: Change) -> dict[str, object]:
+        record = {column.title: column.cell(change) for column in _COLUMNS}
+        if self._by_layer:
+            record["layer"] = change.layer
+        added = {"output": change.output, "top_class_agreement": change.top_class_agreement}
+        return record | {key: value for key, value in added.items() if value is not None}
+
+    def _ending(self, sections: list[tuple[str, list[Change]]], inner: list[Change]) -> str:
+        if self._unfolded or not (inner or any(len(changes) > _MOST_SHOWN for _, changes in sections)):
+            return self.footer
+        among = f", {len(inner):,} of them in {'other layers' if self._by_layer else 'other values'}" if inner else ""
+        grouping = "" if self._by_layer or self._outputs_only else ", and --by layer groups them"
+        return f"{self.footer}{among}. --all lists them all{grouping}."
+
+
+def _entries(changes: Sequence[Change], screen: Screen) -> Iterator[Line]:
+    """Details stand beside the names if they all fit there, and else under them, across the whole width."""
+    names = [printable(change.output) if change.output else screen.short(change.name) for change in changes]
+    details = [printable(_CALLS.sub("", change.detail)) for change in changes]
+    width = max(map(len, names))
+    beside = len("  removed  ") + width + 2 + max(map(len, details)) <= screen.width
+    for change, name, detail in zip(changes, names, details, strict=True):
+        line = [(f"  {change.change:<7}  ", _STYLES[change.change]), (name, "")]
+        if beside:
+            yield [*line, (" " * (width - len(name) + 2) + detail, "")]
+        else:
+            yield line
+            yield from screen.wrapped(detail, indent="    ") if detail else ()
+
+
+def _title(change: Change) -> str:
+    return f"{change.kind} {change.change}"
+
+
+def _sentence(change: Change) -> str:
+    return f"{change.output or change.name}: {change.detail or _title(change)}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tfinspect.api import Finding
+from tfinspect.render import ci_formats
 from tfinspect.render.report import Column, Listing
 from tfinspect.render.screen import BAD, GOOD, WARN, Line, Screen
 from tfinspect.text import count, printable
@@ -49,40 +50,16 @@ class Findings(Listing[Finding]):
             yield [verdict, (printable(model), "bold"), (f": {totals}", "")]
 
     def text(self, format: str) -> str:
-        return self._junit() if format == "junit" else "".join(map(self._annotation, self.items))
+        if format == "junit":
+            return ci_formats.junit("check", {model: [*map(self._case, own)] for model, own in self._by_model.items()})
+        return "".join(ci_formats.annotation(each.level, each.model, each.rule, _sentence(each)) for each in self.items)
 
     def _fails(self, finding: Finding) -> bool:
         return self._strict or finding.level == "error"
 
-    def _annotation(self, finding: Finding) -> str:
-        def data(text: str) -> str:
-            return printable(text).replace("%", "%25")
-
-        def field(text: str) -> str:
-            return data(text).replace(":", "%3A").replace(",", "%2C")
-
-        return f"::{finding.level} file={field(finding.model)},title={finding.rule}::{data(_sentence(finding))}\n"
-
-    def _junit(self) -> str:
-        from xml.etree import ElementTree
-
-        suites = ElementTree.Element("testsuites", name="tfinspect check")
-        for model, findings in self._by_model.items():
-            name, failures = printable(model), str(sum(map(self._fails, findings)))
-            suite = ElementTree.SubElement(
-                suites, "testsuite", name=name, tests=str(len(findings) or 1), failures=failures
-            )
-            if not findings:
-                ElementTree.SubElement(suite, "testcase", classname=name, name="check")
-            for finding in findings:
-                title, sentence = printable(f"{finding.rule} {finding.op or ''}".strip()), printable(_sentence(finding))
-                case = ElementTree.SubElement(suite, "testcase", classname=name, name=title)
-                if self._fails(finding):
-                    ElementTree.SubElement(case, "failure", type=finding.rule, message=sentence).text = sentence
-                else:
-                    ElementTree.SubElement(case, "system-out").text = f"warning: {sentence}"
-        ElementTree.indent(suites)
-        return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(suites).decode("ascii") + "\n"
+    def _case(self, finding: Finding) -> ci_formats.Case:
+        title = f"{finding.rule} {finding.op or ''}".strip()
+        return ci_formats.Case(title, finding.rule, _sentence(finding), self._fails(finding))
 
 
 def _sentence(finding: Finding) -> str:
