@@ -44,7 +44,7 @@ def test_by_layer(run, paths):
 
 
 def test_outputs_only_and_the_top_class(run, paths):
-    old, new = (tf.nn.softmax(np.float32(ROWS) + [shift, 0, 0]).numpy().argmax(1) for shift in (0, 3))
+    old, new = (tf.nn.softmax(np.add(ROWS, [shift, 0, 0])).numpy().argmax(1) for shift in (0, 3))
     assert run("diff", *paths, "--outputs-only", "--json").json == []
     [change] = run("diff", *paths, "--outputs-only", *FEED, "--json").json
     assert (change["name"], change["top_class_agreement"]) == ("y:0", (old == new).mean())
