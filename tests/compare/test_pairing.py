@@ -141,3 +141,40 @@ def test_a_random_graph_equals_its_renumbered_copy_and_differs_from_a_rewired_on
     assert rows(run, ours, graph("b.pb", 3)) == []
     [(kind, change, name)] = rows(run, ours, graph("c.pb", 3, rewired=5))
     assert (kind, change, name.split("/")[0]) == ("op", "changed", "block_5")
+
+
+@pytest.mark.parametrize("flags", [(), ("--outputs-only",)])
+def test_renumbered_random_ops_draw_alike(run, flags):
+    def noisy(name):
+        def build():
+            x = placeholder((1, 3))
+            with tf.name_scope(name):
+                x += tf.random.uniform((3,))
+            tf.identity(x, "y")
+
+        return write(build, f"{name}.pb")
+
+    assert rows(run, noisy("noise"), noisy("noise_1"), *FEED, *flags) == []
+
+
+@pytest.mark.parametrize("activation", ["relu", None])
+def test_a_layer_with_inner_scopes_stays_whole_when_all_weights_are_new(run, activation):
+    def export(path, *activations):
+        layers = [keras.layers.Dense(4, each) for each in activations]
+        keras.Sequential([keras.Input((2, 4), name="x"), *layers]).export(path, verbose=False)
+        return path
+
+    found = rows(run, export("a", "relu", None), export("b", "relu", activation, None))
+    assert [change for kind, change, _ in found if (kind, change) != ("weight", "changed")] == ["added"]
+
+
+def test_ops_that_nothing_reads_pair_by_their_order(run):
+    def graph(path, first):
+        def build():
+            for number in range(3):
+                tf.constant(number, name=f"setting_{first + number}/unused")
+            tf.identity(dense(placeholder((1, 3)), f"dense_{first}", 1), "y")
+
+        return write(build, path)
+
+    assert rows(run, graph("a.pb", 1), graph("b.pb", 2)) == []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfinspect.compare.matching import without_calls
+from tfinspect.compare.layer_names import name_inside
 from tfinspect.compare.record import Change
 from tfinspect.run.opened import Opened
 
@@ -30,18 +30,13 @@ def by_layer(changes: Sequence[Change], ours: Opened) -> list[Change]:
 def _of_values(group: list[Change], handed_on: set[str]) -> list[Change]:
     """A layer is judged by what the model returns of it, or else by what it hands on, or else by its first value."""
     first = group[0]
-    inside = first._replace(detail=f"inside it, at {_part_name(first)}, {first.detail}")
+    inside = first._replace(detail=f"inside it, at {name_inside(first.layer, first.name)}, {first.detail}")
     chosen = [each for each in group if each.output] or [each for each in group if each.name in handed_on][:1]
     return [each._replace(name=first.layer or "") for each in chosen or [inside]]
 
 
 def _of_parts(group: list[Change]) -> Change:
-    parts = [f"{_part_name(each)} {each.change}: {each.detail}" for each in group[:_MOST_PARTS]]
+    parts = [f"{name_inside(each.layer, each.name)} {each.change}: {each.detail}" for each in group[:_MOST_PARTS]]
     if len(group) > _MOST_PARTS:
         parts.append(f"and {len(group) - _MOST_PARTS:,} more")
     return group[0]._replace(change="changed", name=group[0].layer or "", detail="; ".join(parts))
-
-
-def _part_name(change: Change) -> str:
-    """An op's name inside its layer."""
-    return f"/{without_calls(change.name)}".split(f"/{change.layer}/", 1)[-1].removeprefix("/")

@@ -7,11 +7,12 @@ from tfinspect import notes
 from tfinspect.compare import interface
 from tfinspect.compare.comparison import Comparison
 from tfinspect.compare.interface import Keys, label, port_name
+from tfinspect.compare.layer_names import place
 from tfinspect.compare.matching import WEIGHTS, without_calls
 from tfinspect.compare.op_differences import op_differences
 from tfinspect.compare.record import KINDS, Change
 from tfinspect.compare.stored_values import WeightComparer
-from tfinspect.compare.whole_layers import LayerNames, WholeLayers, place
+from tfinspect.compare.whole_layers import WholeLayers
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import shape_text
@@ -37,18 +38,18 @@ def interface_changes(ours: Opened, theirs: Opened, every_signature: bool) -> li
 def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every_signature: bool) -> list[Change]:
     """Compares the signatures in use, or with `every_signature` all that the two share."""
     changes, keys = _signatures(ours, theirs, every_signature)
-    values, names = WeightComparer(ours, theirs, tolerance), (LayerNames(ours), LayerNames(theirs))
+    values = WeightComparer(ours, theirs, tolerance)
     reported: set[Hashable] = set()
     with notes.progress("Comparing"):
         for pair in keys:
             comparison = Comparison(ours, theirs, pair)
-            whole = WholeLayers(comparison, names)
+            whole = WholeLayers(comparison)
             if pair[0] and pair[1]:
                 changes += interface.signature_changes(*comparison.ports)
             changes += _port_changes(comparison, whole)
             found = [
                 (change, (change.kind, change.change, without_calls(change.detail), frozenset(map(place, ops))))
-                for change, ops in _graph_changes(comparison, whole, names, values, tolerance)
+                for change, ops in _graph_changes(comparison, whole, values, tolerance)
             ]
             changes += [change for change, identity in found if identity not in reported]
             reported.update(identity for _, identity in found)  # another signature may call the same function
@@ -90,13 +91,9 @@ def _port_changes(comparison: Comparison, whole: WholeLayers) -> Iterator[Change
 
 
 def _graph_changes(
-    comparison: Comparison,
-    whole: WholeLayers,
-    names: tuple[LayerNames, LayerNames],
-    values: WeightComparer,
-    tolerance: Tolerance,
+    comparison: Comparison, whole: WholeLayers, values: WeightComparer, tolerance: Tolerance
 ) -> Iterator[_Located]:
-    (ours, theirs), pairs = comparison.sides, comparison.pairs
+    (ours, theirs), pairs, names = comparison.sides, comparison.pairs, comparison.layers
     for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
         differences = () if {a.type, b.type} <= WEIGHTS else op_differences(a, b, comparison, whole, tolerance)
         for kind, detail in (("op", "; ".join(differences)), ("weight", values.difference(a, b))):

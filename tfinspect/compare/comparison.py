@@ -1,7 +1,8 @@
 """Choosing which ops of two models to compare, those that a signature of each needs, and which with which."""
 
 from tfinspect.compare.interface import Keys, paired_ports, ports_of
-from tfinspect.compare.likeness import Checksums, likenesses
+from tfinspect.compare.layer_names import LayerNames
+from tfinspect.compare.likeness import Checksums
 from tfinspect.compare.matching import WEIGHTS, Pairs, Side, pair_by_name
 from tfinspect.compare.structure import Wired, pair_by_structure
 from tfinspect.graph.needs import Needs
@@ -19,7 +20,7 @@ class Comparison:
     """
 
     def __init__(self, ours: Opened, theirs: Opened, keys: Keys) -> None:
-        self.models = (ours, theirs)
+        self.models, self.layers = (ours, theirs), (LayerNames(ours), LayerNames(theirs))
         has_variables = [not VARIABLES.isdisjoint(each.stored.graph.body.types) for each in self.models]
         loose = ours.stored.kind != theirs.stored.kind or has_variables[0] != has_variables[1]
         self.sides = [Side(_compared_ops(each, key, loose), loose) for each, key in zip(self.models, keys, strict=True)]
@@ -45,7 +46,7 @@ class Comparison:
         misfits = [self._misfits(tried[0])]
         for known in ([None, None], checksums):
             if misfits[-1]:
-                ours, theirs = (Wired(s, likenesses(s, each)) for s, each in zip(self.sides, known, strict=True))
+                ours, theirs = (Wired(self.sides[at], self.layers[at], known[at]) for at in (0, 1))
                 tried.append(pair_by_structure(ours, theirs, ends))
                 misfits.append(self._misfits(tried[-1]))
         if not misfits[-1]:

@@ -1,9 +1,8 @@
 """Pairing and comparing what two models take and return."""
 
-import re
 from collections.abc import Iterator
 
-from tfinspect.compare.matching import stem
+from tfinspect.compare.matching import numbers, stem
 from tfinspect.compare.record import Change
 from tfinspect.run.opened import Opened
 from tfinspect.signatures import ports
@@ -32,9 +31,9 @@ def paired_ports(ours: list[Port], theirs: list[Port]) -> list[tuple[Port, Port]
     """Ports pair by key or by name, or in order where only their numbers differ. A last one on each side pairs too."""
     found: dict[int, Port] = {}
     families: dict[str, tuple[list[int], list[Port]]] = {}
-    for at in sorted(range(len(ours)), key=lambda at: _numbers(ours[at])):
+    for at in sorted(range(len(ours)), key=lambda at: numbers(label(ours[at]))):
         families.setdefault(stem(label(ours[at])), ([], []))[0].append(at)
-    for port in sorted(theirs, key=_numbers):
+    for port in sorted(theirs, key=lambda port: numbers(label(port))):
         families.setdefault(stem(label(port)), ([], []))[1].append(port)
     for places, others in families.values():
         if len(places) == len(others):
@@ -50,10 +49,6 @@ def paired_ports(ours: list[Port], theirs: list[Port]) -> list[tuple[Port, Port]
     if len(ours) - len(found) == len(unused) == 1:
         found[next(at for at in range(len(ours)) if at not in found)] = unused.popitem()[1]
     return [(ours[at], found[at]) for at in sorted(found)]
-
-
-def _numbers(port: Port) -> list[int]:
-    return [int(digits) for digits in re.findall(r"_(\d{1,18})", label(port))]
 
 
 def signature_changes(old: Ports, new: Ports) -> Iterator[Change]:

@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tfinspect.compare.matching import WEIGHTS, Side, stem
+from tfinspect.compare.layer_names import LayerNames, name_inside
+from tfinspect.compare.matching import WEIGHTS, Side, numbers, stem
 from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.graph.calls import is_arg
 from tfinspect.model import Operation
@@ -17,10 +18,10 @@ from tfinspect.variables import weights
 class Likeness(NamedTuple):
     """An op's marks, from the surest to the weakest. Ops that share a mark may pair; None is shared with no op."""
 
-    learned: Hashable  # the values of the parameters that its scope reads, and its place in that scope
+    learned: Hashable  # the values of the parameters that its layer reads, and its role there
     own_learned: Hashable  # those of the parameters that it reads itself
-    same_scope: Hashable  # its stem, in a scope with the same ops and the same shapes of weights
-    renamed_scope: Hashable  # the same, whatever the scope is called
+    same_layer: Hashable  # its role in a layer of the same stem, with the same ops and the same shapes of weights
+    renamed_layer: Hashable  # the same, whatever the layer is called
     stem_and_shapes: Hashable
     stem: Hashable
     type: Hashable
@@ -50,37 +51,50 @@ class Checksums:
         return None
 
 
-def likenesses(side: Side, checksums: Checksums | None) -> dict[Operation, Likeness]:
-    """The marks of each op. Without `checksums`, those that go by values are None."""
-    plain = Side((), loose=True)
-    shapes, values = {}, {}
-    scopes: dict[str, list[tuple[str, Operation]]] = {}
-    for name, op in side.ops.items():
-        read = [source.op for value in op.inputs if (source := plain.source(value)).op.type in WEIGHTS]
-        shapes[op] = tuple(weight.shape for weight in weights.weights_among(read))
-        values[op] = tuple(filter(None, map(checksums.of, read))) if checksums else ()
-        scope, _, leaf = name.rpartition("/")
-        if op.type not in WEIGHTS:
-            scopes.setdefault(scope, []).append((leaf, op))
-    # A weight pairs with whichever is read in its place.
-    found = {op: Likeness(None, None, *["weight"] * 5) for op in side.ops.values() if op.type in WEIGHTS}
-    for scope, members in scopes.items():
-        contents = hash(frozenset(Counter((side.type(op), shapes[op]) for _, op in members).items()))
-        learned = tuple(sorted(value for _, op in members for value in values[op]))
-        scope_values, scope_stem = hash(learned), stem(scope)
-        for leaf, op in members:
+class Likenesses:
+    """The marks of a side's ops. Without `checksums`, those that go by values are None."""
+
+    def __init__(self, side: Side, layers: LayerNames, checksums: Checksums | None) -> None:
+        self._side, self._checksums = side, checksums
+        # A weight pairs with whichever is read in its place.
+        self.marks = {op: Likeness(None, None, *["weight"] * 5) for op in side.ops.values() if op.type in WEIGHTS}
+        self.layer_mates: dict[Operation, list[Operation]] = {}
+        members: dict[tuple[bool, str], list[tuple[str, Operation]]] = {}
+        for name, op in side.ops.items():
+            if op.type not in WEIGHTS:
+                layer = layers.of(op)
+                scope = layer or name.rpartition("/")[0]
+                members.setdefault((bool(layer), scope), []).append((name_inside(scope, name), op))
+        for (is_layer, scope), named in members.items():
+            self._mark(scope, sorted(named, key=lambda each: numbers(each[0])))
+            if is_layer:
+                ops = [op for _, op in named]
+                self.layer_mates |= dict.fromkeys(ops, ops)
+
+    def _mark(self, scope: str, named: list[tuple[str, Operation]]) -> None:
+        """An op's role is its stem and type, and which of those in its layer it is."""
+        side, plain = self._side, Side((), loose=True)
+        seen: Counter[Hashable] = Counter()
+        facts = []
+        for name, op in named:
+            read = [source.op for value in op.inputs if (source := plain.source(value)).op.type in WEIGHTS]
+            shapes = tuple(weight.shape for weight in weights.weights_among(read))
+            values = tuple(filter(None, map(self._checksums.of, read))) if self._checksums else ()
             kind = (side.home(op)[1], op.position) if is_arg(op) else side.type(op)
-            name = (scope_stem, stem(leaf), kind)
-            found[op] = Likeness(
-                learned=(leaf, kind, scope_values) if learned else None,
-                own_learned=(kind, values[op]) if values[op] else None,
-                same_scope=(name, contents),
-                renamed_scope=(leaf, kind, contents),
-                stem_and_shapes=(name, shapes[op]),
-                stem=name,
+            seen[family := (stem(name), kind)] += 1
+            facts.append((op, kind, family, (family, seen[family]), shapes, values))
+        form = hash(frozenset((role, shapes) for *_, role, shapes, _ in facts))
+        learned = frozenset((role, values) for *_, role, _, values in facts if values)
+        for op, kind, family, role, shapes, values in facts:
+            self.marks[op] = Likeness(
+                learned=(role, form, hash(learned)) if learned else None,
+                own_learned=(kind, values) if values else None,
+                same_layer=(stem(scope), role, form),
+                renamed_layer=(role, form),
+                stem_and_shapes=(stem(scope), family, shapes),
+                stem=(stem(scope), family),
                 type=kind,
             )
-    return found
 
 
 def sure_names(side: Side) -> dict[str, Operation]:

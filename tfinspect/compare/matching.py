@@ -29,6 +29,11 @@ def stem(name: str) -> str:
     return _SERIAL.sub("", name)
 
 
+def numbers(name: str) -> list[list[int]]:
+    """What orders the names of one stem as they were made."""
+    return [[int(digits) for digits in re.findall(r"_(\d{1,18})", part)] for part in name.split("/")]
+
+
 class Side:
     """One model's ops under names without their calls.
 

@@ -12,7 +12,7 @@ from tfinspect.compare.record import Change
 from tfinspect.compare.top_class import Agreement, agreement
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
-from tfinspect.model import Output
+from tfinspect.model import Operation, Output
 from tfinspect.notes import spelled
 from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.inputs import gather
@@ -33,7 +33,7 @@ class _TwoRuns:
         self.outputs = paired_ports(old.outputs, new.outputs)
         ports = paired_ports(old.inputs, new.inputs) + self.outputs
         self.ends = {a.output: b.output for a, b in ports if a.output and b.output}
-        self._request = replace(request, seeded=True)
+        self._request = replace(request, seeded=self._seed_name)
         self.job = gather(ours, self._request)
         given = {
             twin: fed.array
@@ -53,6 +53,11 @@ class _TwoRuns:
         ours = replace(self._request, fetches=[a for a, _ in pairs], feeds=self.job.feeds)
         theirs = replace(self._request, fetches=[b for _, b in pairs], feeds=self.their_job.feeds)
         return list(zip(evaluate(self._ours, ours), evaluate(self._theirs, theirs), strict=True))
+
+    def _seed_name(self, op: Operation) -> str:
+        """The name that a random op shares with its partner. If it has none, its own less the outer scopes."""
+        op = self._comparison.twins.get(op, op)
+        return "/".join(op.name.split("/")[-3:])
 
     @cached_property
     def _comparison(self) -> Comparison:

@@ -5,11 +5,12 @@ pairing can only add rows to a diff: every pair is compared afterwards, its wiri
 """
 
 import heapq
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from itertools import count
 
-from tfinspect.compare.likeness import Likeness, sure_names
-from tfinspect.compare.matching import WEIGHTS, Pairs, Side, stem
+from tfinspect.compare.layer_names import LayerNames
+from tfinspect.compare.likeness import Checksums, Likeness, Likenesses, sure_names
+from tfinspect.compare.matching import WEIGHTS, Pairs, Side, numbers, stem
 from tfinspect.graph.calls import is_arg
 from tfinspect.graph.order import dependency_order
 from tfinspect.model import Operation, Output
@@ -22,8 +23,9 @@ _BY_STEM = Likeness._fields.index("stem")
 class Wired:
     """One side's ops, with their marks and their edges in both directions."""
 
-    def __init__(self, side: Side, marks: Mapping[Operation, Likeness]) -> None:
-        self.side, self.marks = side, marks
+    def __init__(self, side: Side, layers: LayerNames, checksums: Checksums | None) -> None:
+        likenesses = Likenesses(side, layers, checksums)
+        self.side, self.marks, self.layer_mates = side, likenesses.marks, likenesses.layer_mates
         self.names = {op: name for name, op in side.ops.items()}
         self.ordered = dependency_order(side.ops.values())
         self.reads = {op: [*side.inputs(op), *side.results(op)] for op in self.ordered}
@@ -72,6 +74,18 @@ class _Pairing:
         self._turns = count()
 
     def join(self, a: Operation, b: Operation) -> None:
+        """Pair two ops. If they have one role in layers of one form, those layers pair whole."""
+        if a in self.pairs or b in self._taken:
+            return
+        self._add(a, b)
+        ours, theirs = self._ours, self._theirs
+        if ours.marks[a].renamed_layer == theirs.marks[b].renamed_layer:
+            roles = {theirs.marks[op].renamed_layer: op for op in theirs.layer_mates.get(b, ())}
+            for op in ours.layer_mates.get(a, ()):
+                if other := roles.get(ours.marks[op].renamed_layer):
+                    self._add(op, other)
+
+    def _add(self, a: Operation, b: Operation) -> None:
         if a not in self.pairs and b not in self._taken:
             self.pairs[a] = b
             self._taken.add(b)
@@ -129,15 +143,22 @@ class _Pairing:
             self.spread()
 
     def join_unread(self) -> None:
-        """What is left pairs by name, unless it serves an op that has no partner: then it came or went with that."""
-        for name, a in self._ours.side.ops.items():
-            b = self._theirs.side.ops.get(name)
-            if b and a not in self.pairs and b not in self._taken:
-                ours = [reader in self.pairs for reader, *_ in self._ours.readers.get(a, ())]
-                theirs = [reader in self._taken for reader, *_ in self._theirs.readers.get(b, ())]
-                if all(ours + theirs) and (a.type == b.type or not ours + theirs):
+        """The rest pair by stem and order, or by name, unless they came or went with an op that reads them."""
+        before, after = (
+            _grouped(
+                (stem(name), op)
+                for name, op in sorted(wired.side.ops.items(), key=lambda each: numbers(each[0]))
+                if op not in paired and all(reader in paired for reader, *_ in wired.readers.get(op, ()))
+            )
+            for wired, paired in ((self._ours, self.pairs), (self._theirs, self._taken))
+        )
+        for key, ops in before.items():
+            others = after.get(key, [])
+            named = {self._theirs.names[op]: op for op in others}
+            for at, a in enumerate(ops):
+                if b := others[at] if len(ops) == len(others) else named.get(self._ours.names[a]):
                     self.join(a, b)
-                    self.spread()
+        self.spread()
 
     def _neighbours(self, a: Operation, upstream: bool) -> list[list[tuple[Hashable, Operation]]]:
         """On each side, the ops next to a pair that have no partner yet, each with the edge that leads there."""

@@ -1,42 +1,14 @@
 """Layers that only one of two models has. Each is one change, with its ops, its weights and the edges around it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tfinspect.compare.comparison import Comparison
-from tfinspect.compare.matching import WEIGHTS, Side, without_calls
+from tfinspect.compare.matching import Side, without_calls
 from tfinspect.compare.record import Change
-from tfinspect.model import Body, Operation, Output
-from tfinspect.run.opened import Opened
+from tfinspect.model import Operation, Output
 from tfinspect.text import count, some
 from tfinspect.variables import weights
-
-if TYPE_CHECKING:
-    from tfinspect.layers.layer import Layer
-
-Place = tuple[Body, int]  # where an op is stored, whichever call it is seen through
-
-
-def place(op: Operation) -> Place:
-    return op.graph.body, op.position
-
-
-class LayerNames:
-    """The layer of an op, also in another signature's call of the same function."""
-
-    def __init__(self, opened: Opened) -> None:
-        self._opened = opened
-
-    def of(self, op: Operation) -> str | None:
-        layer = self._opened.layers.of(op) or self._by_place.get(place(op))
-        return layer.name if layer else None
-
-    @cached_property
-    def _by_place(self) -> dict[Place, Layer]:
-        return {place(op): layer for layer in self._opened.layers.all for op in layer.ops}
 
 
 class _Lone(NamedTuple):
@@ -46,8 +18,8 @@ class _Lone(NamedTuple):
 
 
 class WholeLayers:
-    def __init__(self, comparison: Comparison, names: tuple[LayerNames, LayerNames]) -> None:
-        self._comparison, self._names = comparison, names
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, self._names = comparison, comparison.layers
         self._lone = [*self._find(0), *self._find(1)]
         self._ops = {op for layer in self._lone for op in layer.ops}
 
@@ -69,10 +41,10 @@ class WholeLayers:
         """A change for each layer, with the ops that it stands for. Its neighbours go by our model's names."""
         for name, ops, which in self._lone:
             side, own = self._comparison.sides[which], set(ops)
-            types = dict.fromkeys(op.type for op in ops if op.type not in WEIGHTS and op.type != "ReadVariableOp")
+            layer = self._names[which].layer(ops[0])
             sources = [value.op for op in ops for value in side.inputs(op) if value.op not in own]
             readers = [op for op in side.ops.values() if op not in own and any(v.op in own for v in side.inputs(op))]
-            parts = [f"a layer of {some(types or dict.fromkeys(op.type for op in ops))}"]
+            parts = [f"a layer ({layer.kind})" if layer and layer.kind else "a layer"]
             if parameters := weights.parameters(ops):
                 parts.append(count(parameters, "parameter"))
             for word, near in (("after", sources), ("before", readers)):

@@ -16,7 +16,7 @@ _COLUMNS: list[Column[Change]] = [
     Column("detail", lambda change: change.detail, kind="prose"),
 ]
 _STYLES = {"removed": "red", "added": "green", "changed": "yellow"}
-_CALLS = re.compile(r"(?<= )((Stateful)?PartitionedCall(_\d+)?/)+")
+_CALLS = re.compile(r"(?<![^ ])((Stateful)?PartitionedCall(_\d+)?/)+")
 _MOST_SHOWN = 8  # of one kind, on a terminal
 
 
@@ -57,6 +57,7 @@ class Changes(Listing[Change]):
             sections.append(("Other values", inner))
         most = None if self._unfolded else _MOST_SHOWN
         shown = first + [change for _, changes in sections for change in changes[:most] if not change.output]
+        shown = [change for change in shown if change.change != "added"]
         yield from screen.share_prefix([change.name for change in shown])
         for change in first:
             where = f"  in the layer {printable(change.layer)}" if change.layer not in (None, change.name) else ""
@@ -94,14 +95,14 @@ class Changes(Listing[Change]):
     def _ending(self, sections: list[tuple[str, list[Change]]], inner: list[Change]) -> str:
         if self._unfolded or not (inner or any(len(changes) > _MOST_SHOWN for _, changes in sections)):
             return self.footer
-        among = f", {len(inner):,} of them in {'other layers' if self._by_layer else 'other values'}" if inner else ""
+        among = f", counting {count(len(inner), 'other value')}" if inner else ""
         grouping = "" if self._by_layer or self._outputs_only else ", and --by layer groups them"
         return f"{self.footer}{among}. --all lists them all{grouping}."
 
 
 def _entries(changes: Sequence[Change], screen: Screen) -> Iterator[Line]:
     """Details stand beside the names if they all fit there, and else under them, across the whole width."""
-    names = [printable(change.output) if change.output else screen.short(change.name) for change in changes]
+    names = [_shown_name(change, screen) for change in changes]
     details = [printable(_CALLS.sub("", change.detail)) for change in changes]
     width = max(map(len, names))
     beside = len("  removed  ") + width + 2 + max(map(len, details)) <= screen.width
@@ -112,6 +113,13 @@ def _entries(changes: Sequence[Change], screen: Screen) -> Iterator[Line]:
         else:
             yield line
             yield from screen.wrapped(detail, indent="    ") if detail else ()
+
+
+def _shown_name(change: Change, screen: Screen) -> str:
+    """What was added is not in the model by which a screen shortens names."""
+    if change.change == "added":
+        return printable(_CALLS.sub("", change.name))
+    return printable(change.output) if change.output else screen.short(change.name)
 
 
 def _title(change: Change) -> str:
