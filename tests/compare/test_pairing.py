@@ -178,3 +178,15 @@ def test_ops_that_nothing_reads_pair_by_their_order(run):
         return write(build, path)
 
     assert rows(run, graph("a.pb", 1), graph("b.pb", 2)) == []
+
+
+def test_renumbered_keys_are_reported_and_their_values_still_pair(run):
+    def export(path, first):
+        return saved_v2(lambda _, x: {f"head_{first}": tf.sin(x), f"head_{first + 1}": tf.cos(x)}, path=path)
+
+    paths = export("a", 9), export("b", 10)
+    for flags in ([], ["--outputs-only"]):
+        assert rows(run, *paths, "--values", "-f", "x=[1]", *flags) == [
+            ("signature", "removed", "serving_default/head_9"),
+            ("signature", "added", "serving_default/head_11"),
+        ]

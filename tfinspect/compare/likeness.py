@@ -66,13 +66,13 @@ class Likenesses:
                 scope = layer or name.rpartition("/")[0]
                 members.setdefault((bool(layer), scope), []).append((name_inside(scope, name), op))
         for (is_layer, scope), named in members.items():
-            self._mark(scope, sorted(named, key=lambda each: numbers(each[0])))
+            self._mark(scope, sorted(named, key=lambda each: numbers(each[0])), is_layer)
             if is_layer:
                 ops = [op for _, op in named]
                 self.layer_mates |= dict.fromkeys(ops, ops)
 
-    def _mark(self, scope: str, named: list[tuple[str, Operation]]) -> None:
-        """An op's role is its stem and type, and which of those in its layer it is."""
+    def _mark(self, scope: str, named: list[tuple[str, Operation]], is_layer: bool) -> None:
+        """An op's role is its stem and type, and in a layer, which of those it is."""
         side, plain = self._side, Side((), loose=True)
         seen: Counter[Hashable] = Counter()
         facts = []
@@ -81,7 +81,7 @@ class Likenesses:
             shapes = tuple(weight.shape for weight in weights.weights_among(read))
             values = tuple(filter(None, map(self._checksums.of, read))) if self._checksums else ()
             kind = (side.home(op)[1], op.position) if is_arg(op) else side.type(op)
-            seen[family := (stem(name), kind)] += 1
+            seen[family := (stem(name), kind)] += is_layer
             facts.append((op, kind, family, (family, seen[family]), shapes, values))
         form = hash(frozenset((role, shapes) for *_, role, shapes, _ in facts))
         learned = frozenset((role, values) for *_, role, _, values in facts if values)

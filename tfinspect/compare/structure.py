@@ -138,7 +138,7 @@ class _Pairing:
         )
         for a in (op for op in self._ours.computing if op not in self.pairs):
             for place in places(a, self._ours, self.pairs.get):
-                if len(others := free.get(place, ())) == 1:
+                if len(others := free.get(place, [])) == 1:
                     self.join(a, others[0])
             self.spread()
 
@@ -178,7 +178,7 @@ class _Pairing:
         ours = _grouped(((edge, self._ours.marks[op][mark]), op) for edge, op in before)
         theirs = _grouped(((edge, self._theirs.marks[op][mark]), op) for edge, op in after)
         for key, ops in ours.items():
-            if len(ops) == len(others := theirs.get(key, ())) == 1:
+            if len(ops) == len(others := theirs.get(key, [])) == 1:
                 self.join(ops[0], others[0])
 
 
