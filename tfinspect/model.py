@@ -11,7 +11,8 @@ from tfinspect import limits
 from tfinspect.errors import LimitError, OutOfRangeError, UsageError
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
-from tfinspect.text import count, some
+from tfinspect.text import count, printable, some
+from tfinspect.viewable import Records, viewable
 
 Attributes = Mapping[str, Any]  # each op type has attributes of its own types
 Edge = tuple[int, int]  # an op's position in its body, and an output or input index
@@ -141,6 +142,7 @@ class Output:
 _NO_LAYOUT = Layout((), (), {}, {}, False)
 
 
+@viewable
 class Operation:
     """One op. Its inputs, consumers and control edges are those of the graph that it is stored in."""
 
@@ -261,7 +263,11 @@ class Operation:
         return lists[name]
 
     def __repr__(self) -> str:
-        return f"<Operation {self.name!r} {self.type}>"
+        return f"<Operation {self.name!r} {printable(self.type)}>"
+
+
+class OperationList(Records[Operation]):
+    """The ops that `ls` lists."""
 
 
 class Graph:

@@ -22,8 +22,10 @@ from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.stats import Stats, stats_of
 from tfinspect.text import printable, some
 from tfinspect.variables.readable import readable_type
+from tfinspect.viewable import Records, headlined
 
 
+@headlined
 @dataclass
 class Value:
     """What a run gave for one output."""
@@ -39,6 +41,10 @@ class Value:
     @cached_property
     def stats(self) -> Stats | None:
         return None if self.array is None else stats_of(self.array)
+
+
+class ValueList(Records[Value]):
+    """What a run gave for each fetch."""
 
 
 def evaluate(opened: Opened, request: Request) -> list[Value]:

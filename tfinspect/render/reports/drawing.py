@@ -42,7 +42,7 @@ class Drawing(Report):
         return {"nodes": nodes, "edges": edges}
 
     def rows(self) -> Iterator[Sequence[str]]:
-        return ((arrow.source.name, arrow.target.name, _edge_label(arrow)) for arrow in self._sketch.arrows)
+        return ((arrow.source.name, arrow.target.name, edge_label(arrow)) for arrow in self._sketch.arrows)
 
     def names(self) -> Iterator[str]:
         return (box.name for box in self._sketch.boxes)
@@ -56,10 +56,14 @@ class Drawing(Report):
     def text(self, format: str) -> str:
         return "\n".join(self._dot() if format == "dot" else self._mermaid()) + "\n"
 
+    def picture(self, format: str, seconds: float | None = None) -> bytes:
+        """As "svg", "png" or "pdf". Graphviz is ended if it takes more than `seconds`."""
+        return _graphviz(self.text("dot"), format, seconds)
+
     def save(self, path: str, format: str | None) -> None:
         suffix = Path(path).suffix.lower()
         if suffix in _PICTURES:
-            content = _graphviz(self.text("dot"), suffix[1:])
+            content = self.picture(suffix[1:])
         elif chosen := (format if format in ("dot", "mermaid") else _TEXT_FORMATS.get(suffix)):
             content = self.text(chosen).encode()
         else:
@@ -100,7 +104,7 @@ class Drawing(Report):
             )
             yield f"  {id} [label={_dot_text(self._label(box))}" + (f', fillcolor="{fill}"];' if fill else "];")
         for arrow in self._sketch.arrows:
-            style = f"label={_dot_text([' ' + _edge_label(arrow)])}" if arrow.value else "style=dashed"
+            style = f"label={_dot_text([' ' + edge_label(arrow)])}" if arrow.value else "style=dashed"
             yield f"  {self._ids[arrow.source]} -> {self._ids[arrow.target]} [{style}];"
         yield "}"
 
@@ -115,11 +119,11 @@ class Drawing(Report):
                 else f"  {id}[[{_mermaid_text(self._label(box))}]]"
             )
         for arrow in self._sketch.arrows:
-            link = f"-->|{_mermaid_text([_edge_label(arrow)])}|" if arrow.value else "-.->"
+            link = f"-->|{_mermaid_text([edge_label(arrow)])}|" if arrow.value else "-.->"
             yield f"  {self._ids[arrow.source]} {link} {self._ids[arrow.target]}"
 
 
-def _edge_label(arrow: Arrow) -> str:
+def edge_label(arrow: Arrow) -> str:
     return shape_text(arrow.value.shape) if arrow.value else "control"
 
 
@@ -134,19 +138,22 @@ def _mermaid_text(lines: list[str]) -> str:
     return '"' + "<br/>".join(inert) + '"'
 
 
-def _graphviz(dot: str, format: str) -> bytes:
+def _graphviz(dot: str, format: str, seconds: float | None) -> bytes:
     import subprocess
 
     program = shutil.which("dot")
     if program is None:
         raise RunError(
             f"Drawing {format.upper()} needs Graphviz, and its dot program is not on PATH. Install it "
-            "(apt install graphviz, or brew install graphviz), or write text with --format dot or mermaid."
+            "(apt install graphviz, or brew install graphviz), or write text with tfinspect draw --format dot "
+            "or mermaid."
         )
-    with notes.progress("Drawing"):
-        done = subprocess.run([program, f"-T{format}"], input=dot.encode(), capture_output=True)
+    draw_less = f"Draw less, with {notes.spelled().name('depth')} or a name."
+    try:
+        with notes.progress("Drawing"):
+            done = subprocess.run([program, f"-T{format}"], input=dot.encode(), capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise RunError(f"Graphviz took more than {seconds} seconds. {draw_less}") from None
     if done.returncode:
-        raise RunError(
-            f"Graphviz failed: {brief(done.stderr.decode(errors='replace'), 200)}. Draw less, with --depth or a NAME."
-        )
+        raise RunError(f"Graphviz failed: {brief(done.stderr.decode(errors='replace'), 200)}. {draw_less}")
     return done.stdout

@@ -1,0 +1,130 @@
+"""The HTML view of each record. It shows what is known already: it starts no TensorFlow, and runs nothing."""
+
+from collections.abc import Iterator
+from functools import singledispatch
+
+from tfinspect import api, notes
+from tfinspect.render.notebook import markup
+from tfinspect.render.notebook.figures import sketch_figure, tensor_figure
+from tfinspect.render.notebook.headlines import headline
+from tfinspect.render.notebook.markup import Page
+from tfinspect.render.reports.changes import Changes
+from tfinspect.render.reports.measures import FirstBad, Traces, cost_listing
+from tfinspect.render.reports.model_facts import KIND_NAMES, InfoReport
+from tfinspect.render.reports.ops import OpDetail, op_listing
+from tfinspect.render.reports.values import Look, Values
+from tfinspect.text import count
+from tfinspect.viewable import viewing
+
+_MOST_OPS = 30_000  # of a model whose view is its info
+_MOST_VALUES = 12
+_ENOUGH = 200_000  # characters of HTML, after which no further value is shown
+_SLICE = "[{}]"
+_STORED_SHAPES = "Only the shapes that the file states are shown. After model.shapes(), views have the inferred ones."
+
+
+def html_of(record: object) -> str:
+    """An error, such as that of a file that was replaced meanwhile, is shown in the view's place."""
+    with viewing() as view, notes.listening(notes.Silent()):
+        try:
+            parts = list(_parts(record))
+        except api.Error as error:
+            parts = [markup.paragraph(repr(record), "bold"), markup.paragraph(str(error), "red")]
+    return markup.frame([*parts, markup.paragraph(_STORED_SHAPES if view.used_stored_shapes else "")])
+
+
+@singledispatch
+def _parts(record: object) -> Iterator[str]:
+    raise NotImplementedError(type(record))
+
+
+def _title(record: object) -> str:
+    return markup.paragraph(headline(record), "bold")
+
+
+@_parts.register
+def _model(model: api.Model) -> Iterator[str]:
+    if (ops := sum(row.count for row in model.types())) <= _MOST_OPS:
+        yield from _info(model.info())
+        return
+    yield markup.paragraph(model.file, "bold")
+    yield markup.paragraph(f"{KIND_NAMES[model.kind]}, {count(ops, 'op')}", "")
+    yield markup.paragraph(
+        "model.info() has its inputs, outputs and problems, which take a while to find at this size."
+    )
+
+
+@_parts.register
+def _info(info: api.Info) -> Iterator[str]:
+    yield markup.lines(InfoReport(info).lines(Page()))
+
+
+@_parts.register
+def _operation(op: api.Operation) -> Iterator[str]:
+    yield markup.lines(OpDetail(op).lines(Page()))
+
+
+@_parts.register
+def _operations(ops: api.OperationList) -> Iterator[str]:
+    yield markup.table(op_listing(ops, long=False), _SLICE) if ops else _title(ops)
+
+
+@_parts.register
+def _value(value: api.Value) -> Iterator[str]:
+    yield markup.lines(Values([value], Look()).lines(Page()))
+    if value.array is not None:
+        yield tensor_figure(value.array)
+
+
+@_parts.register
+def _values(values: api.ValueList) -> Iterator[str]:
+    if len(values) != 1:
+        yield _title(values)
+    used = 0
+    for shown, value in enumerate(values):
+        if shown == _MOST_VALUES or used > _ENOUGH:
+            rest = count(len(values) - shown, "more value")
+            yield markup.paragraph(f"⋮ {rest}; [{shown}:] shows the next", "bold dim")
+            return
+        yield (part := markup.section(_value(value)))
+        used += len(part)
+
+
+@_parts.register
+def _trace(trace: api.Trace) -> Iterator[str]:
+    yield markup.lines(FirstBad(trace).lines(Page())) if trace.inputs else markup.table(Traces([trace]))
+    if trace.arrays:
+        yield tensor_figure(trace.arrays[-1])
+
+
+@_parts.register
+def _traces(traces: api.TraceList) -> Iterator[str]:
+    yield _title(traces)
+    yield markup.table(Traces(traces), _SLICE)
+
+
+@_parts.register
+def _profile(profile: api.Profile) -> Iterator[str]:
+    yield markup.table(cost_listing(profile, profile.ops, None), '.by("op")' + _SLICE)
+
+
+@_parts.register
+def _costs(costs: api.CostList) -> Iterator[str]:
+    yield markup.table(cost_listing(None, costs, None), _SLICE) if costs else _title(costs)
+
+
+@_parts.register
+def _change(change: api.Change) -> Iterator[str]:
+    yield markup.table(Changes([change]))
+
+
+@_parts.register
+def _changes(changes: api.ChangeList) -> Iterator[str]:
+    if changes:
+        yield _title(changes)
+    yield markup.table(Changes(changes), _SLICE)
+
+
+@_parts.register
+def _sketch(sketch: api.Sketch) -> Iterator[str]:
+    return sketch_figure(sketch)
