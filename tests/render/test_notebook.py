@@ -78,7 +78,10 @@ def test_a_real_notebook(tmp_path, monkeypatch):
     cells = {
         f"import tfinspect; model = tfinspect.load({str(KERAS)!r}); model": ("<Model ", "3,818"),
         "model.op('conv1/Relu')": ("<Operation ", "[?,16,16,8]"),
-        "model.run('conv1/Relu', fill='random')": ("<ValueList 1 value", "channels 0 to 7 of 8"),
+        "model.layer('conv1')": ("<Layer 'conv1' ", "80 parameters"),
+        "model.layers()": ("<LayerList ", "pool1"),
+        "model.summary()": ("<Summary ", "3,818 parameters"),
+        "model.run('conv1', fill='random')": ("<ValueList 1 value", "channels 0 to 7 of 8"),
         "model.run(fill='random')[0]": ("<Value 'output_0' float32 [1,10] ", "[1,10]"),
         "model.trace(fill='random')": ("<TraceList ", "conv1/Relu:0"),
         "model.profile(fill='random', runs=1)": ("<Profile ", "A run takes"),
@@ -102,6 +105,16 @@ def test_views_hold_the_values_of_the_run(model):
     row = View(traces).row("dense/Relu:0")
     assert (row["shape"], row["max"], row["mean"], row["zeros"]) == ("[1,4]", "6.5", "2.75", "2")
     assert repr(traces) == f"<TraceList {len(traces)} outputs, none with NaN or Inf>"
+
+
+def test_layers_and_their_summary(model):
+    summary = model.summary()
+    row = View(summary).row("dense")
+    assert (row["output"], row["params"], row["MACs"]) == ("[?,4]", "12", "12")
+    assert repr(summary) == f"<Summary {len(summary)} layers, 12 parameters, 12 MACs>"
+    assert repr(summary[:0]) == "<Summary 0 layers, 0 parameters, 0 MACs>"
+    assert View(model.layers()).row("dense")["params"] == "12"
+    assert "dense/kernel  float32 [3,4]" in View(model.layer("dense")).text
 
 
 def test_bad_values_are_named(model):
@@ -233,7 +246,7 @@ def test_text_from_a_model_stays_text():
 def test_a_view_starts_no_tensorflow():
     with tfinspect.load(DIGITS) as model:
         op = model.op("dense/MatMul")
-        views = [View(record) for record in (model, op, model.ls(), model.draw())]
+        views = [View(record) for record in (model, op, model.ls(), model.draw(), model.layer("dense"))]
         assert "_engine" not in vars(model)
         assert "[?,10]" not in views[1].text and "model.shapes()" in views[1].text
         model.shapes()

@@ -58,6 +58,23 @@ def _operations(ops: api.OperationList) -> str:
 
 
 @_about.register
+def _layer(layer: api.Layer) -> str:
+    return f"{_name(layer.name)} {layer.kind}, {count(len(layer.ops), 'op')}, {count(layer.parameters, 'parameter')}"
+
+
+@_about.register
+def _layers(layers: api.LayerList) -> str:
+    return _named("layer", [layer.name for layer in layers])
+
+
+@_about.register
+def _summary(summary: api.Summary) -> str:
+    macs = "" if summary.macs is None else f", {count(summary.macs, 'MAC')}"
+    time = "" if summary.microseconds is None else f", {duration(summary.microseconds)}"
+    return f"{count(len(summary), 'layer')}, {count(summary.parameters, 'parameter')}{macs}{time}"
+
+
+@_about.register
 def _trace(trace: api.Trace) -> str:
     lead = f"{_name(trace.name)} {trace.dtype}"
     if not trace.runs:
@@ -93,7 +110,8 @@ def _change(change: api.Change) -> str:
 def _changes(changes: api.ChangeList) -> str:
     kinds = Counter(change.kind for change in changes)
     listed = ", ".join(count(total, kind) for kind, total in kinds.items())
-    return f"{count(len(changes), 'difference')}: {listed}" if changes else "no differences"
+    first = next((f" from {_name(change.name)} on" for change in changes if change.kind == "value"), "")
+    return f"{count(len(changes), 'difference')}: {listed}{first}" if changes else "no differences"
 
 
 @_about.register

@@ -13,6 +13,9 @@ from tfinspect.render.reports.measures import FirstBad, Traces, cost_listing
 from tfinspect.render.reports.model_facts import KIND_NAMES, InfoReport
 from tfinspect.render.reports.ops import OpDetail, op_listing
 from tfinspect.render.reports.values import Look, Values
+from tfinspect.render.report import Column, Listing
+from tfinspect.render.reports.layers import LayerDetail, summary_listing
+from tfinspect.render.screen import TYPE
 from tfinspect.text import count
 from tfinspect.viewable import viewing
 
@@ -21,6 +24,12 @@ _MOST_VALUES = 12
 _ENOUGH = 200_000  # characters of HTML, after which no further value is shown
 _SLICE = "[{}]"
 _STORED_SHAPES = "Only the shapes that the file states are shown. After model.shapes(), views have the inferred ones."
+_LAYER_COLUMNS: list[Column[api.Layer]] = [
+    Column("layer", lambda layer: layer.name, kind="name"),
+    Column("kind", lambda layer: layer.kind, TYPE),
+    Column("ops", lambda layer: f"{len(layer.ops):,}", kind="number"),
+    Column("params", lambda layer: f"{layer.parameters:,}" if layer.parameters else "", kind="number"),
+]
 
 
 def html_of(record: object) -> str:
@@ -67,6 +76,22 @@ def _operation(op: api.Operation) -> Iterator[str]:
 @_parts.register
 def _operations(ops: api.OperationList) -> Iterator[str]:
     yield markup.table(op_listing(ops, long=False), _SLICE) if ops else _title(ops)
+
+
+@_parts.register
+def _layer(layer: api.Layer) -> Iterator[str]:
+    yield markup.lines(LayerDetail(layer).lines(Page()))
+
+
+@_parts.register
+def _layers(layers: api.LayerList) -> Iterator[str]:
+    listing = Listing(layers, _LAYER_COLUMNS, lambda layer: layer.name, footer=count(len(layers), "layer"))
+    yield markup.table(listing, _SLICE)
+
+
+@_parts.register
+def _summary(summary: api.Summary) -> Iterator[str]:
+    yield markup.table(summary_listing(summary), _SLICE)
 
 
 @_parts.register
