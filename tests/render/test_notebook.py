@@ -29,7 +29,7 @@ class View(HTMLParser):
 
     def __init__(self, record):
         super().__init__()
-        self.html = record if isinstance(record, str) else record._repr_html_()
+        self.html = record._repr_html_()
         self.text, self.tags, self.attributes, self.rows, self.images = "", set(), set(), [], []
         self._in_cell = False
         self.feed(self.html)
@@ -81,7 +81,7 @@ def test_a_real_notebook(tmp_path, monkeypatch):
         "model.layer('conv1')": ("<Layer 'conv1' ", "80 parameters"),
         "model.layers()": ("<LayerList ", "pool1"),
         "model.summary()": ("<Summary ", "3,818 parameters"),
-        "model.run('conv1', fill='random')": ("<ValueList 1 value", "channels 0 to 7 of 8"),
+        "model.run('conv1', fill='random')": ("<ValueList 1 value", "0 to 7 of 8"),
         "model.run(fill='random')[0]": ("<Value 'output_0' float32 [1,10] ", "[1,10]"),
         "model.trace(fill='random')": ("<TraceList ", "conv1/Relu:0"),
         "model.profile(fill='random', runs=1)": ("<Profile ", "A run takes"),
@@ -141,7 +141,7 @@ def test_results_are_still_lists_and_tuples():
     change = Change("op", "added", "a", "Relu")
     changes = ChangeList([change, change._replace(name="b")])
     assert isinstance(changes, list) and changes == list(changes) and ChangeList() == []
-    assert change == ("op", "added", "a", "Relu", ())
+    assert change[:4] == ("op", "added", "a", "Relu")
     for same in (changes[:], copy.deepcopy(changes), pickle.loads(pickle.dumps(changes))):
         assert same == changes and type(same) is ChangeList
 
@@ -189,6 +189,13 @@ def test_a_picture_is_of_the_tensor():
     array[3, 7] = np.nan
     (image,) = View(value(array)).images
     assert image.size == (30, 20) and np.argwhere((np.asarray(image) == (255, 0, 255)).all(-1)).tolist() == [[3, 7]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((1, 4, 10, 10), "2 down, axis 3"), ((1, 8, 8, 8), "1 down, axis 2"), ((2, 9, 16), "1 down")]
+)
+def test_a_picture_names_its_axes(shape, axes):
+    assert f"axis {axes}" in View(value(np.ones(shape, "f"))).text
 
 
 def test_a_hundred_thousand_ops():

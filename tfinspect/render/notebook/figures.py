@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from PIL import Image
 
 from tfinspect.api import Arrow, RunError, Sketch
+from tfinspect.render.axes import Axes, arranged
 from tfinspect.render.grid import BUDGET
 from tfinspect.render.notebook import markup
 from tfinspect.render.notebook.headlines import headline
@@ -38,10 +39,11 @@ def tensor_figure(array: Array) -> str:
     """A picture of a matrix or more, if it has too many values to be shown as numbers."""
     if array.dtype == object or array.size <= BUDGET or sum(side > 1 for side in array.shape) < 2:
         return ""
-    if math.prod(array.shape[-3:]) > _MOST_ELEMENTS:
-        return markup.paragraph("It is too large for a picture. Fetch a slice of it for one.")
     is_photograph = looks_like_image(array) and array.shape[-1] == 3 and min(array.shape[-3:-1]) >= _SMALLEST_PHOTOGRAPH
-    image, caption = picture(array, "image" if is_photograph else "heatmap", most_channels=_MOST_CHANNELS, aspect=2)
+    axes = () if is_photograph else _axes(array.shape)
+    if arranged(array, axes)[0].size > _MOST_ELEMENTS:
+        return markup.paragraph("It is too large for a picture. Fetch a slice of it for one.")
+    image, caption = picture(array, "image" if is_photograph else "heatmap", axes, _MOST_CHANNELS, aspect=2)
     shrink = min(math.sqrt(_MOST_PIXELS / (image.width * image.height)), _WIDEST / max(image.size))
     if shrink < 1:  # a long, thin matrix keeps its short side
         caption += f"; shrunk from {image.width}×{image.height}"
@@ -50,6 +52,14 @@ def tensor_figure(array: Array) -> str:
     zoom = max(min(_WIDEST // image.width, _TALLEST // image.height, 16), 1)
     image.save(png := io.BytesIO(), "PNG")
     return markup.image(png.getvalue(), image.width * zoom, image.height * zoom, caption) + markup.paragraph(caption)
+
+
+def _axes(shape: tuple[int, ...]) -> Axes:
+    """A view takes no options, so it guesses what suits a shape. The caption names the axes that it took."""
+    if len(shape) < 3 or shape[-1] == 1:
+        return ()
+    is_sequence_or_attention = len(shape) == 3 or shape[-3] != shape[-2] == shape[-1]
+    return (-2, -1) if is_sequence_or_attention else (-3, -2, -1)
 
 
 def sketch_figure(sketch: Sketch) -> Iterator[str]:

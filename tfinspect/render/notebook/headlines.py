@@ -1,7 +1,7 @@
 """One line about a record: its `repr`, and the title of its view. A line names no more than a few of its items."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import singledispatch
 
 from tfinspect import api
@@ -11,7 +11,7 @@ from tfinspect.tensors.stats import Stats
 from tfinspect.text import brief, count
 
 _LONGEST = 200
-_LONGEST_NAME = 60
+_LONGEST_NAME = 48
 
 
 def repr_of(record: object) -> str:
@@ -122,11 +122,14 @@ def _sketch(sketch: api.Sketch) -> str:
 
 def _name(name: str) -> str:
     """Quoted. A long name keeps its end, which is what tells it from its neighbours."""
-    return repr(name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :])
+    if len(name) > _LONGEST_NAME:
+        end = name[1 - _LONGEST_NAME :]
+        name = "…" + end[max(end.find("/"), 0) :]
+    return repr(name)
 
 
 def _named(noun: str, names: Sequence[str]) -> str:
-    shown: Iterable[str] = map(_name, names) if len(names) <= 2 else (_name(names[0]), "…", _name(names[-1]))
+    shown = map(_name, names) if len(names) <= 2 else (_name(names[0]), "…", _name(names[-1]))
     return count(len(names), noun) + (": " + ", ".join(shown) if names else "")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfinspect.api import ELLIPSIS
 from tfinspect.render.report import Column, Item, Listing, cell_text
-from tfinspect.render.screen import Line, Screen, best_prefix
+from tfinspect.render.screen import BAD, Line, Screen, best_prefix
 from tfinspect.render.table import ALARMS
 from tfinspect.text import brief, count, printable
 
@@ -87,6 +87,7 @@ def table(listing: Listing[Item], see_rest: str = "") -> str:
     columns = [(column, texts) for column, texts in described if any(texts)]
     if not columns:
         return paragraph(listing.footer)
+    columns[1:] = sorted(columns[1:], key=lambda each: each[0].style != BAD)  # a wide table scrolls, but not past NaN
     prefix = lines(page.share_prefix([text for column, texts in columns if column.kind == "name" for text in texts]))
     rows = [
         "<tr>" + "".join(_cell(column, texts[row], page) for column, texts in columns) + "</tr>"

@@ -8,13 +8,13 @@ from tfinspect.render.notebook import markup
 from tfinspect.render.notebook.figures import sketch_figure, tensor_figure
 from tfinspect.render.notebook.headlines import headline
 from tfinspect.render.notebook.markup import Page
+from tfinspect.render.report import Column, Listing
 from tfinspect.render.reports.changes import Changes
+from tfinspect.render.reports.layers import LayerDetail, summary_listing
 from tfinspect.render.reports.measures import FirstBad, Traces, cost_listing
 from tfinspect.render.reports.model_facts import KIND_NAMES, InfoReport
 from tfinspect.render.reports.ops import OpDetail, op_listing
 from tfinspect.render.reports.values import Look, Values
-from tfinspect.render.report import Column, Listing
-from tfinspect.render.reports.layers import LayerDetail, summary_listing
 from tfinspect.render.screen import TYPE
 from tfinspect.text import count
 from tfinspect.viewable import viewing
@@ -117,7 +117,8 @@ def _values(values: api.ValueList) -> Iterator[str]:
 
 @_parts.register
 def _trace(trace: api.Trace) -> Iterator[str]:
-    yield markup.lines(FirstBad(trace).lines(Page())) if trace.inputs else markup.table(Traces([trace]))
+    is_first_bad = trace.inputs or trace.weight
+    yield markup.lines(FirstBad(trace).lines(Page())) if is_first_bad else markup.table(Traces([trace]))
     if trace.arrays:
         yield tensor_figure(trace.arrays[-1])
 
