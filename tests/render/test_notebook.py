@@ -25,11 +25,11 @@ needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is
 
 
 class View(HTMLParser):
-    """A view as a browser takes it apart."""
+    """A record's view, or the HTML of one, as a browser takes it apart."""
 
     def __init__(self, record):
         super().__init__()
-        self.html = record._repr_html_()
+        self.html = record if isinstance(record, str) else record._repr_html_()
         self.text, self.tags, self.attributes, self.rows, self.images = "", set(), set(), [], []
         self._in_cell = False
         self.feed(self.html)
