@@ -11,7 +11,7 @@ _HOMES = {
     "api.options": "Selection",
     "api.records": "Controls Feed Function Info LayerRow Neighbour OutputShape ScopeSize Summary TypeCount",
     "check.findings": "LEVELS Finding",
-    "compare.changes": "Change",
+    "compare.record": "Change ChangeList",
     "compare.expected": "Mismatch",
     "engine.messages": "Device",
     "engine.process": "start_early",
@@ -22,15 +22,15 @@ _HOMES = {
     "formats.tensorflow.attrs": "Constant FunctionRef",
     "graph.calls": "passed_to",
     "layers.flow": "without_calls",
-    "layers.layer": "Layer",
+    "layers.layer": "Layer LayerList",
     "layers.sketch": "Arrow Box Sketch",
-    "model": "Consumer Operation Output",
+    "model": "Consumer Operation OperationList Output",
     "names.lookup": "ELLIPSIS",
     "notes": "Listener listening",
-    "run.evaluation": "Value",
+    "run.evaluation": "Value ValueList",
     "run.options": "FeedOptions RunOptions",
-    "run.profiling": "Cost Profile",
-    "run.tracing": "Trace",
+    "run.profiling": "Cost CostList Profile",
+    "run.tracing": "Trace TraceList",
     "signatures.features": "Feature",
     "signatures.ports": "Port Ports",
     "tensors.dtypes": "DType",
@@ -56,8 +56,9 @@ if TYPE_CHECKING:
     from tfinspect.api.records import TypeCount as TypeCount
     from tfinspect.check.findings import LEVELS as LEVELS
     from tfinspect.check.findings import Finding as Finding
-    from tfinspect.compare.changes import Change as Change
     from tfinspect.compare.expected import Mismatch as Mismatch
+    from tfinspect.compare.record import Change as Change
+    from tfinspect.compare.record import ChangeList as ChangeList
     from tfinspect.engine.messages import Device as Device
     from tfinspect.engine.process import start_early as start_early
     from tfinspect.errors import Error as Error
@@ -76,21 +77,26 @@ if TYPE_CHECKING:
     from tfinspect.graph.calls import passed_to as passed_to
     from tfinspect.layers.flow import without_calls as without_calls
     from tfinspect.layers.layer import Layer as Layer
+    from tfinspect.layers.layer import LayerList as LayerList
     from tfinspect.layers.sketch import Arrow as Arrow
     from tfinspect.layers.sketch import Box as Box
     from tfinspect.layers.sketch import Sketch as Sketch
     from tfinspect.model import Consumer as Consumer
     from tfinspect.model import Operation as Operation
+    from tfinspect.model import OperationList as OperationList
     from tfinspect.model import Output as Output
     from tfinspect.names.lookup import ELLIPSIS as ELLIPSIS
     from tfinspect.notes import Listener as Listener
     from tfinspect.notes import listening as listening
     from tfinspect.run.evaluation import Value as Value
+    from tfinspect.run.evaluation import ValueList as ValueList
     from tfinspect.run.options import FeedOptions as FeedOptions
     from tfinspect.run.options import RunOptions as RunOptions
     from tfinspect.run.profiling import Cost as Cost
+    from tfinspect.run.profiling import CostList as CostList
     from tfinspect.run.profiling import Profile as Profile
     from tfinspect.run.tracing import Trace as Trace
+    from tfinspect.run.tracing import TraceList as TraceList
     from tfinspect.signatures.features import Feature as Feature
     from tfinspect.signatures.ports import Port as Port
     from tfinspect.signatures.ports import Ports as Ports

@@ -10,7 +10,7 @@ from tfinspect.api.options import Selection
 from tfinspect.api.records import OutputShape, ScopeSize
 from tfinspect.arguments import PathLike, Texts, checked, completed, list_of, read_texts
 from tfinspect.errors import UsageError
-from tfinspect.model import Operation, Output
+from tfinspect.model import Operation, OperationList, Output
 from tfinspect.names import selection
 from tfinspect.names.lookup import UnknownNameError
 from tfinspect.notes import spelled
@@ -37,7 +37,7 @@ class Browsing(ModelBase):
         ops = self._selected(which, patterns, regex)
         if long and ops:
             self._opened.shapes(ops[0].graph.root)
-        return ops
+        return OperationList(ops)
 
     @checked
     def show(self, name: Name) -> "Operation | Layer":

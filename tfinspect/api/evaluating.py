@@ -43,7 +43,7 @@ class Evaluating(Feeding):
         pairs = [(name, output) for name in named for output in self._fetched(name)]
         labels = [name for name, _ in pairs]
         request = self._request([output for _, output in pairs] or fetches, feeds, how)
-        from tfinspect.run.evaluation import evaluate
+        from tfinspect.run.evaluation import ValueList, evaluate
 
         with diagnosing(self._opened):
             values = evaluate(self._opened, request) if request.fetches else []
@@ -53,7 +53,7 @@ class Evaluating(Feeding):
         for value, asked in zip(values, labels, strict=False):
             if isinstance(asked, str) and self._opened.is_added(value.name):
                 value.name = asked
-        return values
+        return ValueList(values)
 
     @checked
     def save_values(self, path: PathLike, values: "Sequence[Value]", *, every_iteration: bool = False) -> None:

@@ -75,6 +75,7 @@ class Judging(Feeding):
             request = self._request(None, feeds, how) if values else None
             from tfinspect.compare.by_layer import by_layer
             from tfinspect.compare.changes import interface_changes, structural_changes
+            from tfinspect.compare.record import ChangeList
             from tfinspect.tensors.tolerance import Tolerance
 
             if save:
@@ -95,7 +96,7 @@ class Judging(Feeding):
                         changes += value_changes(ours, theirs, request, tolerance, in_layers=by == "layer")
         if save:
             _save_sides(save, changes)
-        return by_layer(changes, ours) if by == "layer" else changes
+        return ChangeList(by_layer(changes, ours) if by == "layer" else changes)
 
     @contextmanager
     def _compared_with(self, other: "ModelBase | PathLike") -> Iterator[ModelBase]:

@@ -26,7 +26,9 @@ class Layering(Measuring):
     @checked
     def layers(self) -> "list[Layer]":
         """The layers between the inputs and the outputs, in the order of the data. It does not start TensorFlow."""
-        return list(self._opened.layers.all)
+        from tfinspect.layers.layer import LayerList
+
+        return LayerList(self._opened.layers.all)
 
     @checked
     def layer(self, name: str) -> "Layer":

@@ -8,11 +8,13 @@ from tfinspect.api.layering import Layering
 from tfinspect.api.overview import Overview
 from tfinspect.api.walking import Walking
 from tfinspect.arguments import PathLike, Paths, Texts, checked
+from tfinspect.viewable import viewable
 
 if TYPE_CHECKING:
     from tfinspect.engine.messages import Device
 
 
+@viewable
 class Model(Overview, Browsing, Walking, Layering, Judging):
     """One open model. Each command is a method. Close it, or use it in a `with` block, to end its TensorFlow."""
 

@@ -128,7 +128,7 @@ class Measuring(Evaluating):
         tracing.note_cap(traces)
         if wanted.save:
             self._save_traces(wanted.save, [each for one in traces for each in (one, *one.inputs)])
-        return traces
+        return tracing.TraceList(traces)
 
     def _listed(self, outputs: Sequence[Output], wanted: _Wanted, chosen: Selection) -> set[Output]:
         """The outputs of a run that a trace shows, or among which it seeks the first bad one."""

@@ -9,11 +9,13 @@ from tfinspect.signatures.ports import Ports
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
+from tfinspect.viewable import Records, headlined
 
 if TYPE_CHECKING:
     from tfinspect.check.findings import Finding
 
 
+@headlined
 class Info(NamedTuple):
     """What a model file is."""
 
@@ -69,7 +71,7 @@ class LayerRow(NamedTuple):
     microseconds: float | None = None
 
 
-class Summary(list[LayerRow]):
+class Summary(Records[LayerRow]):
     """A model's layers in the order of the data, and their totals."""
 
     @property

@@ -11,6 +11,7 @@ from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.signatures.ports import stored_shape
 from tfinspect.tensors.shapes import Shape
+from tfinspect.viewable import current_view
 
 if TYPE_CHECKING:
     from tfinspect.engine.client import Engine
@@ -41,6 +42,9 @@ class KnownShapes:
         shapes = self._by_root.get(op.graph.root)
         if shapes is None and op.type in PLACEHOLDERS:
             return (stored_shape(Output(op, 0), stored.producer),)
+        if shapes is None and (view := current_view.get()):
+            view.used_stored_shapes = True
+            return tuple(stored_shape(output, stored.producer) for output in op.outputs)
         return (shapes or self.under(stored, op.graph.root)).by_op.get(op, ())
 
     def at_once(self, stored: StoredModel, output: Output) -> Shape:

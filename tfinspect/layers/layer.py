@@ -16,8 +16,10 @@ from tfinspect.model import Operation, Output
 from tfinspect.signatures.ports import Ports
 from tfinspect.text import brief, some
 from tfinspect.variables.weights import Weight, weights_among
+from tfinspect.viewable import Records, headlined
 
 
+@headlined
 @dataclass(eq=False)
 class Layer:
     """A scope that people would call a layer, or an op that computes outside all such scopes."""
@@ -37,6 +39,10 @@ class Layer:
     def types(self) -> dict[str, int]:
         """How many of its ops have each type, the commonest first."""
         return dict(Counter(op.type for op in self.ops if op.type != "_Arg").most_common())
+
+
+class LayerList(Records[Layer]):
+    """What `layers` lists."""
 
 
 class Layers:

@@ -7,6 +7,7 @@ from tfinspect.graph import calls, walks
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.layers.scopes import Scope, scope_tree
 from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.viewable import headlined
 
 _READABLE_BOXES = 40
 _MOST_BOXES = 250  # allowed where one closed scope would hide most of the graph
@@ -29,6 +30,7 @@ class Arrow(NamedTuple):
     value: Output | None  # None for a control edge
 
 
+@headlined
 class Sketch(NamedTuple):
     """What to draw. `focus` is the op to highlight."""
 

@@ -68,7 +68,7 @@ def grid(array: Array, screen: Screen, full: bool = False, indent: str = "  ") -
             if len(cells) > across and not one_row:
                 yield []
     if None in itertools.chain(chosen, rows, columns):
-        yield [(f"{indent}{array.size:,} values; --full shows them all", "dim")]
+        yield [(f"{indent}{array.size:,} values; {screen.see_all} shows them all", "dim")]
 
 
 def _edges(total: int, most: float) -> list[int | None]:

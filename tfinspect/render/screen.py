@@ -15,6 +15,8 @@ _WORTH_SHORTENING = 16  # characters
 
 
 class Screen:
+    see_all = "--full"  # what shows the values that a grid leaves out
+
     def __init__(self, width: int, terminal: bool = False, colour: bool = False, model: Model | None = None) -> None:
         """Nothing is shortened unless it is a terminal."""
         self.width, self.terminal, self.colour = max(width, 20), terminal, colour
@@ -30,7 +32,7 @@ class Screen:
         """Choose the start that `short` leaves out, and give the line that shows it. The first choice stands."""
         if not self._model or self._cuts or len(names) < 2:
             return
-        prefix = _best_prefix(names[:: len(names) // 2000 + 1])
+        prefix = best_prefix(names[:: len(names) // 2000 + 1])
         self._cuts = [prefix[: at + 1] for at in range(len(prefix) - 1, _WORTH_SHORTENING - 2, -1) if prefix[at] == "/"]
         lost = {len(name) - len(short) + len(ELLIPSIS) for name in names if (short := self._shortened(name)) != name}
         if lost:
@@ -55,7 +57,7 @@ def wrap(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, max(width, 10), break_long_words=False, break_on_hyphens=False) or [""]
 
 
-def _best_prefix(names: Sequence[str]) -> str:
+def best_prefix(names: Sequence[str]) -> str:
     """The scope whose omission saves the most characters, if enough names share it."""
     counts = Counter(name[: at + 1] for name in names for at, letter in enumerate(name[:-1]) if letter == "/")
     shared = [p for p, times in counts.items() if len(p) >= _WORTH_SHORTENING and times > max(1, len(names) * 0.2)]

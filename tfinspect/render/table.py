@@ -11,7 +11,7 @@ from tfinspect.text import printable
 
 _GAP = 2
 _NARROWEST = {"name": 12, "prose": 24, "text": 8}
-_ALARMS = {"error": BAD, "warning": WARN, "removed": "red", "added": "green", "changed": "yellow"}
+ALARMS = {"error": BAD, "warning": WARN, "removed": "red", "added": "green", "changed": "yellow"}
 
 
 @dataclass
@@ -90,7 +90,7 @@ def _row(cells: Sequence[str], columns: Sequence[_Laid], style: str = "") -> Ite
             if number or (line and used >= begin):
                 yield line
                 line, used = [], 0
-            own = _ALARMS.get(cell, "") if column.style == "alarm" else column.style
+            own = ALARMS.get(cell, "") if column.style == "alarm" else column.style
             line += [(" " * (begin - used), ""), (piece, style or own)]
             used = begin + cell_len(piece)
         start += column.width + _GAP

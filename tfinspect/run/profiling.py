@@ -16,6 +16,7 @@ from tfinspect.run.backend import Execution
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
 from tfinspect.run.request import Request
+from tfinspect.viewable import Records, headlined
 
 
 @dataclass
@@ -32,6 +33,11 @@ class Cost:
     counts_for: str = ""  # the op in whose scope and layer it counts: a weight's reader, or the product in a fusion
 
 
+class CostList(Records[Cost]):
+    """A profile's costs by one grouping, the slowest first."""
+
+
+@headlined
 @dataclass
 class Profile:
     """The costs of a run's ops."""
@@ -45,7 +51,7 @@ class Profile:
     def by(self, grouping: str, depth: int = 1) -> list[Cost]:
         """The costs by "op", "type", "layer" or "scope". Scopes go `depth` segments past the prefix of the work."""
         if grouping == "op":
-            return self.ops
+            return CostList(self.ops)
         if grouping not in ("type", "layer", "scope"):
             raise UsageError(f"Costs cannot be grouped by '{grouping}'. Use op, type, layer or scope.")
         shared = _busy_prefix(self.ops)
@@ -60,7 +66,7 @@ class Profile:
             group.microseconds += cost.microseconds
             group.bytes += cost.bytes
             group.calls += cost.calls
-        return sorted(groups.values(), key=lambda cost: -cost.microseconds)
+        return CostList(sorted(groups.values(), key=lambda cost: -cost.microseconds))
 
 
 def profile(opened: Opened, request: Request, runs: int, warmup: int) -> Profile:

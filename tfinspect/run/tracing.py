@@ -22,11 +22,13 @@ from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import Shape
 from tfinspect.tensors.stats import Stats, combined, stats_of
 from tfinspect.text import some
+from tfinspect.viewable import Records, headlined
 
 Result = TypeVar("Result")
 _MOST_SUMMARIES = 2_000_000  # of all loops together, in a search for the first bad value: about 1 GB
 
 
+@headlined
 @dataclass
 class Trace:
     """One output's statistics. Inside a loop they cover all its iterations, and the shape is the last one's."""
@@ -52,6 +54,10 @@ class Trace:
     @property
     def name(self) -> str:
         return self.output.name
+
+
+class TraceList(Records[Trace]):
+    """The traces of one run."""
 
 
 def observable(demand: Demand, inside_compiled: bool = True) -> list[Output]:

@@ -148,7 +148,7 @@ def _described(trace: Trace) -> Line:
     return [(f"  {trace.dtype}", DTYPE), (f" {shape_text(trace.shape)}", SHAPE), *single, *stats_spans(stats)]
 
 
-def cost_listing(profile: Profile, costs: Sequence[Cost], shown: int | None) -> Listing[Cost]:
+def cost_listing(profile: Profile | None, costs: Sequence[Cost], shown: int | None) -> Listing[Cost]:
     total = sum(cost.microseconds for cost in costs) or 1
     slowest = max((cost.microseconds for cost in costs), default=0) or 1
     columns: list[Column[Cost]] = [
@@ -184,6 +184,8 @@ def cost_listing(profile: Profile, costs: Sequence[Cost], shown: int | None) -> 
     footer = (
         f"A run takes {duration(profile.run_microseconds)}, and its ops {duration(total)} over all threads: "
         f"medians of {count(profile.runs, 'run')}."
+        if profile
+        else f"These take {duration(total)} over all threads."
     )
 
     def record(cost: Cost) -> dict[str, object]:

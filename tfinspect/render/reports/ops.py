@@ -234,7 +234,8 @@ def _labels(lists: Mapping[str, int], total: int) -> list[str]:
         name if length == 1 else f"{name}[{i} of {length}]" for name, length in lists.items() for i in range(length)
     ]
     labels = [printable(label) for label in labels[:total]] + [""] * (total - len(labels))
-    return [label.ljust(max(map(len, labels))) for label in labels]
+    width = max(map(len, labels), default=0)
+    return [label.ljust(width) for label in labels]
 
 
 def _facts(value: Output) -> Line:
