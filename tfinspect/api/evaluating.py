@@ -53,6 +53,8 @@ class Evaluating(Feeding):
         for value, asked in zip(values, labels, strict=False):
             if isinstance(asked, str) and self._opened.is_added(value.name):
                 value.name = asked
+            elif isinstance(asked, str) and (layer := self._layer_named(asked, self._scope)):
+                value.layer = layer.name if len(layer.outputs) == 1 else None
         return ValueList(values)
 
     @checked

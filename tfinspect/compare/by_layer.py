@@ -30,13 +30,13 @@ def by_layer(changes: Sequence[Change], ours: Opened) -> list[Change]:
 def _of_values(group: list[Change], handed_on: set[str]) -> list[Change]:
     """A layer is judged by what the model returns of it, or else by what it hands on, or else by its first value."""
     first = group[0]
-    inside = first._replace(detail=f"inside it, at {name_inside(first.layer, first.name)}, {first.detail}")
+    inside = first.reworded(detail=f"inside it, at {name_inside(first.layer, first.name)}, {first.detail}")
     chosen = [each for each in group if each.output] or [each for each in group if each.name in handed_on][:1]
-    return [each._replace(name=first.layer or "") for each in chosen or [inside]]
+    return [each.reworded(name=first.layer or "") for each in chosen or [inside]]
 
 
 def _of_parts(group: list[Change]) -> Change:
     parts = [f"{name_inside(each.layer, each.name)} {each.change}: {each.detail}" for each in group[:_MOST_PARTS]]
     if len(group) > _MOST_PARTS:
         parts.append(f"and {len(group) - _MOST_PARTS:,} more")
-    return group[0]._replace(change="changed", name=group[0].layer or "", detail="; ".join(parts))
+    return group[0].reworded(change="changed", name=group[0].layer or "", detail="; ".join(parts))

@@ -37,6 +37,7 @@ class Value:
     capped: bool = False  # it ran more often than `iterations` shows
     handle: str | None = None  # what a resource or variant is
     key: str | None = None  # in the signature
+    layer: str | None = None  # if it was fetched by a layer's name
 
     @cached_property
     def stats(self) -> Stats | None:

@@ -47,7 +47,7 @@ class Values(Report):
             yield value.name, value.dtype or "?", shape, compact(value.array), iterations, value.key or ""
 
     def lines(self, screen: Screen) -> Iterator[Line]:
-        yield from screen.share_prefix([value.name for value in self._values if not value.key])
+        yield from screen.share_prefix([value.name for value in self._values if not (value.key or value.layer)])
         for position, value in enumerate(self._values):
             if position:
                 yield []
@@ -63,7 +63,7 @@ class Values(Report):
             "value": plain(array),
             "stats": stats_record(value.stats),
         }
-        record |= {field: getattr(value, field) for field in ("key", "handle", "capped") if getattr(value, field)}
+        record |= {field: getattr(value, field) for field in ("key", "layer", "handle", "capped") if getattr(value, field)}
         if value.iterations is not None:
             record["iterations"] = plain(value.iterations)
         if array is not None and value.stats and self._look.view == "hist":
@@ -73,7 +73,8 @@ class Values(Report):
         return record
 
     def _value_lines(self, value: Value, screen: Screen) -> Iterator[Line]:
-        title: Line = [(printable(value.key) if value.key else screen.short(value.name), "bold")]
+        label = value.layer or value.key
+        title: Line = [(printable(label) if label else screen.short(value.name), "bold")]
         if value.array is None or value.stats is None:
             what = value.handle if value.iterations is None else value.handle or "never ran"
             yield from _flowed([*title, (f"  {value.dtype}", DTYPE), (f"  {printable(what or '')}", WARN)], screen)
