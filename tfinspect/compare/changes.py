@@ -98,7 +98,7 @@ def _graph_changes(
         differences = () if {a.type, b.type} <= WEIGHTS else op_differences(a, b, comparison, whole, tolerance)
         for kind, detail in (("op", "; ".join(differences)), ("weight", values.difference(a, b))):
             if detail:
-                yield Change(kind, "changed", a.name, detail, layer=names[0].of(a)), [a, b]
+                yield Change(kind, "changed", a.name, detail).having(names[0].of(a)), [a, b]
     yield from whole.changes()
     kept: dict[str | None, str | None] = {}  # from their names of layers to ours
     if len(pairs) < len(theirs.ops):
@@ -108,11 +108,11 @@ def _graph_changes(
         for op in (op for op in side.ops.values() if op not in matched and not whole.holds(op)):
             layer = names[0].of(op) if side is ours else kept.get(names[1].of(op)) or names[1].of(op)
             if op.type not in WEIGHTS:
-                yield Change("op", change, op.name, op.type, layer=layer), [op]
+                yield Change("op", change, op.name, op.type).having(layer), [op]
             elif read is None or op in read:
                 for weight in weights.weights_among([op]):
                     detail = f"{weight.dtype} {shape_text(weight.shape)}"
-                    yield Change("weight", change, op.name, detail, layer=layer), [op]
+                    yield Change("weight", change, op.name, detail).having(layer), [op]
 
 
 def _note_renamed(comparison: Comparison) -> None:

@@ -125,6 +125,7 @@ def _change(ours: Opened, output: Output, a: Value, b: Value, detail: str, port:
         a.name,
         f"{detail}; {classes}" if classes else detail,
         () if a.array is None or b.array is None else (a.array, b.array),
+    ).having(
         layer.name if layer else None,
         label(port) if port else None,
         classes.same / classes.rows if classes else None,

@@ -50,7 +50,7 @@ class WholeLayers:
             for word, near in (("after", sources), ("before", readers)):
                 if near:
                     parts.append(f"{word} {some(dict.fromkeys(self._called(op, which) for op in near), 3)}")
-            yield Change("op", "added" if which else "removed", name, "; ".join(parts), layer=name), ops
+            yield Change("op", "added" if which else "removed", name, "; ".join(parts)).having(name), ops
 
     def _called(self, op: Operation, which: int) -> str:
         if op in self._comparison.twins:

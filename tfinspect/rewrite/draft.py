@@ -40,7 +40,7 @@ class Destination(NamedTuple):
     prefix: str = ""  # of every node's name
     device: str = ""
     upload_constants: bool = False  # large constants become variables, which are filled straight from the file
-    seeded: bool = False  # random ops without a seed get one from their names
+    seeded: Callable[[Operation], str] | None = None  # gives the name from which a random op without a seed gets one
 
 
 class Upload(NamedTuple):

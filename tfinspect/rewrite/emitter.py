@@ -204,7 +204,7 @@ class Emitter:
         elif is_resource(op):
             draft.share(op, node)
         if draft.destination.seeded:
-            seeding.seed(op, node, writer, draft.stored.registry)
+            seeding.seed(op, node, writer, draft.stored.registry, draft.destination.seeded)
         writer.nodes.append(node)
 
     def _note_repairs(self, op: Operation, repaired: Repaired) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfinspect.errors import UsageError
-from tfinspect.model import Output
+from tfinspect.model import Operation, Output
 from tfinspect.run.options import RunOptions
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
@@ -31,7 +31,7 @@ class Request:
     feeds: Mapping[Output, object]  # a Fed is ready, and a run may leave it unused without a note
     options: RunOptions
     optimize: bool = False  # run as a served model does: with the graph optimiser, and with TF32 on a GPU
-    seeded: bool = False  # random ops without a seed get one from their names, and start afresh
+    seeded: Callable[[Operation], str] | None = None  # random ops without a seed get one from this, and start afresh
 
     def __post_init__(self) -> None:
         timeout, cap = self.options["timeout"], self.options["max_iterations"]

@@ -63,7 +63,9 @@ class Values(Report):
             "value": plain(array),
             "stats": stats_record(value.stats),
         }
-        record |= {field: getattr(value, field) for field in ("key", "layer", "handle", "capped") if getattr(value, field)}
+        record |= {
+            field: getattr(value, field) for field in ("key", "layer", "handle", "capped") if getattr(value, field)
+        }
         if value.iterations is not None:
             record["iterations"] = plain(value.iterations)
         if array is not None and value.stats and self._look.view == "hist":

@@ -64,7 +64,7 @@ class TensorFlowBackend:
     def _run(self, job: Job, summary: bool = False, timing: bool = False) -> Outcome:
         request, options = job.request, job.request.options
         watch = Watch(summary, options["max_iterations"])
-        key = (job.demand, watch, request.seeded, *((output, fed.dtype) for output, fed in job.feeds.items()))
+        key = (job.demand, watch, bool(request.seeded), *((output, fed.dtype) for output, fed in job.feeds.items()))
         if not any(key in session.added for session in self._sessions.values()):
             self._sources.verify()
             refusals.refuse(job.demand)
@@ -73,7 +73,7 @@ class TensorFlowBackend:
             engine = self._engine_for(request)
         with engine.time_limit(*limit), notes.progress("Running"):
             session = self._session(request)
-            is_new = key not in session.added or request.seeded
+            is_new = key not in session.added or bool(request.seeded)
             reads_files = is_new or reads_files_again(session.added[key], job.demand)
             with self._reading_files(request) if reads_files else nullcontext():
                 if is_new:
