@@ -103,6 +103,7 @@ def pairs() -> list[tuple[Job, Job | None]]:
         (frozen, peer("run resnet.pb x.npy")),
         (long_chain, peer("ls_long chain_100000.pb")),
         (long_chain, ours("the same, 10,000 ops", "ls -l chain_10000.pb")),
+        (ours("`summary`, ResNet-50 SavedModel", "summary resnet"), ours("`ls -l`", "ls -l resnet")),
         (ours("`ls`, 1 GB frozen graph", "ls resnet_1gb.pb"), listing),
         (
             ours("`ls`, 20 MB text graph", "ls text_20mb.pbtxt"),

@@ -56,6 +56,7 @@ class Layering(Measuring):
         **how: "Unpack[RunOptions]",
     ) -> Summary:
         """A row for each layer, or for each part of one. `time` profiles the model, with the arguments after it."""
+        from tfinspect.inference.infer_shapes import infer
         from tfinspect.layers.macs import macs_of
 
         if depth < 1:
@@ -68,7 +69,9 @@ class Layering(Measuring):
         shapes = opened.shapes(given=given)
         for op, complaint in list(shapes.failures.items())[:1]:
             notes.note(f"TensorFlow rejects {printable(op.name)}, so the shapes after it are unknown: {complaint}.")
-        single = opened.shapes(given=self._with_batch_of_one(given))
+        single = shapes
+        if (batched := self._with_batch_of_one(given)) != given:
+            single = infer(opened.stored, opened.engine, opened.stored.graph, batched, opened.layers.ops)
         spent: dict[str, float] = {}
         for cost in self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).ops if time else ():
             spent[cost.counts_for] = spent.get(cost.counts_for, 0) + cost.microseconds

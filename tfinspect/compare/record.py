@@ -32,7 +32,8 @@ class Change(_Fields):
         return self
 
     def reworded(self, **fields: str) -> "Change":
-        return Change(**self._asdict() | fields).having(self.layer, self.output, self.top_class_agreement)
+        values = (self._asdict() | fields).values()
+        return Change(*values).having(self.layer, self.output, self.top_class_agreement)
 
 
 class ChangeList(Records[Change]):

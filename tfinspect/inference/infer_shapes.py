@@ -1,7 +1,7 @@
 """Shapes, from TensorFlow's own shape functions. A bad op costs only the shapes that depend on it."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tfinspect import notes
@@ -31,13 +31,23 @@ class Shapes(NamedTuple):
         return shapes[output.index] if output.index < len(shapes) else None
 
 
-def infer(stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Output, Shape] | None = None) -> Shapes:
-    """The shapes of every output under `root`. `given` replaces some, and what follows them is inferred anew."""
+def infer(
+    stored: StoredModel,
+    engine: Engine,
+    root: Graph,
+    given: Mapping[Output, Shape] | None = None,
+    among: Sequence[Operation] | None = None,
+) -> Shapes:
+    """The shapes of every output under `root`, or of the ops `among`, which are in dependency order.
+
+    `given` replaces some shapes, and what follows them is inferred anew.
+    """
     engine.start()
     seconds = _SECONDS + len(root.operations) / 1000
     slow = "Shape inference took too long: it is computing a large constant. List without shapes, with ls."
     with notes.progress("Inferring shapes"):
-        if root is stored.graph and not given and (graph_def := whole_graph(stored)) is not None:  # the fast way
+        is_whole = root is stored.graph and not given and among is None
+        if is_whole and (graph_def := whole_graph(stored)) is not None:  # the fast way
             try:
                 message = InferWhole(graph_def, root.body.names)
                 with engine.time_limit(seconds, slow):
@@ -45,17 +55,22 @@ def infer(stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Outpu
                 return Shapes(dict(zip(root.operations, found, strict=True)), {}, {})
             except TensorFlowError:
                 pass  # some op is bad: go op by op
-        return _stepwise(stored, engine, root, given or {}, (seconds, slow))
+        try:
+            ops, expand = dependency_order(root.expanded()) if among is None else among, True
+        except LimitError:
+            ops, expand = root.operations, False
+        return _stepwise(stored, engine, ops, expand, given or {}, (seconds, slow))
 
 
 def _stepwise(
-    stored: StoredModel, engine: Engine, root: Graph, given: Mapping[Output, Shape], limit: tuple[float, str]
+    stored: StoredModel,
+    engine: Engine,
+    ops: Sequence[Operation],
+    expand: bool,
+    given: Mapping[Output, Shape],
+    limit: tuple[float, str],
 ) -> Shapes:
     """Infer one op at a time. If some fail, try again without the stored shapes upstream of them."""
-    try:
-        ops, expand = dependency_order(root.expanded()), True
-    except LimitError:
-        ops, expand = root.operations, False
 
     def attempt(distrusted: Collection[Operation]) -> tuple[ShapeSteps, Inferred]:
         prepared = ShapeSteps(stored, ops, given, distrusted, expand)

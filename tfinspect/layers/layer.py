@@ -55,6 +55,7 @@ class Layers:
         is_frozen_tf2 = any("PartitionedCall/" in op.name or op.name.endswith("Op/resource") for op in flow.ops)
         self._nesting = Nesting(flow, stored.meta.has_objects or is_frozen_tf2)
         self._has_keras_variables = stored.meta.has_objects and any(op.type in VARIABLES for op in flow.weights)
+        self.ops = flow.ops  # all that the outputs need, in dependency order
         self._ranks = {op: rank for rank, op in enumerate(flow.ops)}
 
     @cached_property
