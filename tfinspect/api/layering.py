@@ -71,7 +71,9 @@ class Layering(Measuring):
             notes.note(f"TensorFlow rejects {printable(op.name)}, so the shapes after it are unknown: {complaint}.")
         single = shapes
         if (batched := self._with_batch_of_one(given)) != given:
-            single = infer(opened.stored, opened.engine, opened.stored.graph, batched, opened.layers.ops)
+            inputs = [output.op for output in (*batched, *(port.output for port in opened.ports().inputs)) if output]
+            ops = list(dict.fromkeys([*(op for op in inputs if op not in opened.layers), *opened.layers.ops]))
+            single = infer(opened.stored, opened.engine, opened.stored.graph, batched, ops)
         spent: dict[str, float] = {}
         for cost in self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).ops if time else ():
             spent[cost.counts_for] = spent.get(cost.counts_for, 0) + cost.microseconds

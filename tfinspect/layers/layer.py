@@ -58,6 +58,10 @@ class Layers:
         self.ops = flow.ops  # all that the outputs need, in dependency order
         self._ranks = {op: rank for rank, op in enumerate(flow.ops)}
 
+    def __contains__(self, op: Operation) -> bool:
+        """Whether the outputs need an op."""
+        return op in self._ranks
+
     @cached_property
     def all(self) -> list[Layer]:
         """In the order of the data."""
