@@ -7,7 +7,10 @@ from collections.abc import Sequence
 
 from tfinspect import __version__, api
 
-_NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "shapes", "show", "check", "draw", "summary")
+_NEED_TENSORFLOW = (
+    *("eval", "trace", "profile", "devices", "extract", "freeze"),
+    *("shapes", "show", "check", "draw", "summary"),
+)
 
 
 def main() -> None:

@@ -70,9 +70,18 @@ def reason(error: Exception) -> str:
     return str(getattr(error, "strerror", None) or error).lower()
 
 
+def real_path(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def draft_beside(target: Path) -> Path:
+    """A hidden name that nothing has, on the target's file system."""
+    return target.parent / f".tfinspect-{os.urandom(6).hex()}.part"
+
+
 def refuse_overwrite(path: str | Path, protected: Iterable[Path]) -> None:
     """Stop an output file from replacing a part of a model."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
+    target = real_path(path)
     if target.exists() and any(target.is_relative_to(os.path.realpath(part)) for part in protected):
         raise UsageError(f"{path} is part of the model, which tfinspect never changes. Choose another file name.")
 
@@ -85,9 +94,14 @@ def check_writable(path: str | Path) -> None:
 
 @contextmanager
 def write_whole(path: str | Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path`, with its mode and owner, only if the block ends well."""
+    """A file that takes the place of `path`, with its mode and owner, only if the block ends well.
+
+    Until then, its `name` is where it can be read.
+    """
     with _draft_for(path) as (descriptor, draft, target):
-        with io.BufferedWriter(_WithoutDescriptor(descriptor, "w", closefd=False)) as file:
+        raw = _WithoutDescriptor(descriptor, "w", closefd=False)
+        raw.name = str(draft)
+        with io.BufferedWriter(raw) as file:
             yield file
         os.fsync(descriptor)  # some file systems tell of a full disk only now
         os.replace(draft, target)
@@ -103,8 +117,8 @@ class _WithoutDescriptor(io.FileIO):
 @contextmanager
 def _draft_for(path: str | Path) -> Iterator[tuple[int, Path, Path]]:
     """A new file beside the target, removed at the end: its descriptor, its path, and the target's real path."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
-    draft = target.parent / f".tfinspect-{os.urandom(6).hex()}.part"
+    target = real_path(path)
+    draft = draft_beside(target)
     try:
         if not target.parent.exists():
             raise UsageError(f"Cannot write {path}: there is no folder {target.parent}. Create it first.")

@@ -2,6 +2,7 @@
 
 DECOMPRESSED_BYTES = 2 << 30  # of a gzipped graph file
 TEXT_BYTES = 1 << 30  # of a graph in text format
+GRAPH_BYTES = (2 << 30) - (1 << 20)  # of a GraphDef that is written: protobuf's limit, less room for what is around it
 STORED_OPS = 2_000_000  # in one file
 EXPANDED_OPS = 1_000_000  # once every call is replaced by its body
 CALL_DEPTH = 100  # calls within calls

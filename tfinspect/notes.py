@@ -62,6 +62,15 @@ def progress(label: str) -> Iterator[Task]:
 
 
 @contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the notes of this block. Its errors are still spelled for whoever is listening."""
+    silent = Silent()
+    silent.spelling = spelled()
+    with listening(silent):
+        yield
+
+
+@contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Report to `listener` inside this block. Other threads keep their own listeners."""
     token = _listener.set(listener)

@@ -4,7 +4,6 @@ import shutil
 
 import numpy as np
 import psutil
-import pytest
 import tensorflow as tf
 from graphs import MOOD, placeholder, v1, write
 from programs.generator import Program
@@ -47,10 +46,9 @@ def test_variables_and_tables_need_no_checkpoint():
     assert run_in_tensorflow(made, ["good", "bad"]) == wanted
 
 
-@pytest.mark.parametrize("closed", [False, True])
-def test_calls_are_inlined_or_left_closed(closed):
+def test_calls_are_inlined():
     program = Program(3, kinds=("arithmetic", "read", "call", "while_loop"))
-    made = rewritten(program.save(), "y", "x", keep_closed=lambda call: closed)
-    assert any("PartitionedCall" in node.op for node in v1.GraphDef.FromString(made.graph_def).node) == closed
+    made = rewritten(program.save(), "y", "x")
+    assert not any("PartitionedCall" in node.op for node in v1.GraphDef.FromString(made.graph_def).node)
     wanted = tf.saved_model.load("program").signatures["serving_default"](x=program.x)["y"]
     np.testing.assert_allclose(run_in_tensorflow(made, program.x), wanted, rtol=1e-5)

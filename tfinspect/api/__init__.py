@@ -26,6 +26,7 @@ _HOMES = {
     "layers.sketch": "Arrow Box Sketch",
     "model": "Consumer Operation OperationList Output",
     "names.lookup": "ELLIPSIS",
+    "extract.order": "Extracted",
     "notes": "Listener listening",
     "run.evaluation": "Value ValueList",
     "run.options": "FeedOptions RunOptions",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from tfinspect.expressions.tensor import Tensor as Tensor
     from tfinspect.expressions.tensor import concat as concat
     from tfinspect.expressions.tensor import stack as stack
+    from tfinspect.extract.order import Extracted as Extracted
     from tfinspect.feeds.slot import FeedText as FeedText
     from tfinspect.formats.tensorflow.attrs import Constant as Constant
     from tfinspect.formats.tensorflow.attrs import FunctionRef as FunctionRef

@@ -22,9 +22,11 @@ _MODULES = {
     "evaluating": "eval",
     "running": "trace profile devices",
     "judging": "check diff",
+    "extracting": "extract",
     "repl_state": "feed unfeed feeds let device signature cd pwd open",
 }
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+ALIASES = {"freeze": "extract"}
 REPL_ONLY = tuple(_MODULES["repl_state"].split())
 FORMATS = ("table", "tsv", "json")
 
@@ -111,6 +113,7 @@ def command(
 
 def find(name: str, others: tuple[str, ...] = ()) -> Command:
     """`others` are the words that the caller handles itself, for suggestions."""
+    name = ALIASES.get(name, name)
     if name not in HOMES:
         near = did_you_mean(name, [*HOMES, *others])
         raise UsageError(f"There is no command '{brief(name)}'.{near or ' The help command lists them.'}")

@@ -1,6 +1,6 @@
 """What `diff` reports."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfinspect.tensors.arrays import Array
 from tfinspect.viewable import Records, headlined
@@ -32,8 +32,8 @@ class Change(_Fields):
         return self
 
     def reworded(self, **fields: str) -> "Change":
-        values = (self._asdict() | fields).values()
-        return Change(*values).having(self.layer, self.output, self.top_class_agreement)
+        values: dict[str, Any] = {**self._asdict(), **fields}
+        return Change(**values).having(self.layer, self.output, self.top_class_agreement)
 
 
 class ChangeList(Records[Change]):

@@ -13,6 +13,19 @@ _UPDATES = re.compile(
     r"|(Resource)?(Sparse)?Apply[A-Z]|(Resource)?CountUpTo$|InitializeTable|LookupTable(Import|Insert|Remove)"
     r"|Rng(ReadAnd)?Skip$|Stateful(Random|Standard|Truncated|Uniform)|QueueEnqueue"
 )
+_RANDOM = re.compile(r"^Random|TruncatedNormal|Multinomial|CandidateSampler|SampleDistorted|ShuffleDataset")
+
+
+def is_update_type(type: str) -> bool:
+    return bool(_UPDATES.match(type))
+
+
+def is_chance(op: Operation) -> bool:
+    """Whether the op gives other values in each session."""
+    if op.type in ("Timestamp", "NonDeterministicInts"):
+        return True
+    is_random = _RANDOM.search(op.type) and not op.type.startswith(("Stateless", "Stateful"))
+    return bool(is_random) and not (op.attrs.get("seed") or op.attrs.get("seed2"))
 
 
 def is_update(op: Operation) -> bool:
@@ -20,7 +33,7 @@ def is_update(op: Operation) -> bool:
     if not op.num_inputs or op.calls:
         return False
     is_sink = not op.num_outputs and op.input(0).dtype == "resource" and op.type != "DisableCopyOnRead"
-    return is_sink or bool(_UPDATES.match(op.type))
+    return is_sink or is_update_type(op.type)
 
 
 def updated(ops: Iterable[Operation]) -> Iterator[Operation]:

@@ -50,14 +50,22 @@ def rewrite(
 ) -> Rewritten:
     """`types` has the dtype of each feed. Without a destination, the graph needs nothing but TensorFlow to run."""
     draft = Draft(demand.stored, destination or Destination())
-    stages = [*_restore(draft, demand), *_restore_tables(draft, demand, types), *_initialise(draft, demand, types)]
+    stages = fill_stages(draft, demand, types)
     serial = not demand.detached and any(map(control_flow.is_gated, demand.targets))
     emitter = Emitter(draft, demand, demand.main, types, serial)
     probes = [
         attach(emitter, output, types.get(output) or readable_type(output), watch or Watch())
         for output in demand.targets
     ]
-    targets = emitter.finish()
+    return finished(draft, demand, stages, probes, emitter.finish())
+
+
+def fill_stages(draft: Draft, demand: Demand, types: Mapping[Output, DType]) -> list[Stage]:
+    """Write the nodes that fill the resources which a demand reads."""
+    return [*_restore(draft, demand), *_restore_tables(draft, demand, types), *_initialise(draft, demand, types)]
+
+
+def finished(draft: Draft, demand: Demand, stages: list[Stage], probes: list[Probe], targets: list[str]) -> Rewritten:
     if draft.inner_feeds:
         stages.insert(0, Stage([store for _, store in draft.inner_feeds.values()], []))
     return Rewritten(

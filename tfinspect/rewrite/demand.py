@@ -1,6 +1,6 @@
 """Everything that a run needs: its ops, the variables to restore, and the initialisers to run first."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, partial
 
 from tfinspect.formats.tensorflow.stored import StoredModel
@@ -31,10 +31,10 @@ class Demand:
         fed: Collection[Output],
         allow: Collection[str],
         detached: bool = False,
-        keep_closed: Callable[[Operation], bool] | None = None,
+        open_compiled: bool = False,
     ) -> None:
-        """A call that is compiled, or that `keep_closed` accepts, stays whole unless a feed or a fetch is in it."""
-        self._keep_closed = keep_closed
+        """A call that XLA compiles stays whole, unless a feed or a fetch is in it, or `open_compiled` is set."""
+        self._open_compiled = open_compiled
         self._looked_into = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
         self.stored, self.targets, self.fed, self.allow, self.detached = stored, targets, fed, allow, detached
         self.paths: dict[Operation, str] = {}  # the vetted path that replaces an op's own path input
@@ -73,7 +73,8 @@ class Demand:
     def notes(self) -> list[str]:
         """How this run differs from one that TensorFlow would make of the model."""
         found = []
-        if opened := [] if self.detached else sorted(op.name for op in self._looked_into if op and is_compiled(op)):
+        looked_into = () if self.detached or self._open_compiled else self._looked_into
+        if opened := sorted(op.name for op in looked_into if op and is_compiled(op)):
             found.append(
                 f"The model has XLA compile {some(opened, 1)} (jit_compile). To look inside, this run goes op by op, "
                 "so values and times may differ from the compiled ones."
@@ -113,7 +114,7 @@ class Demand:
             return False
         # TensorFlow finds the gradient that a function declares only at a call of it.
         differentiated = any(graph.caller and graph.caller.type == "SymbolicGradient" for graph in call.graph.lineage())
-        return differentiated or is_compiled(call) or bool(self._keep_closed and self._keep_closed(call))
+        return differentiated or (is_compiled(call) and not self._open_compiled)
 
     def _replaced(self, op: Operation) -> int | None:
         if op.type in PATH_INPUTS and (path := self._own.path_for(op, op.type in self.allow)) is not None:

@@ -14,7 +14,7 @@ from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.calls import origin
 from tfinspect.model import Body, Operation, Output
 from tfinspect.rewrite.demand import Fill
-from tfinspect.rewrite.nodes import Namer, UnknownShape, Writer, set_attrs
+from tfinspect.rewrite.nodes import SHARED, Namer, UnknownShape, Writer, set_attrs
 from tfinspect.rewrite.pinning import device_for
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
@@ -126,7 +126,7 @@ class Draft:
             node.op = node.op.removeprefix("Anonymous") + "V2"  # or each run would make a new, empty table
         definition = self.stored.registry.runnable[node.op]
         if any(attr.name == "shared_name" for attr in definition.attr):
-            set_attrs(node, shared_name="state/." + resource_key(op)[1])
+            set_attrs(node, shared_name=SHARED + resource_key(op)[1])
 
     def repaired(self, what: str, where: str) -> None:
         self._repairs.setdefault(what, {})[where] = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tfinspect.errors import ReadError
 from tfinspect.formats.definitions import protos
@@ -19,7 +19,7 @@ from tfinspect.rewrite import callers, cuts, seeding
 from tfinspect.rewrite.boxes import is_rare
 from tfinspect.rewrite.demand import Demand
 from tfinspect.rewrite.draft import Draft
-from tfinspect.rewrite.functions import Unit, finish_function, new_function
+from tfinspect.rewrite.functions import TypedEdges, Unit, finish_function, new_function
 from tfinspect.rewrite.inlining import Inliner
 from tfinspect.rewrite.nodes import Writer, set_attrs
 from tfinspect.rewrite.pinning import device_for
@@ -114,14 +114,21 @@ class Emitter:
         if first and unit.graph and (caller := unit.graph.caller):
             self.keep(self.writer(caller.graph).add("NoOp", [f"^{self.name(caller)}"]), caller.graph)
 
-    def finish(self) -> list[str]:
-        """Close the functions. Returns the top-level nodes that a run must have as its targets."""
+    def finish(self, close: Callable[[Graph, TypedEdges, TypedEdges, Sequence[str]], None] | None = None) -> list[str]:
+        """Close the functions. Returns the top-level nodes that a run must have as its targets.
+
+        A caller that closes them itself gets each body's arguments, results and effects in `close`.
+        """
         for graph, unit in list(self._units.items()):
             if unit.graph is graph and unit.function:
-                self._finish_function(graph, unit, unit.function)
+                ends = self._ends_of(graph, unit)
+                if close:
+                    close(graph, *ends)
+                else:
+                    finish_function(unit.function, *ends, self.draft.stored.library)
         return self._top.kept
 
-    def _finish_function(self, graph: Graph, unit: Unit, function: protos.FunctionDef) -> None:
+    def _ends_of(self, graph: Graph, unit: Unit) -> tuple[TypedEdges, TypedEdges, Sequence[str]]:
         results = [(self.edge(value), value.dtype) for value in graph.results]
         if callers.is_loop_condition(graph) and graph.caller:
             results = [callers.as_predicate(graph.caller, *result, unit.writer) for result in results]
@@ -130,7 +137,7 @@ class Emitter:
             results = [(unit.writer.add("Identity", [edge, done], T=base_or_float(t)), t) for edge, t in results]
         effects = [self.name(op) for op in graph.control_results if self._is_emitted(op) and not is_arg(op)]
         args = [(self.name(arg), arg.output_type(0)) for arg in graph.args]
-        finish_function(function, args, results, effects + unit.kept, self.draft.stored.library)
+        return args, results, effects + unit.kept
 
     def _unit(self, graph: Graph) -> Unit:
         if graph not in self._units:

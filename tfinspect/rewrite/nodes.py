@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
 ADDED = "tfinspect/"  # the scope of the nodes that stand for no op of the model
+SHARED = "state/."  # what comes before a resource's own name in its `shared_name`
 _REJECTED = re.compile(r"[^A-Za-z0-9_./-]")
 
 

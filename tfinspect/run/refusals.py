@@ -35,11 +35,14 @@ def refuse_unreachable(output: Output) -> None:
             )
 
 
-def refuse(demand: Demand) -> None:
-    """Raise unless every op that the run needs is whole, known, allowed, and has its weights."""
+def refuse(demand: Demand, known: bool = True, safe: bool = True) -> None:
+    """Raise unless every op that the run needs is whole, known, allowed, and has its weights.
+
+    For ops that are only to be written, and not run, `known` and `safe` can be waived.
+    """
     ops = demand.ops
     _refuse_broken(demand)
-    if unknown := [op for op in ops if op.exists and not op.registered]:
+    if unknown := [op for op in ops if known and op.exists and not op.registered]:
         types = {op.type: op for op in reversed(unknown)}
         lines = [f"\n  {printable(t)} (at {printable(op.name)}): {provider_of(t)}" for t, op in sorted(types.items())]
         raise RunError(
@@ -53,7 +56,8 @@ def refuse(demand: Demand) -> None:
             + with_step_past(python[0], "Export the model without it")
         )
     _refuse_restore_from_nowhere(demand)
-    _refuse_unsafe(demand)
+    if safe:
+        _refuse_unsafe(demand)
     refuse_without_weights(demand)
     for op, path in demand.paths.items():
         if op.type not in RESTORES and op.type not in demand.allow and not os.path.isfile(path):

@@ -62,7 +62,7 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
     for each in declared:
         raw = parsed.params[_key(each)]
         if raw in (None, ()) and each.default is MISSING and (not each.many or each.name == "model"):
-            raise UsageError(f"{each.option.metavar} is missing. {advice}")
+            raise UsageError(f"{' '.join([*each.option.flags[:1], each.option.metavar])} is missing. {advice}")
         if each.group is None or raw not in (None, (), False):
             groups[each.group][each.name] = _value(each, raw)
     shell = groups[_SHELL]

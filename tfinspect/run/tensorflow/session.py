@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -34,7 +34,9 @@ class Outcome(NamedTuple):
 
 
 class Session:
-    def __init__(self, stored: StoredModel, engine: Engine, device: str, target: str | None, optimize: bool) -> None:
+    def __init__(
+        self, stored: StoredModel, engine: Engine, device: str, target: str | None = None, optimize: bool = False
+    ) -> None:
         self.device = choose_device(engine, device, target)
         self.size = 0  # in nodes
         self.added: dict[Hashable, Rewritten] = {}  # the backend's record of the jobs that it can run again
@@ -54,11 +56,15 @@ class Session:
                 self._handle.close()
 
     def add(self, job: Job, watch: Watch) -> Rewritten:
-        """Extend the graph with the nodes for a job, and fill its large constants."""
+        """Extend the graph with the nodes for a job."""
+        types = {output: fed.dtype for output, fed in job.feeds.items()}
+        return self.extend(lambda place: rewrite(job.demand, types, place._replace(seeded=job.request.seeded), watch))
+
+    def extend(self, write: Callable[[Destination], Rewritten]) -> Rewritten:
+        """Extend the graph with the nodes that `write` gives, and fill their large constants."""
         prefix = f"run{next(self._numbers)}/"
         # The optimiser folds only what it sees as a constant.
-        destination = Destination(self._held, prefix, self.device.name, not self._config.optimize, job.request.seeded)
-        rewritten = rewrite(job.demand, {output: fed.dtype for output, fed in job.feeds.items()}, destination, watch)
+        rewritten = write(Destination(self._held, prefix, self.device.name, not self._config.optimize))
         with self._explained(rewritten):
             self._handle.extend(rewritten.graph_def)
             self.size += rewritten.size
@@ -70,7 +76,12 @@ class Session:
         return rewritten
 
     def run(
-        self, rewritten: Rewritten, feeds: Mapping[Output, Fed], watch: Watch, placement: bool, timing: bool
+        self,
+        rewritten: Rewritten,
+        feeds: Mapping[Output, Fed],
+        watch: Watch,
+        placement: bool = False,
+        timing: bool = False,
     ) -> Outcome:
         given = {name: to_raw(*feeds[output]) for output, name in rewritten.placeholders.items()}
         fetches = [probe.fetch for probe in rewritten.probes if probe.fetch]

@@ -1,0 +1,102 @@
+"""Where a model is cut: which of its outputs become inputs, and with what shapes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from tfinspect import notes
+from tfinspect.errors import RunError, UsageError
+from tfinspect.extract.order import Order
+from tfinspect.graph import control_flow
+from tfinspect.model import BodyKind, Output
+from tfinspect.notes import spelled
+from tfinspect.rewrite.demand import Demand
+from tfinspect.run.inputs import input_name, slot_for
+from tfinspect.run.opened import Opened
+from tfinspect.signatures.ports import PIPELINES
+from tfinspect.tensors.shapes import Shape, checked_shape, compatible, merged, shape_text
+from tfinspect.text import brief, printable, some
+from tfinspect.variables.readable import readable_type
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./-]*")
+_OPEN = (BodyKind.ROOT, BodyKind.CALL)  # the bodies whose ops come to stand at the top level
+
+
+def cut(opened: Opened, order: Order, open_compiled: bool) -> Demand:
+    """What the outputs need, with every input and constant as a feed."""
+    targets, asked = [each.output for each in order.outputs], [each.output for each in order.cuts]
+    _refuse_unfit(order)
+    fed = {*asked, *order.constants}
+
+    def needs() -> Demand:
+        allow = order.request.options["allow"]
+        return Demand(opened.stored, opened.state, targets, frozenset(fed), allow, open_compiled=open_compiled)
+
+    demand = needs()
+    for output in order.request.options["shapes"]:
+        fed |= {output} if output.op.type == "PlaceholderWithDefault" else set()
+    keyed = [port.output for port in opened.ports().inputs if port.key and port.output]
+    piped = [value for op in demand.main.ops if op.type.startswith(PIPELINES) for value in op.outputs]
+    fed |= {each for each in keyed if not each.op.type.startswith("Placeholder")}
+    fed |= {each for each in piped if each.op.graph.caller is None}
+    demand = demand if fed == demand.fed else needs()
+    if placeholders := [output for output in demand.missing if output.op in demand.main.ops]:
+        fed |= set(placeholders)
+        demand = needs()
+    if idle := [output.name for output in asked if output not in demand.main.fed and not _is_placeholder(output)]:
+        raise UsageError(
+            f"No output needs {some(idle)}, so there is nothing to cut there. Leave it out, or cut upstream of the "
+            f"outputs: the {spelled().command('producers')} command shows what is."
+        )
+    if idle := [input_name(opened.names, output) for output in order.constants if output not in demand.used_feeds]:
+        notes.note(f"No output needs {some(idle)}, so that constant changes nothing.")
+    return demand
+
+
+def _is_placeholder(output: Output) -> bool:
+    return output.op.type.startswith("Placeholder")
+
+
+def _refuse_unfit(order: Order) -> None:
+    cuts = [each.output for each in order.cuts]
+    if twice := [output.name for output, times in Counter([*cuts, *order.constants]).items() if times > 1]:
+        raise UsageError(f"{some(twice)} is given twice as an input or a constant. Give it once.")
+    named = Counter(each.new for each in (*order.cuts, *order.outputs) if each.new is not None)
+    for name, times in named.items():
+        if times > 1 or not _VALID_NAME.fullmatch(name):
+            rule = "is given twice" if times > 1 else "is not a name that TensorFlow accepts"
+            raise UsageError(f"'{brief(name)}' {rule}. Give each a name of its own, of letters, digits, _ and /.")
+    outputs = [each.output for each in order.outputs]
+    for output in [*outputs, *cuts, *order.constants]:
+        holder = next((each.caller for each in output.op.graph.lineage() if each.kind not in _OPEN), None)
+        in_frame = any(len(context) > 1 for context, _ in control_flow.surroundings(output))
+        if holder or (in_frame and output in outputs):
+            where = f"{printable(holder.name)} ({holder.type})" if holder else "a loop"
+            raise RunError(
+                f"{printable(output.name)} is inside {where}, so it has no one value that a graph could take or "
+                "give. Choose an output before or after that."
+            )
+    for output in [*outputs, *cuts]:
+        if (output in cuts and output.dtype and output.dtype.is_handle) or not (
+            readable_type(output) or output.dtype is None
+        ):
+            raise UsageError(f"{printable(output.name)} is a {output.dtype}, not an array. Choose an op that reads it.")
+
+
+def input_shapes(opened: Opened, order: Order, inputs: Sequence[Output]) -> dict[Output, Shape]:
+    """What the model says of each input, narrowed by the shapes that the user gave for it or upstream of it."""
+    given = {output: checked_shape(shape) for output, shape in order.request.options["shapes"].items()}
+    for output, shape in given.items():
+        if not compatible(own := slot_for(opened.names, output).shape, shape):
+            raise UsageError(
+                f"{printable(input_name(opened.names, output))} has the shape {shape_text(own)}, which "
+                f"{shape_text(shape)} does not fit. Fix only the sizes that are unknown."
+            )
+    is_inner = [output for output in inputs if not _is_placeholder(output)]
+    narrowed = opened.shapes(given=given).of if given and is_inner else lambda _: None
+    return {
+        output: merged(merged(given.get(output), slot_for(opened.names, output).shape), narrowed(output))
+        for output in inputs
+    }

@@ -1,0 +1,87 @@
+"""A `Program` as protobuf: a GraphDef in binary or text, and a model that the rest of the library can read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from google.protobuf import text_format
+
+from tfinspect.formats.definitions import protos
+from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.snapshot import Snapshot
+from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.formats.tensorflow.meta_graph import MetaGraph
+from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.compiled import MUST_COMPILE
+from tfinspect.rewrite.functions import finish_function
+from tfinspect.rewrite.standalone.net import Net, Program
+
+
+def _whole_nodes(net: Net, with_large: bool) -> Iterator[protos.NodeDef]:
+    for node in net.nodes.values():
+        if with_large and (value := net.program.large.get(node.name)) is not None:
+            node = protos.NodeDef.FromString(node.SerializeToString())
+            node.attr["value"].tensor.tensor_content = value.tobytes()
+        yield node
+
+
+def _all_but_nodes(program: Program, with_large: bool) -> protos.GraphDef:
+    graph = protos.GraphDef()
+    graph.versions.producer = program.producer
+    stateful = {name for name, net in program.functions.items() if _is_stateful(net)}
+    for name, net in program.functions.items():
+        function = graph.library.function.add(node_def=_whole_nodes(net, with_large))
+        results = list(zip(net.results, net.result_types, strict=True))
+        finish_function(function, net.args, results, net.effects, program.library)
+        function.signature.name, function.signature.is_stateful = name, name in stateful
+        if net.is_compiled:
+            function.attr[MUST_COMPILE].b = True
+    for name, gradient in program.gradients.items():
+        graph.library.gradient.add(function_name=name, gradient_func=gradient)
+    return graph
+
+
+def _is_stateful(net: Net) -> bool:
+    return any(net.program.library.registry.is_stateful(node.op) for node in net.nodes.values())
+
+
+def graph_def(program: Program, with_large: bool = True) -> protos.GraphDef:
+    graph = _all_but_nodes(program, with_large)
+    graph.node.extend(_whole_nodes(program.top, with_large))
+    return graph
+
+
+def pieces(program: Program, as_text: bool) -> Iterator[bytes]:
+    """The bytes of a GraphDef, a node at a time, so that its weights are never in memory twice."""
+
+    def encoded(graph: protos.GraphDef) -> bytes:
+        return text_format.MessageToBytes(graph) if as_text else graph.SerializeToString(deterministic=True)
+
+    for node in _whole_nodes(program.top, True):
+        yield encoded(protos.GraphDef(node=[node]))
+    yield encoded(_all_but_nodes(program, True))
+
+
+def size_of(program: Program) -> int:
+    """About how many bytes its GraphDef has, and not fewer."""
+    nodes = list(program.every_node())
+    large = sum(program.large[node.name].nbytes for node in nodes if node.name in program.large)
+    return large + sum(node.ByteSize() + 32 for node in nodes)
+
+
+def as_model(program: Program, loaded_ops: Sequence[bytes]) -> StoredModel:
+    """The program as it is now, to walk and to infer shapes on. Its large constants have shapes, but no values."""
+    meta = MetaGraph(graph_def(program, with_large=False))
+    file = ModelFile(Path("extracted"), "graphdef", "binary", [meta], Blobs(b""), 0, Snapshot(()))
+    return StoredModel(file, meta, None, loaded_ops, lambda *_: ())
+
+
+def whole_graph_def(stored: StoredModel) -> bytes:
+    """The GraphDef of a file that has been read, with nothing left out and nothing repaired."""
+    graph = protos.GraphDef()
+    graph.CopyFrom(stored.graph_def)
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        for node in nodes:
+            stored.blobs.put_back(node)
+    return graph.SerializeToString()
