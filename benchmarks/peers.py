@@ -44,6 +44,15 @@ def warm(path: str, feed: str) -> None:
     run(path, feed, repeats=30)
 
 
+def freeze(path: str, out: str) -> None:
+    import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    model = tf.saved_model.load(path)
+    graph = convert_variables_to_constants_v2(model.signatures["serving_default"]).graph.as_graph_def()
+    Path(out).write_bytes(graph.SerializeToString())
+
+
 def parse_text(path: str) -> None:
     """Prints the seconds of text_format.Parse alone, without the import."""
     import tensorflow as tf

@@ -22,6 +22,7 @@ import psutil
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = Path(sys.executable).parent
+TFINSPECT = PROGRAMS / "tfinspect"
 ENVIRONMENT = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
@@ -75,7 +76,7 @@ class Job(NamedTuple):
 
 
 def ours(label: str, line: str, timer: Callable[[list[str]], float] = wall_time) -> Job:
-    return Job(label, [str(PROGRAMS / "tfinspect"), *line.split()], timer)
+    return Job(label, [str(TFINSPECT), *line.split()], timer)
 
 
 def peer(line: str, label: str = "the script", timer: Callable[[list[str]], float] = wall_time) -> Job:
@@ -117,6 +118,11 @@ def pairs() -> list[tuple[Job, Job | None]]:
         (ours("`trace`, frozen ResNet-50", "trace resnet.pb -f x=@x.npy"), frozen),
         (ours("`ls`, frozen ResNet-50, empty cache", "ls resnet.pb", cold_time), peer("ls resnet.pb")),
         (listing, peer("names resnet.pb", "names through `tensorboard.compat.proto`") if has_tensorboard else None),
+        (
+            ours("`extract`, ResNet-50 SavedModel", "extract resnet -o out.pb"),
+            peer("freeze resnet out.pb", "`convert_variables_to_constants_v2`"),
+        ),
+        (Job("`extract`, 2.4 GB of variables", ["sh", "-c", f"rm -rf out; {TFINSPECT} extract huge -o out"]), None),
         (ours("`ls`, 2.4 GB of variables", "ls huge"), None),
         (ours("`weights --stats`, 2.4 GB of variables", "weights huge --stats"), None),
         (ours("`eval`, 2.4 GB of variables", "eval huge -f ids=[1,2]"), None),

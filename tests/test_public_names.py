@@ -12,7 +12,7 @@ MODULES = {
         stack __version__ Box Arrow Change Constant Controls Cost Device Feature Feed FeedOptions FeedText Finding
         Function FunctionRef Info Listener Mismatch MissingFeedsError Neighbour OutputShape Port Ports Profile
         RunOptions ScopeSize Selection Sketch Stats Trace TypeCount Value Weight listening
-        Layer LayerRow Summary OperationList LayerList ValueList TraceList CostList ChangeList
+        Layer LayerRow Summary OperationList LayerList ValueList TraceList CostList ChangeList Extracted
     """,
     "tfinspect.cli": "main run",
     "tfinspect.errors": "Error LimitError MissingFeedsError OutOfRangeError ReadError RunError UsageError",
@@ -25,7 +25,7 @@ MEMBERS = {
         check close constant diff eval expect first_bad infer io kind op operations output profile run signature
         signatures tags tensor trace weight_value weights cd consumers controls draw feed feeds functions info let ls
         parameters path producers read_weights save_values shapes show tree types unfeed use_device summary layer layers
-        layer_of
+        layer_of extract freeze
     """,
     "Operation": """
         attrs control_inputs control_outputs device exists input input_list_length input_type inputs name node

@@ -14,7 +14,7 @@ from tfinspect.render.reports.extracted import ExtractedReport
 
 @command(
     "extract MODEL -o frozen.pb",
-    "extract MODEL features=pool --shape image=1,28,28,1 -o backbone",
+    "extract MODEL features=pool2 --shape image=1,16,16,1 -o backbone",
     columns="those of `io`",
 )
 def extract(

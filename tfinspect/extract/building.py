@@ -55,8 +55,11 @@ def build(opened: Opened, order: Order, demand: Demand) -> Built:
     for node in program.top.of_type("PlaceholderWithDefault"):
         inputs[program.owners[node.name].output(0)] = node.name
     ports, inputs = name_ports(opened, order, program, inputs, model, shapes)
+    remaining = state.handles(program).keys()
     variables, fillers = _build_in_state(program, order, saved)
     naming.name_functions(program)
+    if saved.resources.keys() & remaining:
+        obstacles.refuse_rejected(program, scratch.inspect(program)[1])
     if (length := encoding.size_of(program)) > limits.GRAPH_BYTES:
         raise obstacles.too_large(length, order.is_graph)
     has_chance = any(map(is_chance, model.graph.expanded()))

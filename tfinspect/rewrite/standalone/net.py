@@ -87,6 +87,14 @@ class Net:
         node = self.nodes.get(source(edge))
         return node.op if node else ""
 
+    def is_caller(self, edge: str) -> bool:
+        """Whether an edge comes from a loop, a branch or a call.
+
+        To wait for such a node is not to wait for its outputs, nor the reverse: TensorFlow takes it apart.
+        """
+        node = self.nodes.get(source(edge))
+        return bool(node and self.program.callees(node))
+
     def of_type(self, *types: str) -> list[protos.NodeDef]:
         return [node for node in self.nodes.values() if node.op in types]
 
@@ -98,12 +106,14 @@ class Net:
                 found.setdefault(edge, []).append((node, slot))
         return found
 
-    def reroute(self, moves: Mapping[str, str]) -> None:
-        """Make all that reads an edge among the keys read its value instead."""
+    def reroute(self, moves: Mapping[str, str]) -> bool:
+        """Make all that reads an edge among the keys read its value instead. Returns whether anything did."""
+        changed = not moves.keys().isdisjoint(self.results)
         for node in self.nodes.values() if moves else ():
             if not moves.keys().isdisjoint(node.input):
-                node.input[:] = [moves.get(edge, edge) for edge in node.input]
+                node.input[:], changed = [moves.get(edge, edge) for edge in node.input], True
         self.results = [moves.get(edge, edge) for edge in self.results]
+        return changed
 
     def in_order(self, roots: Iterable[str] | None = None) -> list[protos.NodeDef]:
         """The nodes that `roots` need, or all, each after its inputs. A loop's back edges do not count for order."""

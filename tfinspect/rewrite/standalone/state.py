@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfinspect.errors import RunError
 from tfinspect.formats.definitions import protos
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.rewrite.nodes import SHARED, set_attrs
@@ -29,14 +30,16 @@ def handles(program: Program) -> dict[str, list[tuple[Net, protos.NodeDef]]]:
 def share(nodes: Sequence[tuple[Net, protos.NodeDef]], name: str) -> None:
     for _, node in nodes:
         set_attrs(node, shared_name=name.lstrip("_") or "state")
+        if node.op == "HashTableV2":  # without this, tf.saved_model.load gives each node a table of its own
+            set_attrs(node, use_node_name_sharing=True)
 
 
 def fill(top: Net, nodes: Sequence[tuple[Net, protos.NodeDef]], contents: Sequence[Array]) -> str:
     """Add the node that fills a variable with its value, or a table with its keys and values, and return its name."""
     original = nodes[0][1]
-    if original.op not in VARIABLES and "Dense" not in original.op:  # a table lists them in an order of chance
-        order = np.argsort(contents[0], kind="stable")
-        contents = [column[order] for column in contents]
+    is_dense = "Dense" in original.op
+    if original.op not in VARIABLES:
+        contents = _sorted(_filled_buckets(nodes[0][0], original, contents) if is_dense else contents)
     # Resources are shared by name across a whole program, which may load another file with other contents.
     digest = hashlib.sha256(original.name.encode())
     for column in contents:
@@ -56,8 +59,28 @@ def fill(top: Net, nodes: Sequence[tuple[Net, protos.NodeDef]], contents: Sequen
     kinds = type_attr(original, "key_dtype"), type_attr(original, "value_dtype")
     parts = zip(contents, kinds, ("keys", "values"), strict=True)
     columns = [top.constant(column, dtype, name=named(part)) for column, dtype, part in parts]
-    type = "LookupTableImportV2" if original.op.endswith("V2") else "LookupTableImport"
+    type = ("LookupTableInsert" if is_dense else "LookupTableImport") + "V2" * original.op.endswith("V2")
     return top.add(type, [handle, *columns], name=named("fill"), Tin=kinds[0], Tout=kinds[1])
+
+
+def _sorted(columns: Sequence[Array]) -> list[Array]:
+    """By key, as a table lists its rows in an order of chance."""
+    keys = columns[0].tolist()
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return [column[order] for column in columns]
+
+
+def _filled_buckets(net: Net, table: protos.NodeDef, buckets: Sequence[Array]) -> list[Array]:
+    """The rows of a dense table. It lists its empty buckets too, in a shape that TensorFlow's importer rejects."""
+    if any(net.type_of(edge) != "Const" for edge in data_inputs(table)):
+        raise RunError(f"The empty key of the table {table.name} is computed. Extract it with folding on.")
+    marks = [net.value(edge) for edge in data_inputs(table)]
+    used = np.all([(buckets[0] != mark.reshape(-1)).any(axis=1) for mark in marks], axis=0)
+    shapes = (
+        marks[0].shape,
+        [dim.size for dim in table.attr["value_shape"].shape.dim] if "value_shape" in table.attr else [],
+    )
+    return [column[used].reshape(int(used.sum()), *shape) for column, shape in zip(buckets, shapes, strict=True)]
 
 
 def second_handle(top: Net, original: protos.NodeDef) -> str:

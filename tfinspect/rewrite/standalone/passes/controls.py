@@ -49,7 +49,7 @@ def _worth_waiting_for(net: Net, node: protos.NodeDef, matters: set[str]) -> lis
         if edge[1:] in matters or net.type_of(edge).endswith("NextIteration"):
             found.append(edge)
     read = set() if "Merge" in node.op else set(map(source, data_inputs(node)))  # a Merge waits for only one input
-    return [edge for edge in dict.fromkeys(found) if edge[1:] not in read]
+    return [edge for edge in dict.fromkeys(found) if edge[1:] not in read or net.is_caller(edge)]
 
 
 def _has_effect(program: Program, node: protos.NodeDef, reads_matter: bool) -> bool:

@@ -17,9 +17,10 @@ def drop(net: Net) -> bool:
         if node.op in ("Identity", "GuaranteeConst") and node.name not in kept and not control_inputs(node):
             given = moves.get(node.input[0], node.input[0])
             if not _needs_identity(net, given):
-                moves |= {node.name: given, f"^{node.name}": f"^{source(given)}"}
-    net.reroute(moves)
-    return bool(moves or lists)
+                moves[node.name] = given
+                if not net.is_caller(given):
+                    moves[f"^{node.name}"] = f"^{source(given)}"
+    return net.reroute(moves) or bool(lists)
 
 
 def _needs_identity(net: Net, edge: str) -> bool:
