@@ -14,6 +14,13 @@ class Spelling:
         """The keyword alone, for a sentence about it."""
         return f"{keyword}="
 
+    def off(self, keyword: str) -> str:
+        """A switch that is on by default, turned off."""
+        return f"{keyword}=False"
+
+    def const(self, name: str, value: str) -> str:
+        return f"const={{{name!r}: {value}}}"
+
     def feed(self, name: str, value: str = "VALUE") -> str:
         return f"feeds={{{name!r}: {value if value == 'VALUE' else repr(value)}}}"
 

@@ -56,6 +56,16 @@ def test_a_placeholder_with_a_default_keeps_it():
     assert value_of(graph, x=[1, 2], gain=3).tolist() == [3, 6]
 
 
+def test_a_signature_input_that_is_computed_is_a_cut_unless_other_inputs_give_it():
+    def build():
+        inner = tf.square(placeholder(()))
+        return {"inner": inner}, {"y": -inner}
+
+    path = saved_v1(build)
+    assert value_of(extracted(path), inner=3) == -3
+    assert value_of(extracted(path, inputs="x"), x=3) == -9
+
+
 def test_the_ports_of_a_tf1_savedmodel():
     assert value_of(extracted(saved_v1(scaled)), "out", inp=[1, 2]).tolist() == [3, 6]
 

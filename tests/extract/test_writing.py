@@ -89,6 +89,12 @@ def test_a_real_input_that_the_model_rejects_is_an_error(run):
     assert run("extract", write(picky), "y", "-f", "x=['a']", "-o", "out.pb").fails(4, "failed")
 
 
+def test_the_advice_is_to_cut_past_an_op_that_cannot_run(run):
+    path = write(lambda: tf.negative(tf.compat.v1.py_func(abs, [placeholder(())], tf.float32, name="python"), "y"))
+    assert run("extract", path, "y", "-o", "out.pb").fails(4, "--input python")
+    assert run("extract", path, "y", "-o", "out.pb", "--input", "python", "--json").json["verified"]
+
+
 def test_no_verify(run):
     done = run("extract", write(net), "-o", "out.pb", "--no-verify", "--json")
     assert (done.json["verified"], done.err) == (False, "")

@@ -44,6 +44,7 @@ class Extracting(Feeding):
         from tfinspect.extract.extraction import extract
         from tfinspect.extract.order import Order, Wanted
         from tfinspect.run.inputs import read_feeds
+        from tfinspect.run.stepping import by_cutting
 
         wanted = [each for pair in _pairs(outputs) for each in self._wanted(*pair)] or map(Wanted, request.fetches)
         cuts = [Wanted(self._input(name), new, self._alias(name)) for new, name in _pairs(inputs)]
@@ -59,7 +60,7 @@ class Extracting(Feeding):
         )
         if not order.outputs:
             raise UsageError("There are no outputs to extract. Name one, or give None for those that io shows.")
-        with diagnosing(self._opened):
+        with diagnosing(self._opened), by_cutting():
             return extract(self._opened, order)
 
     freeze = extract

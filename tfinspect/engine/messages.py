@@ -19,6 +19,11 @@ class FileSpan(NamedTuple):
     offset: int
     length: int
 
+    def read(self) -> bytes:
+        with open(self.path, "rb") as file:
+            file.seek(self.offset)
+            return file.read(self.length)
+
 
 class RawTensor(NamedTuple):
     dtype: int
@@ -136,11 +141,12 @@ class ListDevices(NamedTuple):
 
 class ExtendGraph(NamedTuple):
     session: int
-    graph_def: bytes
+    graph_def: bytes | FileSpan
 
     def answer(self, worker: "Worker") -> None:
-        worker.load_shipped_ops(self.graph_def)
-        worker.sessions[self.session].extend(self.graph_def)
+        graph_def = self.graph_def.read() if isinstance(self.graph_def, FileSpan) else self.graph_def
+        worker.load_shipped_ops(graph_def)
+        worker.sessions[self.session].extend(graph_def)
 
 
 class RunGraph(NamedTuple):

@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from tfinspect.engine.client import Engine
 from tfinspect.engine.measurements import Measurements
-from tfinspect.engine.messages import CloseSession, Device, ExtendGraph, ListDevices, OpenSession, RawTensor, RunGraph
+from tfinspect.engine.messages import (
+    CloseSession,
+    Device,
+    ExtendGraph,
+    FileSpan,
+    ListDevices,
+    OpenSession,
+    RawTensor,
+    RunGraph,
+)
 from tfinspect.formats.definitions import protos
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
@@ -37,7 +46,7 @@ class SessionHandle:
     def devices(self) -> list[Device]:
         return self._engine.ask(ListDevices(self._number))
 
-    def extend(self, graph_def: bytes) -> None:
+    def extend(self, graph_def: bytes | FileSpan) -> None:
         self._engine.ask(ExtendGraph(self._number, graph_def))
 
     def run(

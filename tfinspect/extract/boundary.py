@@ -10,6 +10,7 @@ from tfinspect import notes
 from tfinspect.errors import RunError, UsageError
 from tfinspect.extract.order import Order
 from tfinspect.graph import control_flow
+from tfinspect.graph.needs import Needs
 from tfinspect.model import BodyKind, Output
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
@@ -39,7 +40,8 @@ def cut(opened: Opened, order: Order, open_compiled: bool) -> Demand:
         fed |= {output} if output.op.type == "PlaceholderWithDefault" else set()
     keyed = [port.output for port in opened.ports().inputs if port.key and port.output]
     piped = [value for op in demand.main.ops if op.type.startswith(PIPELINES) for value in op.outputs]
-    fed |= {each for each in keyed if not each.op.type.startswith("Placeholder")}
+    given = {*fed, *filter(_is_placeholder, keyed)}
+    fed |= {each for each in keyed if not _is_placeholder(each) and not _follows_from(each, given)}
     fed |= {each for each in piped if each.op.graph.caller is None}
     demand = demand if fed == demand.fed else needs()
     if placeholders := [output for output in demand.missing if output.op in demand.main.ops]:
@@ -57,6 +59,14 @@ def cut(opened: Opened, order: Order, open_compiled: bool) -> Demand:
 
 def _is_placeholder(output: Output) -> bool:
     return output.op.type.startswith("Placeholder")
+
+
+def _follows_from(output: Output, inputs: set[Output]) -> bool:
+    """Whether other inputs give a value. A signature may list both a serialized example and its parsed features."""
+    needs = Needs([output], inputs)
+    return bool(needs.fed) and not any(
+        op.type.startswith(("Placeholder", *PIPELINES)) for op in needs.ops if op.type != "PlaceholderWithDefault"
+    )
 
 
 def _refuse_unfit(order: Order) -> None:

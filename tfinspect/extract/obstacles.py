@@ -27,7 +27,7 @@ def refuse_files(program: Program, demand: Demand) -> None:
         if op and ((op in demand.paths and node.op == op.type) or Output(op, 0) in demand.stored.assets):
             raise RunError(
                 f"The outputs need a file of the model through {printable(op.name)} ({printable(op.type)}), and that "
-                f"cannot be built in. Cut after the ops that read it, with {spelled().name('input')}."
+                f"cannot be built in. Cut after the ops that read it, with {spelled().name('inputs')}."
             )
 
 
@@ -50,16 +50,18 @@ def refuse_changed_state(model: StoredModel, program: Program, saved: SavedState
         target = origin(op.input(0)).op
         if not is_resource(target):  # it reaches the op through a Merge or a branch, so it may be any
             changed += remaining
+        elif target.type.startswith("HashTable"):  # it cannot change, though a run may initialise it again
+            continue
         elif (name := resource_key(target)[1].removeprefix(SHARED)) in remaining:
             changed.append(name)
     if changed:
         names = some((saved.resources[name].name for name in dict.fromkeys(changed)), 3)
         raise RunError(
             f"The outputs change {names}, and a frozen graph keeps no state. {_AS_SAVEDMODEL} "
-            f"If only training changes it, turn that off with {spelled().option('const', 'NAME=false')}."
+            f"If only training changes it, turn that off with {spelled().const('NAME', 'False')}."
         )
 
 
 def too_large(length: int, is_graph: bool) -> RunError:
-    advice = _AS_SAVEDMODEL if is_graph else f"Extract a smaller part, with {spelled().name('input')}."
+    advice = _AS_SAVEDMODEL if is_graph else f"Extract a smaller part, with {spelled().name('inputs')}."
     return RunError(f"The graph would hold {size(length)} of constants, and protobuf's limit is 2 GiB. {advice}")

@@ -60,7 +60,7 @@ class SavedState:
         if odd := [op for op in ops.values() if op.type not in VARIABLES and "HashTable" not in op.type]:
             raise RunError(
                 f"The outputs need {printable(odd[0].name)} ({printable(odd[0].type)}), whose contents only the "
-                f"model's own loader can fill in. Cut after the ops that read it, with {spelled().name('input')}."
+                f"model's own loader can fill in. Cut after the ops that read it, with {spelled().name('inputs')}."
             )
         filled = {key for key, _ in self._demand.fills}
         found = {
@@ -90,7 +90,7 @@ class SavedState:
         if names := [input_name(opened.names, output) for output in demand.missing]:
             raise RunError(
                 f"The model fills its state from {some(names)}, which the written model could not be given. "
-                f"Build a value in with {spelled().option('const', f'{names[0]}=VALUE')}."
+                f"Build a value in with {spelled().const(names[0], 'VALUE')}."
             )
         refusals.refuse(demand)
         types = {output: fed.dtype for output, fed in constants.items()}

@@ -14,6 +14,7 @@ import numpy as np
 
 from tfinspect import notes
 from tfinspect.engine.client import Engine, TensorFlowError
+from tfinspect.engine.messages import FileSpan
 from tfinspect.engine.sessions import SessionHandle, to_raw
 from tfinspect.errors import RunError, UsageError
 from tfinspect.extract.building import Built
@@ -29,7 +30,7 @@ from tfinspect.rewrite.demand import Demand
 from tfinspect.rewrite.probes import Watch
 from tfinspect.rewrite.standalone.encoding import whole_graph_def
 from tfinspect.run import refusals
-from tfinspect.run.failed import FailedRunError
+from tfinspect.run.failed import FailedRunError, Fault
 from tfinspect.run.inputs import input_name, read_feeds
 from tfinspect.run.opened import Opened
 from tfinspect.run.request import Fed, Job
@@ -48,7 +49,7 @@ class DiffersError(RunError):
     def __init__(self, how: str) -> None:
         super().__init__(
             f"Nothing was written, as the extracted model differs from the original: {how}. "
-            f"Try {spelled().option('no_fold')}; {spelled().option('no_verify')} writes it all the same."
+            f"Try {spelled().off('fold')}; {spelled().off('verify')} writes it all the same."
         )
 
 
@@ -59,7 +60,7 @@ class _IncomparableError(Exception):
 def verify(opened: Opened, order: Order, demand: Demand, built: Built, written: Path) -> bool:
     """False, with a note, if the two cannot be compared. Raises DiffersError if they can, and differ."""
     options = order.request.options
-    late = f"The verification timed out. Raise {spelled().name('timeout')}, or add {spelled().option('no_verify')}."
+    late = f"The verification timed out. Raise {spelled().name('timeout')}, or add {spelled().off('verify')}."
     try:
         if unknown := sorted({op.type for op in demand.ops if not op.registered}):
             raise _IncomparableError(
@@ -104,6 +105,8 @@ def _run_model(opened: Opened, order: Order, feeds: Mapping[Output, Fed], made_u
         with Sources(opened.stored).unchanged(), closing(session), notes.silenced():
             readouts = session.run(session.add(job, Watch()), job.feeds, Watch()).readouts
     except FailedRunError as error:
+        if error.failure.fault in (Fault.NO_KERNEL, Fault.LAYOUT):
+            raise _IncomparableError(f"the model does not run on this device. {error.failure.cause[:-1]}") from None
         if not made_up:
             raise
         raise _IncomparableError(f"the model rejects the made-up input. {error.failure.cause} {advice}") from None
@@ -119,7 +122,7 @@ def _run_written(engine: Engine, order: Order, built: Built, written: Path, feed
     with closing(SessionHandle(engine, session_config(order.request.options["device"], None))) as session:
         try:
             is_plain = stored.kind == "graphdef" and stored.encoding == "binary"
-            session.extend(written.read_bytes() if is_plain else whole_graph_def(stored))
+            session.extend(FileSpan(str(written), 0, stored.file.size) if is_plain else whole_graph_def(stored))
             if (saver := stored.meta.saver) and stored.checkpoint:
                 path = np.array(stored.checkpoint.pattern.encode(errors="surrogateescape"), object)
                 session.run({saver.filename: to_raw(path, dtypes.STRING)}, [], [saver.restore])

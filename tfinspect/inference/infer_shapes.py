@@ -100,6 +100,7 @@ def _stepwise(
 
 def _without_node_text(message: str) -> str:
     """TensorFlow's complaint, without the description of a node that only the engine knows."""
+    message = re.sub(r"^\d+ errors while building NodeDef .*?>:\n", "", message, flags=re.S)
     message = re.sub(r" for '\{\{node .*?' with input shapes:", " Its input shapes:", message, flags=re.S)
     message = re.sub(
         r"(;| in)? NodeDef: .*|; Op<.*| while building NodeDef .*| and with computed input.*", "", message, flags=re.S

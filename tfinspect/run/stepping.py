@@ -1,10 +1,25 @@
 """The advice to step past an op by feeding its outputs, given only where that can work."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from tfinspect.model import BodyKind, Operation
 from tfinspect.notes import spelled
 from tfinspect.text import printable
 
 _MOST_FEEDS = 4
+_is_cutting = ContextVar("is_cutting", default=False)
+
+
+@contextmanager
+def by_cutting() -> Iterator[None]:
+    """Within this block the advice is to cut there, as `extract` steps past an op in that way."""
+    token = _is_cutting.set(True)
+    try:
+        yield
+    finally:
+        _is_cutting.reset(token)
 
 
 def feeds_past(op: Operation) -> str | None:
@@ -15,7 +30,8 @@ def feeds_past(op: Operation) -> str | None:
     if (op.registered and not read) or any(value.dtype and value.dtype.is_handle for value in read):
         return None
     names = [value.name if op.num_outputs > 1 else op.name for value in read] or [op.name]
-    feeds = " ".join(spelled().feed(printable(name)) for name in names[:_MOST_FEEDS])
+    shown = [printable(name) for name in names[:_MOST_FEEDS]]
+    feeds = spelled().option("inputs", *shown) if _is_cutting.get() else " ".join(map(spelled().feed, shown))
     return feeds + " and so on" * (len(names) > _MOST_FEEDS)
 
 

@@ -4,6 +4,8 @@ from tfinspect.api import RunOptions, Selection
 from tfinspect.commands.options import Loading, option_of
 from tfinspect.remedies import Spelling
 
+_IRREGULAR = {"signature": "-s", "inputs": "--input"}
+
 
 class CommandLineSpelling(Spelling):
     def option(self, keyword: str, *values: str) -> str:
@@ -12,15 +14,21 @@ class CommandLineSpelling(Spelling):
         return " ".join(spelled) or flag
 
     def name(self, keyword: str) -> str:
-        if keyword == "signature":
-            return "-s"
+        if keyword in _IRREGULAR:
+            return _IRREGULAR[keyword]
         for group in (Loading, RunOptions, Selection):
             if keyword in group.__annotations__:
                 return option_of(group, keyword).flags[-1]
         return "--" + keyword.replace("_", "-")
 
+    def off(self, keyword: str) -> str:
+        return f"--no-{keyword}"
+
     def feed(self, name: str, value: str = "VALUE") -> str:
         return f"-f {name}={value}"
+
+    def const(self, name: str, value: str) -> str:
+        return f"--const {name}={value.lower() if value == 'False' else value}"
 
     def shape(self, name: str, sizes: str) -> str:
         return f"--shape {name}={sizes}"
