@@ -1,6 +1,9 @@
 """Bounds on what a file can make tfinspect do. docs/safety.md lists them for users."""
 
 DECOMPRESSED_BYTES = 2 << 30  # of a gzipped graph file
+UNPACKED_BYTES = 64 << 30  # of all that an archive holds
+ARCHIVE_MEMBERS = 100_000
+CACHE_BYTES = 20 * 10**9  # unless the user sets another size
 TEXT_BYTES = 1 << 30  # of a graph in text format
 GRAPH_BYTES = (2 << 30) - (1 << 20)  # of a GraphDef that is written: protobuf's limit, less room for what is around it
 STORED_OPS = 2_000_000  # in one file

@@ -30,7 +30,7 @@ class Overview(ModelBase):
             parameters, ports, found = None, Ports(None, [], []), [Finding("unreadable", None, str(error))]
         return Info(
             kind=self.kind,
-            path=str(stored.path),
+            path=str(stored.file.source or stored.path),
             encoding=stored.encoding,
             bytes=stored.file.size,
             tensorflow_version=stored.tensorflow_version,

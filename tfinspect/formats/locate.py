@@ -21,6 +21,7 @@ class Location(NamedTuple):
 
     graph: Path | None  # None for a checkpoint that has no graph
     checkpoint: Path | None = None
+    source: Path | None = None  # the user's own file, if these are in the cache
 
 
 def locate(given: str | os.PathLike[str]) -> Location:

@@ -43,6 +43,7 @@ def open_stored(
             f"{spelled().name('checkpoint')}."
         )
     file = next(reader for reader in READERS if reader.accepts(location)).read(location)
+    file = file._replace(source=location.source or file.source)
     prefix = locate.checkpoint_prefix(checkpoint) if checkpoint else location.checkpoint
     prefix = prefix or locate.checkpoint_beside(file.path, file.kind)
     metas = file.meta_graphs

@@ -19,6 +19,7 @@ class ModelFile(NamedTuple):
     blobs: Blobs
     size: int  # in bytes
     snapshot: Snapshot  # of `path`, from before it was read
+    source: Path | None = None  # the user's own file, if `path` is in the cache: an archive, or a Keras file
 
 
 class Reader(Protocol):

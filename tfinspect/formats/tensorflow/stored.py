@@ -116,6 +116,7 @@ class StoredModel:
         return [
             self.folder / self.path.name,
             self.folder / "assets",
+            *filter(None, [self.file.source]),
             *(self.checkpoint.files if self.checkpoint else ()),
         ]
 

@@ -1,0 +1,199 @@
+"""The user's cache folder: what was unpacked, exported or worked out, kept by content.
+
+It holds users' models, so only the user may read it. Several processes may use it at once: an entry is a folder that
+appears whole, by a rename, and each process holds a shared lock on the entries that it uses. Nothing depends on it.
+"""
+
+import atexit
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from tfinspect import limits
+from tfinspect.errors import UsageError
+
+LIMIT_VARIABLE = "TFINSPECT_CACHE_GB"
+_DRAFT = ".draft-"
+_YOUNG_DRAFT = 60  # seconds, in which its maker may not have locked it yet
+
+_held: dict[Path, int] = {}  # the descriptor that holds the lock on each entry in use
+_temporary: dict[str, Path] = {}  # the entries that could not go into the cache
+
+
+class CacheEntry(NamedTuple):
+    kind: str  # "definitions", "archive", "keras" or "shapes"
+    path: str
+    bytes: int
+    used: float  # when it was last used, in seconds since 1970
+
+
+def folder() -> Path:
+    return platformdirs.user_cache_path("tfinspect")
+
+
+def limit() -> int:
+    """In bytes."""
+    text = os.environ.get(LIMIT_VARIABLE)
+    try:
+        return max(0, int(float(text) * 1e9)) if text else limits.CACHE_BYTES
+    except (ValueError, OverflowError):
+        raise UsageError(f"{LIMIT_VARIABLE} is not a number. Set it to the cache's size in GB, such as 20.") from None
+
+
+def digest(*parts: Path | bytes | str) -> str:
+    """A key for some files' contents and some other facts."""
+    import hashlib
+
+    total = hashlib.sha256()
+    for part in parts:
+        own = hashlib.sha256()
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                while block := file.read(1 << 20):
+                    own.update(block)
+        else:
+            own.update(os.fsencode(part))
+        total.update(own.digest())
+    return total.hexdigest()[:32]
+
+
+def find(kind: str, key: str) -> Path | None:
+    """An entry's folder, if there is one. It is not removed while this process lives."""
+    path = folder() / f"{kind}-{key}"
+    try:
+        if not _is_private(path.parent):
+            return _temporary.get(path.name)
+        _hold(path)
+    except OSError:
+        return _temporary.get(path.name)
+    with suppress(OSError):
+        os.utime(path)
+    return path
+
+
+def entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
+    """As `find`, but `fill` makes a missing entry, in the empty folder that it is given. Its errors pass through.
+
+    Where the cache cannot be written, the entry is in a temporary folder that goes when the process ends.
+    """
+    if found := find(kind, key):
+        return found
+    import shutil
+    import tempfile
+
+    path, most = folder() / f"{kind}-{key}", limit()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=path.parent)) if _is_private(path.parent) else None
+    except OSError:
+        draft = None
+    if draft is None:
+        draft = Path(tempfile.mkdtemp(prefix="tfinspect-"))
+        atexit.register(shutil.rmtree, draft, ignore_errors=True)
+        fill(draft)
+        return _temporary.setdefault(path.name, draft)
+    try:
+        _hold(draft)
+        fill(draft)
+        with suppress(OSError):  # another process was first, and has made the same
+            draft.rename(path)
+        _hold(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        _release(draft)
+    trim(most)
+    return path
+
+
+def discard(path: Path) -> None:
+    """Remove an entry that has proved damaged, so that it is made anew."""
+    _release(path)
+    _temporary.pop(path.name, None)
+    _remove(path)
+
+
+def entries() -> list[CacheEntry]:
+    """The one that was used longest ago comes first."""
+    found = []
+    for path in folder().iterdir() if os.access(folder(), os.R_OK) else ():
+        with suppress(OSError):  # another process has just removed it
+            length = sum(each.lstat().st_size for each in (path, *path.rglob("*")) if not each.is_dir())
+            found.append(CacheEntry(path.name.lstrip(".").partition("-")[0], str(path), length, path.stat().st_mtime))
+    return sorted(found, key=lambda each: each.used)
+
+
+def trim(most: int) -> list[CacheEntry]:
+    """Remove the oldest entries until the rest have at most so many bytes, and return them. Those in use stay."""
+    listed, removed = entries(), []
+    total = sum(each.bytes for each in listed)
+    for each in listed:
+        is_draft = each.kind == "draft"
+        is_due = time.time() - each.used > _YOUNG_DRAFT if is_draft else total > most or not most
+        if is_due and _remove(Path(each.path)):
+            total -= each.bytes
+            removed.append(each)
+    return removed
+
+
+def _is_private(root: Path) -> bool:
+    """Whether the folder is this user's alone, or could be made so. Another user could plant a model in it."""
+    status = root.stat()
+    if sys.platform != "win32":
+        if status.st_uid != os.getuid():
+            return False
+        if status.st_mode & 0o077:
+            root.chmod(status.st_mode & 0o700)
+    return True
+
+
+def _hold(path: Path) -> None:
+    """Raises OSError if the entry is not there."""
+    if path in _held and not _is_same(path, _held[path]):
+        _release(path)
+    if sys.platform == "win32":  # it cannot lock a folder
+        path.stat()
+    elif path not in _held:
+        import fcntl
+
+        _held[path] = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(_held[path], fcntl.LOCK_SH)
+        if not _is_same(path, _held[path]):
+            _release(path)
+            raise FileNotFoundError(path)
+
+
+def _is_same(path: Path, descriptor: int) -> bool:
+    return path.exists() and os.path.samestat(path.stat(), os.fstat(descriptor))
+
+
+def _release(path: Path) -> None:
+    if path in _held:
+        os.close(_held.pop(path))
+
+
+def _remove(path: Path) -> bool:
+    """False if it is in use. It is renamed first, so that no process finds half of it."""
+    import shutil
+    from contextlib import ExitStack
+
+    try:
+        with ExitStack() as cleanup:
+            if not path.is_dir():
+                path.unlink()
+                return True
+            if sys.platform != "win32":
+                import fcntl
+
+                cleanup.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(path.rename(path.with_name(f"{_DRAFT}{os.urandom(6).hex()}")))
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,14 @@
+"""The optional parts of an installation."""
+
+import importlib.util
+
+_MODULES = {"keras2": "tf_keras", "jax": "jaxlib", "onnx": "onnxruntime"}  # one that each extra brings
+
+
+def is_installed(extra: str) -> bool:
+    """It imports nothing."""
+    return importlib.util.find_spec(_MODULES[extra]) is not None
+
+
+def install_command(extra: str) -> str:
+    return f'pip install "tfinspect[{extra}]"'
