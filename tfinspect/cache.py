@@ -20,6 +20,7 @@ from tfinspect.errors import UsageError
 
 LIMIT_VARIABLE = "TFINSPECT_CACHE_GB"
 _DRAFT = ".draft-"
+_RECORD, _RECORD_BYTES = ".bytes", 20  # the file in which an entry states its size, and that file's own
 _YOUNG_DRAFT = 60  # seconds, in which its maker may not have locked it yet
 
 _held: dict[Path, int] = {}  # the descriptor that holds the lock on each entry in use
@@ -70,6 +71,9 @@ def find(kind: str, key: str) -> Path | None:
         if not _is_private(path.parent):
             return _temporary.get(path.name)
         _hold(path)
+        if not _is_whole(path):
+            discard(path)
+            return _temporary.get(path.name)
     except OSError:
         return _temporary.get(path.name)
     with suppress(OSError):
@@ -101,12 +105,18 @@ def entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
     try:
         _hold(draft)
         fill(draft)
-        with suppress(OSError):  # another process was first, and has made the same
-            draft.rename(path)
-        _hold(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        _release(draft)
+    except BaseException:
+        discard(draft)
+        raise
+    try:
+        (draft / _RECORD).write_text(f"{_bytes_in(draft) + _RECORD_BYTES:{_RECORD_BYTES}}")
+        draft.rename(path)
+        if draft in _held:
+            _held[path] = _held.pop(draft)
+    except OSError:  # another process was first, or still uses a damaged one
+        if not (found := find(kind, key)):
+            return _temporary.setdefault(path.name, draft)
+        discard(draft)
     trim(most)
     return path
 
@@ -123,8 +133,8 @@ def entries() -> list[CacheEntry]:
     found = []
     for path in folder().iterdir() if os.access(folder(), os.R_OK) else ():
         with suppress(OSError):  # another process has just removed it
-            length = sum(each.lstat().st_size for each in (path, *path.rglob("*")) if not each.is_dir())
-            found.append(CacheEntry(path.name.lstrip(".").partition("-")[0], str(path), length, path.stat().st_mtime))
+            kind = path.name.lstrip(".").partition("-")[0]
+            found.append(CacheEntry(kind, str(path), _bytes_in(path), path.stat().st_mtime))
     return sorted(found, key=lambda each: each.used)
 
 
@@ -139,6 +149,16 @@ def trim(most: int) -> list[CacheEntry]:
             total -= each.bytes
             removed.append(each)
     return removed
+
+
+def _bytes_in(path: Path) -> int:
+    return sum(each.lstat().st_size for each in (path, *path.rglob("*")) if not each.is_dir())
+
+
+def _is_whole(path: Path) -> bool:
+    """A tool that cleans up disks may have removed some of its files."""
+    record = path / _RECORD
+    return record.is_file() and record.read_bytes().strip() == b"%d" % _bytes_in(path)
 
 
 def _is_private(root: Path) -> bool:

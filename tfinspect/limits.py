@@ -2,7 +2,9 @@
 
 DECOMPRESSED_BYTES = 2 << 30  # of a gzipped graph file
 UNPACKED_BYTES = 64 << 30  # of all that an archive holds
-ARCHIVE_MEMBERS = 100_000
+UNPACKED_RATIO = 100  # times the archive's size, which real weights never reach
+UNPACKED_FREELY = 1 << 30  # up to here, any ratio will do
+ARCHIVE_MEMBERS = 20_000
 CACHE_BYTES = 20 * 10**9  # unless the user sets another size
 TEXT_BYTES = 1 << 30  # of a graph in text format
 GRAPH_BYTES = (2 << 30) - (1 << 20)  # of a GraphDef that is written: protobuf's limit, less room for what is around it

@@ -1,7 +1,7 @@
 """Notes and progress. The library reports them to a `Listener`, which a front end supplies with `listening`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from tfinspect.remedies import Spelling
@@ -59,6 +59,25 @@ def progress(label: str) -> Iterator[Task]:
         yield task
     finally:
         listener.end(task)
+
+
+class _Rewording(Listener):
+    def __init__(self, outer: Listener, change: Callable[[str], str]) -> None:
+        self._outer, self._change, self.spelling = outer, change, outer.spelling
+
+    def note(self, text: str) -> None:
+        self._outer.note(self._change(text))
+
+    def begin(self, task: Task) -> None:
+        self._outer.begin(task)
+
+    def end(self, task: Task) -> None:
+        self._outer.end(task)
+
+
+def reworded(change: Callable[[str], str]) -> AbstractContextManager[None]:
+    """Pass the notes of this block through `change`."""
+    return listening(_Rewording(_listener.get(), change))
 
 
 @contextmanager

@@ -18,7 +18,12 @@ def model(tmp_path_factory):
 
 
 def test_every_command_is_a_method_or_a_function():
-    elsewhere = {"devices": tfinspect.devices, "open": tfinspect.load, "pwd": tfinspect.Model.scope}
+    elsewhere = {
+        "devices": tfinspect.devices,
+        "open": tfinspect.load,
+        "pwd": tfinspect.Model.scope,
+        "cache": tfinspect.cache_entries,
+    }
     assert [name for name in declare.HOMES if not hasattr(tfinspect.Model, name) and name not in elsewhere] == []
 
 

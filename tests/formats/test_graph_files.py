@@ -3,13 +3,12 @@
 import gzip
 import io
 import pickle
-import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
 from google.protobuf import text_format
-from graphs import DIGITS, graph_def, net
+from graphs import graph_def, net
 
 import tfinspect
 
@@ -21,12 +20,6 @@ def zipped(*names):
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         for name in names:
             archive.writestr(name, "{}")
-    return data.getvalue()
-
-
-def tarred():
-    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as archive:
-        archive.add(DIGITS, "model.pb")
     return data.getvalue()
 
 
@@ -61,9 +54,7 @@ FOREIGN = {
     "corrupt": BINARY[:40] + b"\xff" * 20 + BINARY[60:],
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
     "HTML": b"\n\n<!DOCTYPE html><html></html>",
-    "zip archive": zipped("model.pb"),
-    "tar archive": tarred(),
-    "Unpack it with tar": gzip.compress(tarred()),
+    "holds no model": zipped("model.pb"),
     "TensorFlow Lite": b"\x1c\0\0\0TFL3" + bytes(40),
     "ONNX": b"\x08\x07\x12\x07pytorch\x3a\x7f\n\x03abc",
     "Keras .h5": b"\x89HDF\r\n\x1a\n" + bytes(40),

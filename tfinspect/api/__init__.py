@@ -10,6 +10,8 @@ _HOMES = {
     "api.loading": "Model devices load",
     "api.options": "Selection",
     "api.records": "Controls Feed Function Info LayerRow Neighbour OutputShape ScopeSize Summary TypeCount",
+    "api.caching": "cache_entries cache_folder cache_limit clear_cache",
+    "cache": "CacheEntry",
     "check.findings": "LEVELS Finding",
     "compare.record": "Change ChangeList",
     "compare.expected": "Mismatch",
@@ -41,6 +43,10 @@ _HOMES = {
 
 TYPE_CHECKING = False  # importing `typing` for this would slow the engine's start
 if TYPE_CHECKING:
+    from tfinspect.api.caching import cache_entries as cache_entries
+    from tfinspect.api.caching import cache_folder as cache_folder
+    from tfinspect.api.caching import cache_limit as cache_limit
+    from tfinspect.api.caching import clear_cache as clear_cache
     from tfinspect.api.loading import Model as Model
     from tfinspect.api.loading import devices as devices
     from tfinspect.api.loading import load as load
@@ -55,6 +61,7 @@ if TYPE_CHECKING:
     from tfinspect.api.records import ScopeSize as ScopeSize
     from tfinspect.api.records import Summary as Summary
     from tfinspect.api.records import TypeCount as TypeCount
+    from tfinspect.cache import CacheEntry as CacheEntry
     from tfinspect.check.findings import LEVELS as LEVELS
     from tfinspect.check.findings import Finding as Finding
     from tfinspect.compare.expected import Mismatch as Mismatch

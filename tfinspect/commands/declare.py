@@ -23,6 +23,7 @@ _MODULES = {
     "running": "trace profile devices",
     "judging": "check diff",
     "extracting": "extract",
+    "caching": "cache",
     "repl_state": "feed unfeed feeds let device signature cd pwd open",
 }
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -18,6 +18,7 @@ MAPPED_GRAPH = (
 )
 _PYTORCH = "a PyTorch file or another Python pickle. tfinspect reads TensorFlow graphs; Netron can view it"
 _ONNX = "an ONNX model. tfinspect reads TensorFlow graphs; open the model that it came from, or view it in Netron"
+_PIPED_ARCHIVE = "an archive in a pipe or a gzip, or one that is truncated. Save it whole as a file, and open that"
 _FEED_IT = "not a model. To feed it to one:"  # `describe` adds how
 
 # A pattern for a file's first bytes, and what such a file is.
@@ -33,10 +34,14 @@ _SIGNS = (
         "a TensorFlow Lite model. Open the SavedModel that it was converted from, or use tf.lite.Interpreter",
     ),
     (rb"\x89HDF\r\n", f"an HDF5 file, such as a Keras .h5 model, which holds no graph. Export one: {_EXPORT}"),
-    (rb"(?s).{257}ustar", "a tar archive. Unpack it with tar -xf, and open what it holds"),
+    (rb"(?s).{257}ustar", _PIPED_ARCHIVE),
     (
-        rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
-        "a compressed archive. Unpack it, and open what it holds",
+        rb"BZh[1-9]1AY|\xfd7zXZ",
+        "a truncated or corrupt archive, or a compressed file that is no tar. Fetch it again, or decompress it",
+    ),
+    (
+        rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
+        "compressed in a way that tfinspect does not read. Unpack it, and open what it holds",
     ),
     (
         rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f",
@@ -47,7 +52,7 @@ _SIGNS = (
     (rb"\x93NUMPY", f"a NumPy array, {_FEED_IT}"),
     (rb"GGUF", "a GGUF model for llama.cpp. tfinspect reads TensorFlow graphs; Netron can view it"),
     (rb'(?s).{4}\0\0\0\0\{"', "a safetensors file: weights without a graph. Open a TensorFlow export of the model"),
-    (rb"(?s).{12,40}brain\.Event", "a TensorBoard event log. Open the graph.pbtxt or the checkpoint of that run"),
+    (rb"(?s).{12,40}brain\.Event", "a TensorBoard log in a pipe or a gzip. Save it as a plain file, and open that"),
     (rb"\x89PNG|\xff\xd8\xff", f"an image, {_FEED_IT}"),
     (rb'(?s)\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"', TFJS),
     (
@@ -110,4 +115,4 @@ def _describe_zip(path: Path) -> str:
         return KERAS
     if "data.pkl" in names:
         return _PYTORCH
-    return "a zip archive. Unpack it with unzip, and open what it holds"
+    return _PIPED_ARCHIVE

@@ -2,17 +2,20 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from tfinspect import files, notes
-from tfinspect.errors import ReadError
+from tfinspect.errors import Error, ReadError, UsageError
 from tfinspect.formats import detect
 from tfinspect.formats.checkpoint import sstable
 from tfinspect.text import did_you_mean, some
 
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz", "saved_model.cpb")
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
+_ARCHIVE = re.compile(rb"(?s)PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|.{257}ustar")
 _STATE = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
 
 
@@ -21,11 +24,12 @@ class Location(NamedTuple):
 
     graph: Path | None  # None for a checkpoint that has no graph
     checkpoint: Path | None = None
-    source: Path | None = None  # the user's own file, if these are in the cache
+    source: Path | None = None  # the archive that they come from
+    unpacked: Path | None = None  # and its folder in the cache
 
 
 def locate(given: str | os.PathLike[str]) -> Location:
-    """Takes a file, a SavedModel folder, a folder of versions or of checkpoints, or any part of a checkpoint."""
+    """Takes a file, a folder of a model, versions or logs, a part of a checkpoint, or a path in an archive."""
     text = os.fspath(given)
     if re.match(r"[a-z][a-z0-9+]+://", text):
         raise ReadError(f"{text} is a URL, and tfinspect reads only local files. Download the model first.")
@@ -33,6 +37,9 @@ def locate(given: str | os.PathLike[str]) -> Location:
     try:
         if path.is_dir():
             return _in_folder(path)
+        holder = next((each for each in (path, *path.parents) if each.is_file()), None)
+        if holder and _is_archive(holder):
+            return _in_archive(holder, path.relative_to(holder))
         if prefix := _prefix_of(path):
             return _with_graph(prefix)
         if path.exists():
@@ -77,6 +84,47 @@ def v1_shards(prefix: Path) -> list[Path]:
 def suffixed(prefix: Path, suffix: str) -> Path:
     """Unlike `Path.with_suffix`, this keeps a suffix that the prefix has, as in `model.ckpt`."""
     return Path(f"{prefix}{suffix}")
+
+
+def _is_archive(path: Path) -> bool:
+    with open(path, "rb") as file:
+        if not _ARCHIVE.match(file.read(512)):
+            return False
+    from tfinspect.formats.archives.unpacking import is_archive
+
+    return is_archive(path)
+
+
+def _in_archive(archive: Path, inner: Path) -> Location:
+    from tfinspect.formats.archives import contents, unpacking
+
+    root = unpacking.unpacked(archive)
+    if ".." in inner.parts:
+        raise ReadError(f"{archive / inner} leads out of the archive. Give the path without '..'.")
+    with shown_as(root, archive):
+        place = root / inner
+        if place.is_dir() and not (inner.parts and _holds_model(place)):
+            place = contents.only_model(place, archive / inner)
+        return (_in_folder(place) if place.is_dir() else locate(place))._replace(source=archive, unpacked=root)
+
+
+def _holds_model(folder: Path) -> bool:
+    return bool(_saved_model(folder) or _latest(folder)) or any(name.isdecimal() for name in os.listdir(folder))
+
+
+@contextmanager
+def shown_as(hidden: Path | None, shown: Path | None) -> Iterator[None]:
+    """Make the notes and errors of this block name a folder in the cache by the user's file that it came from."""
+
+    def reworded(text: str) -> str:
+        return text.replace(str(hidden), str(shown)) if hidden else text
+
+    try:
+        with notes.reworded(reworded):
+            yield
+    except Error as error:
+        error.args = (reworded(str(error)),)
+        raise
 
 
 def _prefix_of(path: Path) -> Path | None:
@@ -147,6 +195,22 @@ def _saved_model(folder: Path) -> Path | None:
     return next((folder / name for name in _SAVED_MODEL if (folder / name).exists()), None)
 
 
+def _in_logs(folder: Path) -> Path | None:
+    """The event file with the last graph, in a folder of logs or in one of its runs. None if it has no logs."""
+    from tfinspect.formats import events
+
+    runs: dict[Path, list[Path]] = {}
+    for path in sorted([*folder.glob("*"), *folder.glob("*/*tfevents*"), *folder.glob("*/*/*tfevents*")]):
+        if events.is_event_file(path):
+            runs.setdefault(path.parent, []).append(path)
+    found = {run: log for run, paths in runs.items() if (log := events.latest_with_graph(paths))}
+    if folder not in found and len(found) > 1:
+        raise UsageError(f"{folder} holds the logs of several runs. Name one: {some(found)}")
+    if runs and not found:
+        raise events.no_graph(f"{folder} has TensorBoard logs that hold")
+    return found.get(folder) or next(iter(found.values()), None)
+
+
 def _in_folder(folder: Path) -> Location:
     if graph := _saved_model(folder):
         return Location(graph)
@@ -172,6 +236,8 @@ def _in_folder(folder: Path) -> Location:
         return locate(found[0])
     if found:
         raise ReadError(f"{folder} is not a model, but holds several. Name one: {some(found)}")
+    if log := _in_logs(folder):
+        return Location(log)
     raise ReadError(
         f"{folder} holds no saved_model.pb, numbered version or checkpoint. "
         f"It has: {some(sorted(names)) or 'nothing, it is empty'}. Give the folder or file of the model itself."

@@ -8,9 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
-from tfinspect import files, notes
+from tfinspect import cache, files, notes
 from tfinspect.errors import Error, RunError
 from tfinspect.formats.definitions import installation
 
@@ -33,12 +31,12 @@ def extract() -> Extract:
     status = os.stat(libraries[-1])
     identity = f"{_FORMAT} {marshal.version} {os.path.realpath(folder)} {status.st_size} {status.st_mtime_ns}"
     stamp = os.fsencode(identity)
-    path = platformdirs.user_cache_path("tfinspect") / f"definitions-{zlib.crc32(stamp):08x}"
+    path = cache.folder() / f"definitions-{zlib.crc32(stamp):08x}"
     payload = _read(path, stamp)
     if payload is None:
         payload = _ask_tensorflow(folder, libraries)
         with suppress(OSError, Error):  # the cache is optional
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with files.write_whole(path) as file:
                 file.write(_checksum(stamp, payload) + payload)
     return Extract(*marshal.loads(payload))

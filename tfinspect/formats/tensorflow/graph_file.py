@@ -41,6 +41,13 @@ def accepts(location: Location) -> bool:
     return location.graph is not None
 
 
+def starts_like_model(head: bytes) -> bool:
+    """Whether a file's first bytes are those of a graph, for telling one from the files around it."""
+    if not files.is_text(head):
+        return bool(_MODEL_START.match(head)) and not detect.describe(head, Path())
+    return bool(re.match(rb"(\s*#[^\n]*\n)*\s*(node|meta_info_def)\s*:?\s*[{<]", files.as_utf8(head)))
+
+
 def read(location: Location) -> ModelFile:
     assert location.graph
     with notes.progress(f"Reading {location.graph.name}"):
@@ -62,7 +69,7 @@ def _read(path: Path) -> ModelFile:
     else:
         names = _candidates(data[:_HEAD])
     blobs = Blobs(path, snapshot) if text is None and not zipped and path.is_file() else Blobs(data)
-    name, metas = _parse(data, names, blobs, path)
+    name, metas = parse(data, names, blobs, path)
     encoding = ("binary" if text is None else "text") + ", gzipped" * zipped
     return ModelFile(path, _KINDS[name], encoding, metas, blobs, length, snapshot)
 
@@ -110,7 +117,7 @@ def _candidates(head: bytes) -> list[str]:
     return ["MetaGraphDef", "SavedModel", "GraphDef"]
 
 
-def _parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple[str, list[MetaGraph]]:
+def parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple[str, list[MetaGraph]]:
     """The first of the message types `names` as which the data is a model, and its MetaGraphs."""
     parsed = False
     for name in names:

@@ -1,0 +1,63 @@
+"""Finding the models among the members of an archive, at any depth."""
+
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfinspect.errors import ReadError, UsageError
+from tfinspect.formats import detect, events
+from tfinspect.formats.archives.unpacking import is_archive
+from tfinspect.formats.checkpoint import sstable
+from tfinspect.formats.tensorflow.graph_file import starts_like_model
+from tfinspect.text import printable, some
+
+_OF_CHECKPOINT = re.compile(r"\.(index|meta)$|^graph\.pbtxt$")
+
+
+def only_model(root: Path, shown: Path) -> Path:
+    """The file or folder of the one model under `root`, which the user knows as `shown`."""
+    found = list(_models_under(root))
+    chosen = [path for path, has_graph in found if has_graph] or [path for path, _ in found]
+    if len(chosen) > 1:
+        names = "".join(f"\n  {printable(str(shown / path.relative_to(root)))}" for path in chosen[:50])
+        raise UsageError(f"{shown} holds {len(chosen)} models. Name one:{names}")
+    if not chosen:
+        names = some(sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()))
+        raise ReadError(f"{shown} holds no model. It has: {names or 'nothing'}. Check that it is the right archive.")
+    return chosen[0]
+
+
+def _models_under(root: Path) -> Iterator[tuple[Path, bool]]:
+    """Each model, and whether it is sure to be a whole one. Logs and bare weights often lie beside one that is."""
+    for place, inner, names in os.walk(root):
+        folder = Path(place)
+        inner[:] = sorted(name for name in inner if name not in ("__MACOSX", ".git"))
+        names = sorted(name for name in names if not name.startswith("._"))
+        if any(name.startswith("saved_model.pb") for name in names) or {"config.json", "model.weights.h5"} <= {*names}:
+            inner[:] = [name for name in inner if name not in ("variables", "assets", "assets.extra", "debug")]
+            yield folder, True
+            names = [name for name in names if not re.match(r"saved_model\.|keras_metadata|model\.weights", name)]
+        elif any(name.endswith(".meta") or sstable.is_table(folder / name) for name in names):
+            yield folder, any(name.endswith(".meta") or name == "graph.pbtxt" for name in names)
+            names = [name for name in names if not _OF_CHECKPOINT.search(name) and ".data-" not in name]
+        elif events.latest_with_graph([folder / name for name in names]):
+            yield folder, False
+        for path in filter(_is_model_file, (folder / name for name in names)):
+            yield path, not path.name.endswith(".weights.h5")
+
+
+def _is_model_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(detect.HEAD)
+    if head.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.open(path) as file:
+                head = file.read(detect.HEAD)
+        except (OSError, EOFError, zlib.error):
+            return False
+    if head.startswith(b"PK"):
+        return not is_archive(path) and b"data.pkl" not in head
+    return head.startswith(b"\x89HDF") or head[4:8] == b"TFL3" or starts_like_model(head)
