@@ -29,7 +29,7 @@ _GRAPH = (4,)
 _GRAPH_OF_META_GRAPH = (9, 2)
 _SUMMARY_PLUGIN, _SUMMARY_STRING = (5, 1, 9, 1, 1), (5, 1, 8, 8)
 # And onward, in the RunMetadata that tf.summary.trace_export writes as a summary's string.
-_TRACED_FUNCTION, _GRAPH_OF_FUNCTION, _TYPE_OF_NODE = 4, (3,), (2,)
+_TRACED_FUNCTION, _GRAPH_OF_FUNCTION, _TYPE_OF_NODE = 4, (2,), (2,)
 
 Span = tuple[int, int]
 
