@@ -172,7 +172,7 @@ RULES = [
 
 
 def test_every_rule_has_a_case():
-    assert {rule for rule, _ in RULES} == LEVELS.keys()
+    assert {rule for rule, _ in RULES} == LEVELS.keys() - {"unsafe-layer"}  # that one is in formats/keras
 
 
 @pytest.mark.parametrize(("rule", "make"), RULES, ids=[rule for rule, _ in RULES])

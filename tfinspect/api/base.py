@@ -9,6 +9,7 @@ from tfinspect import files
 from tfinspect.arguments import PathLike, Paths, Texts, checked, wrong
 from tfinspect.errors import UsageError
 from tfinspect.formats.opening import open_stored
+from tfinspect.formats.reader import KerasOptions
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.inference.known_shapes import KnownShapes
 from tfinspect.model import Operation, Output
@@ -40,10 +41,13 @@ class ModelBase:
         *,
         any_tags: bool = False,
         weights_only: bool = False,
+        allow_lambda: bool = False,
+        keras_code: Paths = (),
     ) -> None:
         """See `load`."""
         self.file = os.fspath(path)
         self.op_libraries, self.verbose = [os.fspath(each) for each in op_libraries], verbose
+        self._keras = KerasOptions(allow_lambda, [os.fspath(each) for each in keras_code], verbose)
         self._named_signature = signature
         self._scope = ""
         self._named_tensors: dict[str, Tensor] = {}
@@ -54,6 +58,7 @@ class ModelBase:
             checkpoint,
             self._engine.ready() if self.op_libraries else [],
             infer=self._shapes.of,
+            keras=self._keras,
             any_tags=any_tags,
             weights_only=weights_only,
         )
@@ -76,7 +81,8 @@ class ModelBase:
 
     @property
     def kind(self) -> str:
-        return self._opened.stored.kind
+        stored = self._opened.stored
+        return stored.kind if stored.file.keras_classes is None else "keras"
 
     @property
     def tags(self) -> list[str]:

@@ -105,7 +105,13 @@ class Judging(Feeding):
             if not isinstance(other, str | os.PathLike):
                 raise wrong("other", other, "a Model or a path")
             with (
-                ModelBase(other, op_libraries=self.op_libraries, verbose=self.verbose) as opened,
+                ModelBase(
+                    other,
+                    op_libraries=self.op_libraries,
+                    verbose=self.verbose,
+                    allow_lambda=self._keras.allow_lambda,
+                    keras_code=self._keras.code,
+                ) as opened,
                 self._compared_with(opened) as second,
             ):
                 yield second

@@ -31,13 +31,27 @@ def load(
     verbose: bool = False,
     any_tags: bool = False,
     weights_only: bool = False,
+    allow_lambda: bool = False,
+    keras_code: Paths = (),
 ) -> Model:
-    """Open a GraphDef, a SavedModel or a checkpoint. TensorFlow starts only when a shape or a value is asked for.
+    """Open a GraphDef, a SavedModel, a checkpoint or a Keras file. The engine starts only for a shape or a value.
 
     With `any_tags`, several MetaGraphs and no default are no error, which suits `info` and `check`.
     With `weights_only`, a checkpoint needs no graph, which suits `info` and `weights`.
+    A Keras file may run its Lambda layers with `allow_lambda`, and use what the Python files `keras_code` define.
     """
-    return Model(path, tags, signature, checkpoint, op_libraries, verbose, any_tags=any_tags, weights_only=weights_only)
+    return Model(
+        path,
+        tags,
+        signature,
+        checkpoint,
+        op_libraries,
+        verbose,
+        any_tags=any_tags,
+        weights_only=weights_only,
+        allow_lambda=allow_lambda,
+        keras_code=keras_code,
+    )
 
 
 @checked

@@ -9,7 +9,7 @@ from tfinspect.text import count
 _ERRORS = """
     unsafe-op dangling-input duplicate-name type-mismatch shape-conflict invalid-op removed-op missing-weights
     missing-asset unrestored-variable non-finite-weight io-changed denied-op too-large unreadable
-    unfed-input unfilled-table too-new invalid-text
+    unfed-input unfilled-table too-new invalid-text unsafe-layer
 """
 _WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op odd-tags other-platform"
 _MOST_LISTED = 4  # more ops than this with one cause become one finding

@@ -11,9 +11,10 @@ from tfinspect.commands.changed_files import models_of
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
 from tfinspect.commands.options import Feeds, Loading, Tolerances, as_typed, option_of
-from tfinspect.errors import Error, UsageError
+from tfinspect.errors import Error, UnsafeLayerError, UsageError
 from tfinspect.render.report import Report
 from tfinspect.render.reports.findings import Findings
+from tfinspect.text import printable
 
 
 @command(
@@ -65,6 +66,10 @@ def check(
                 ignore=ignore, allow=allow, io=io, deny_ops=deny, only_ops=permitted, max_params=max_params
             )
         except Error as error:
+            if isinstance(error, UnsafeLayerError) and "unsafe-layer" not in ignore:
+                found += [Finding("unsafe-layer", layer, message, path) for layer, message in error.layers]
+                notes.note(f"{printable(path)} was not opened, so the other rules were not applied to it.")
+                continue
             if len(paths) == 1 and context.format not in ("github", "junit"):
                 raise
             notes.note(f"error: {error}")

@@ -59,6 +59,11 @@ class Loading(TypedDict, total=False):
         tuple[str, ...],
         Option("--op-library", metavar="FILE", help="Custom ops to load into TensorFlow.", complete="file"),
     ]
+    allow_lambda: Annotated[bool, Option("--allow-lambda", help="Let a Keras file run the code in its Lambda layers.")]
+    keras_code: Annotated[
+        tuple[str, ...],
+        Option("--keras-code", metavar="FILE.py", help="Import the custom layers of a Keras file.", complete="file"),
+    ]
     verbose: Annotated[bool, Option("--verbose", help="Show TensorFlow's own log.")]
 
 

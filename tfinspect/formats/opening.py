@@ -7,16 +7,14 @@ from tfinspect.errors import ReadError, UsageError
 from tfinspect.formats import locate
 from tfinspect.formats.checkpoint import as_graph
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
-from tfinspect.formats.reader import Reader
+from tfinspect.formats.keras.opener import KerasReader
+from tfinspect.formats.reader import KerasOptions, Reader
 from tfinspect.formats.tensorflow import graph_file
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.model import Operation
 from tfinspect.notes import spelled
 from tfinspect.tensors.shapes import Shape
-
-# The first that accepts is used. `graph_file` accepts any file, and says what an unknown one is, so it stays last.
-READERS: Sequence[Reader] = (as_graph, graph_file)
 
 
 def open_stored(
@@ -26,6 +24,7 @@ def open_stored(
     loaded_ops: Sequence[bytes] = (),
     *,
     infer: Callable[[StoredModel, Operation], tuple[Shape, ...]],
+    keras: KerasOptions | None = None,
     any_tags: bool = False,
     weights_only: bool = False,
 ) -> list[StoredModel]:
@@ -42,7 +41,9 @@ def open_stored(
             f"{spelled().weights_alone()}, or give the model's graph and pass this as "
             f"{spelled().name('checkpoint')}."
         )
-    file = next(reader for reader in READERS if reader.accepts(location)).read(location)
+    # The first that accepts is used. `graph_file` accepts any file, and says what an unknown one is, so it stays last.
+    readers: Sequence[Reader] = (as_graph, KerasReader(keras or KerasOptions(), weights_only), graph_file)
+    file = next(reader for reader in readers if reader.accepts(location)).read(location)
     file = file._replace(source=location.source or file.source)
     prefix = locate.checkpoint_prefix(checkpoint) if checkpoint else location.checkpoint
     prefix = prefix or locate.checkpoint_beside(file.path, file.kind)
@@ -50,7 +51,7 @@ def open_stored(
     is_served = any(meta.tags == ["serve"] for meta in metas)
     chosen = [metas[0] if any_tags and tags is None and not is_served else _with_tags(metas, tags)]
     chosen += [meta for meta in metas if meta is not chosen[0] and tags is None]
-    weights = Checkpoint(prefix, file.snapshot) if prefix else None
+    weights = Checkpoint(prefix, file.snapshot) if prefix else file.weights
     models = [StoredModel(file, meta, weights, loaded_ops, infer) for meta in chosen]
     file.snapshot.verify()  # or the checkpoint and the assets, which were seen later, may be those of another graph
     return models

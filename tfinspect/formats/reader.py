@@ -1,12 +1,25 @@
-"""What a file format provides. To add one, write a module that fits `Reader`, and list it in `opening.READERS`."""
+"""What a file format provides. To add one, write a module that fits `Reader`, and list it in `opening.py`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
+from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.locate import Location
 from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
+
+# The class of each Keras layer by its name, with the same for the layers in it.
+LayerClasses: TypeAlias = Mapping[str, tuple[str, "LayerClasses"]]
+
+
+class KerasOptions(NamedTuple):
+    """What the user allows a Keras file to run."""
+
+    allow_lambda: bool = False
+    code: Sequence[str] = ()  # Python files
+    verbose: bool = False
 
 
 class ModelFile(NamedTuple):
@@ -20,6 +33,8 @@ class ModelFile(NamedTuple):
     size: int  # in bytes
     snapshot: Snapshot  # of `path`, from before it was read
     source: Path | None = None  # the user's own file, if `path` is in the cache: an archive, or a Keras file
+    keras_classes: LayerClasses | None = None  # set if it is the export of a Keras file
+    weights: Checkpoint | None = None  # set if the file holds its variables' values itself
 
 
 class Reader(Protocol):

@@ -10,6 +10,7 @@ from tfinspect.errors import UsageError
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.layers.flow import Flow, one_back, suppliers, without_calls
+from tfinspect.layers.keras_classes import class_of
 from tfinspect.layers.kinds import kind_of
 from tfinspect.layers.nesting import Nest, Nesting
 from tfinspect.model import Operation, Output
@@ -139,12 +140,19 @@ class Layers:
             layer.weights = self._weights_of(layer)
             live = [op for op in layer.ops if op in members and op in flow.live]
             layer.kind = kind_of(layer.ops, live, len(layer.weights) or any(map(flow.reads_weight, live)))
+        self._name_keras_classes(layers)
         layers.sort(key=lambda layer: self._ranks[layer.ops[-1]])
         uses: Counter[str] = Counter()
         for layer in layers:  # two functions may each hold an op of one name
             uses[layer.name] += 1
             layer.name += f"@{uses[layer.name] - 1}" if layer.name and uses[layer.name] > 1 else ""
         return layers
+
+    def _name_keras_classes(self, layers: Sequence[Layer]) -> None:
+        if classes := self._stored.file.keras_classes:
+            scopes = [nest.name for nest in self._nesting.layers if not nest.is_single]
+            for layer in layers:
+                layer.kind = class_of(layer.name, classes, scopes) or layer.kind
 
     def _with_suppliers(self, members: dict[Operation, Layer]) -> dict[Operation, Layer]:
         """Weights, constants and what is computed from those alone go to the first layer that reads them."""

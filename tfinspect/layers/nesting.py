@@ -25,6 +25,7 @@ class Nest:
     own: list[Operation] = field(default_factory=list)  # directly in it
     inner: dict[str, "Nest"] = field(default_factory=dict)
     has_own_weights: bool = False
+    is_single: bool = False  # it is one op, and no scope
 
     @cached_property
     def ops(self) -> list[Operation]:
@@ -60,7 +61,7 @@ class Nesting:
     def parts(self, nest: Nest) -> list[Nest]:
         """The scopes in a nest, and each op beside them that computes on the input."""
         loose = [op for op in nest.own if op in self._flow.live and op.type not in IDENTITIES]
-        singles = [Nest(f"{nest.name}/{op.name.rpartition('/')[2]}".lstrip("/"), [op]) for op in loose]
+        singles = [Nest(f"{nest.name}/{op.name.rpartition('/')[2]}".lstrip("/"), [op], is_single=True) for op in loose]
         return [*nest.inner.values(), *singles]
 
     def _look_through(self, nest: Nest, model: Nest | None, is_keras: bool) -> Iterator[Nest]:

@@ -2,7 +2,7 @@
 
 from tfinspect.errors import ReadError
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
-from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, CheckpointError
+from tfinspect.formats.checkpoint.index import OBJECT_GRAPH, CheckpointError, Entry
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.locate import Location, suffixed, v1_shards
 from tfinspect.formats.reader import ModelFile
@@ -26,6 +26,10 @@ def read(location: Location) -> ModelFile:
         entries = Checkpoint(location.checkpoint).entries
     except CheckpointError as error:
         raise ReadError(str(error)) from None
+    return ModelFile(path, "checkpoint", "binary", [graph_of(entries)], Blobs(b""), path.stat().st_size, snapshot)
+
+
+def graph_of(entries: dict[str, Entry]) -> MetaGraph:
     graph = protos.GraphDef()
     for key, entry in entries.items():
         if key != OBJECT_GRAPH and entry.dtype:
@@ -33,4 +37,4 @@ def read(location: Location) -> ModelFile:
             node.attr["shared_name"].s = key.encode()
             node.attr["dtype"].type = data_type(entry.dtype)
             set_shape(node.attr["shape"].shape, entry.shape)
-    return ModelFile(path, "checkpoint", "binary", [MetaGraph(graph)], Blobs(b""), path.stat().st_size, snapshot)
+    return MetaGraph(graph)

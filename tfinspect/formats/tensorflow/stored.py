@@ -50,6 +50,14 @@ class StoredModel:
         return [meta.tags for meta in self.file.meta_graphs]
 
     @property
+    def checkpoint_name(self) -> str | None:
+        """Where the user has the variables' values: a prefix, or the file from which they came into the cache."""
+        if not (self.checkpoint and self.checkpoint.exists):
+            return None
+        is_cached = self.file.source and self.checkpoint.prefix.absolute().is_relative_to(self.folder)
+        return str(self.file.source if is_cached else self.checkpoint.prefix)
+
+    @property
     def function_names(self) -> list[str]:
         return list(self.library.functions)
 

@@ -1,0 +1,95 @@
+"""The one module that imports Keras. It runs in a process of its own, on a file that has been judged.
+
+It reads a request as JSON from stdin, and writes a SavedModel and the classes of the layers, or else why it failed.
+"""
+
+import builtins
+import importlib.util
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.readline())
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    folder, step = Path(request["folder"]), "import"
+    try:
+        keras = _keras(request["keras2"])
+        step = "code"
+        objects = _user_objects(keras, request["code"], request["names"])
+        step = "load"
+        model = keras.models.load_model(request["file"], objects, compile=False, safe_mode=not request["allow_lambda"])
+        step = "export" if getattr(model, "inputs", None) else "inputs"
+        _export(model, str(folder), request["keras2"])
+        (folder / request["classes"]).write_text(json.dumps(_classes(model)))
+    except BaseException as error:
+        import traceback
+
+        traceback.print_exc()
+        while error.__cause__ or (error.__context__ and not error.__suppress_context__):
+            error = error.__cause__ or error.__context__ or error
+        Path(request["failure"]).write_text(json.dumps([step, type(error).__name__, str(error)]))
+        os._exit(1)
+    os._exit(0)  # TensorFlow takes a second to shut down
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _keras(is_keras2: bool) -> Any:
+    if is_keras2:
+        import tf_keras
+
+        return tf_keras
+    import keras
+
+    return keras
+
+
+def _user_objects(keras: Any, paths: list[str], names: list[str]) -> dict[str, object]:
+    """Import the user's files, and find each name in them, so that Keras never has to import a module for one."""
+    defined: dict[str, object] = {}
+    if paths and keras.__name__ != "keras":  # code that was written for Keras 2 knows it by that name
+        for name in [name for name in sys.modules if name.partition(".")[0] == "keras"]:
+            del sys.modules[name]
+        sys.modules["keras"] = keras
+    for path in map(Path, paths):
+        sys.path.append(str(path.parent))
+        spec = importlib.util.spec_from_file_location(path.stem, path.with_suffix(".py"))
+        assert spec
+        module = importlib.util.module_from_spec(spec)
+        sys.modules.setdefault(path.stem, module)
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        defined |= vars(module)
+    for name, value in defined.items():  # a stored lambda has lost its globals
+        vars(builtins).setdefault(name, value)
+    registered = keras.utils.get_custom_objects()
+    plain = {name.rpartition(">")[2]: value for name, value in registered.items()} | defined
+    found = {name: registered.get(name) or plain.get(name.rpartition(">")[2]) for name in names}
+    if missing := [name for name, value in found.items() if not callable(value)]:
+        raise LookupError(f"it does not define {', '.join(missing)} at its top level")
+    return found
+
+
+def _export(model: Any, folder: str, is_keras2: bool) -> None:
+    if is_keras2 or not any(getattr(layer, "stateful", False) for layer in model._flatten_layers()):
+        model.export(folder)
+        return
+    import keras
+
+    # Keras would free the size of the batch, which a stateful layer has fixed.
+    inputs = getattr(model, "_inputs_struct", model.inputs[0])
+    specs = keras.tree.map_structure(lambda x: keras.InputSpec(dtype=x.dtype, shape=x.shape, name=x.name), inputs)
+    model.export(folder, input_signature=[specs])
+
+
+def _classes(layer: Any) -> dict[str, object]:
+    """The class of each layer in a layer, and the same for the layers in that."""
+    inner = layer._flatten_layers(include_self=False, recursive=False)
+    return {each.name: [type(each).__name__, _classes(each)] for each in inner}

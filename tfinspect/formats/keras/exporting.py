@@ -1,0 +1,160 @@
+"""Having the real Keras export a file, and keeping the SavedModel in the cache."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tfinspect import cache, extras, files, notes
+from tfinspect.errors import Error, ReadError, RunError, UsageError
+from tfinspect.formats.definitions import installation
+from tfinspect.formats.keras import own_names
+from tfinspect.formats.keras.source import Source
+from tfinspect.formats.keras.user_code import UserCode
+from tfinspect.formats.reader import KerasOptions
+from tfinspect.notes import spelled
+from tfinspect.text import brief, some
+
+CLASSES = "classes.json"
+_MANIFEST = "manifest.json"
+_INSTALLED = re.compile(r"(tensorflow|tf_nightly|keras|tf_keras)\w*-.*-info")
+
+
+class Export(NamedTuple):
+    """A file that has been judged, and how to export it."""
+
+    source: Source
+    options: KerasOptions
+    code: UserCode
+    names: Sequence[str]  # of the objects that `code` gives
+
+    @property
+    def uses_keras2(self) -> bool:
+        return self.source.is_keras2 and extras.is_installed("keras2")
+
+
+def exported(export: Export) -> Path:
+    """The folder of the SavedModel."""
+    source = export.source
+    try:
+        names = [str(file.relative_to(source.path)) for file in source.files]
+        key = cache.digest(*source.files, *names, *export.code.sources, *_versions(), str(export.uses_keras2))
+        source.snapshot.verify()
+        for _ in range(2):
+            folder = cache.entry("keras", key, lambda draft: _fill(draft, export))
+            if _is_whole(folder):
+                return folder
+            cache.discard(folder)
+    except OSError as error:
+        raise ReadError(
+            f"Cannot export {source.shown}: {files.reason(error)}. Check its permissions, and the space in "
+            f"{cache.folder()}."
+        ) from None
+    raise ReadError(f"The cached export of {source.shown} is damaged, and in use. End the other tfinspect, and retry.")
+
+
+def _versions() -> list[str | Path]:
+    """What decides an export besides the file: the installed releases, and our own part in it."""
+    homes = {
+        folder.parent for name in ("tensorflow", "keras", "tf_keras") if (folder := own_names.package_folder(name))
+    }
+    releases = sorted(name for home in homes for name in os.listdir(home) if _INSTALLED.fullmatch(name))
+    return [*releases, Path(__file__).with_name("child.py")]
+
+
+def _manifest(folder: Path) -> str:
+    found = {str(each.relative_to(folder)): each.stat() for each in sorted(folder.rglob("*")) if each.is_file()}
+    return json.dumps({name: [s.st_size, s.st_mtime_ns] for name, s in found.items() if name != _MANIFEST})
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return (folder / _MANIFEST).read_bytes() == _manifest(folder).encode()
+    except OSError:
+        return False
+
+
+def _fill(folder: Path, export: Export) -> None:
+    import tempfile
+
+    label = f"Exporting {export.source.shown.name} with Keras"
+    with notes.progress(label), tempfile.TemporaryDirectory(dir=folder) as scratch:
+        _run_child(export, export.source.stage(Path(scratch)), folder)
+    (folder / _MANIFEST).write_text(_manifest(folder))
+
+
+def _run_child(export: Export, staged: Path, folder: Path) -> None:
+    import subprocess
+
+    failure, verbose = staged.with_name("failure.json"), export.options.verbose
+    request = {
+        "file": str(staged),
+        "folder": str(folder),
+        "classes": CLASSES,
+        "failure": str(failure),
+        "keras2": export.uses_keras2,
+        "allow_lambda": export.options.allow_lambda,
+        "code": [str(path.absolute()) for path in export.code.paths],
+        "names": export.names,
+    }
+    settings = {
+        "KERAS_BACKEND": "tensorflow",
+        "KERAS_HOME": str(staged.parent),  # the user's keras.json must not decide what is cached
+        "TF_USE_LEGACY_KERAS": str(int(export.uses_keras2)),
+        "CUDA_VISIBLE_DEVICES": "-1",  # with a GPU, Keras would choose ops that run only there
+        "TMPDIR": str(staged.parent),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    log = 2 if verbose else subprocess.DEVNULL
+    with subprocess.Popen(
+        installation.child_command("tfinspect.formats.keras.child"),
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        env=installation.child_environment(verbose) | settings,
+        start_new_session=True,  # Ctrl-C is for the parent to act on
+    ) as child:
+        try:
+            assert child.stdin
+            child.stdin.write(json.dumps(request).encode() + b"\n")
+            child.stdin.flush()
+            status = child.wait()
+        finally:
+            child.kill()
+            child.wait()
+    if failure.exists():
+        raise _failed(export, *json.loads(failure.read_text()))
+    if status or not (folder / CLASSES).exists():
+        raise ReadError(
+            f"Keras ended with status {status} while it exported {export.source.shown}. It may have run out of "
+            f"memory, or met a Lambda from another version of Python. {spelled().option('verbose')} shows its log."
+        )
+
+
+def _failed(export: Export, step: str, kind: str, text: str) -> Error:
+    shown = export.source.shown
+    text = re.sub(r"\x1b\[\d*m|Full object config:.*|\S*\.draft-\S+/", "", text, flags=re.S)
+    cause = f"{kind}: {brief(' '.join(text.split()), 300).rstrip('.')}."
+    if step == "import":
+        wanted = extras.install_command("keras2") if export.uses_keras2 else "pip install --upgrade keras"
+        return RunError(f"Keras cannot be imported to open {shown}. {cause} Install it with: {wanted}")
+    if step == "code":
+        return UsageError(f"Cannot use {some(export.code.paths)}. {cause} Correct the file.")
+    if export.source.is_keras2 and not export.uses_keras2:
+        return ReadError(
+            f"{shown} was written by Keras {brief(export.source.version)}, and Keras 3 cannot open it. {cause} "
+            f"Install Keras 2 beside it with: {extras.install_command('keras2')}"
+        )
+    if step == "inputs":
+        return ReadError(
+            f"{shown} does not say what its inputs are: it is a subclassed model, or was saved before it was built. "
+            'Call the model once in Keras, and open the folder that model.export("folder") writes.'
+        )
+    advice = f"{spelled().option('verbose')} shows its whole report."
+    if "is not defined" in text:
+        advice = f"Import or define that name in a file, and pass {spelled().option('keras_code', 'FILE.py')}."
+    elif "marshal" in text:
+        advice = "A Lambda loads only in the version of Python that saved it. Use that one."
+    return ReadError(f"Keras cannot {step} {shown}. {cause} {advice}")

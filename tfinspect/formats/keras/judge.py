@@ -1,0 +1,144 @@
+"""Judging a model's configuration as data: what in it names code or a file.
+
+Keras makes an object of any dictionary that has a `class_name`, wherever it is, so every value is visited.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tfinspect.errors import UnsafeLayerError
+from tfinspect.formats.keras import op_layers, own_names
+from tfinspect.formats.keras.user_code import UserCode
+from tfinspect.notes import spelled
+from tfinspect.text import brief, count, some
+
+LAMBDA, CUSTOM, OUTSIDE = "lambda", "custom", "outside"  # what the user can allow, in two ways, and what not
+
+_DATA = """
+    __keras_tensor__ __tensor__ __numpy__ __bytes__ __ellipsis__ __slice__ __tuple__ TensorShape TypeSpec
+    CompositeTensor
+"""
+_NEVER = {
+    "TFSMLayer": "loads a SavedModel from a path",
+    "TorchModuleWrapper": "holds a pickle, which can run any code",
+    "JaxLayer": "calls functions that it names",
+    "FlaxLayer": "calls a module that it names",
+}
+
+
+class Objection(NamedTuple):
+    layer: str | None
+    sort: str  # LAMBDA, CUSTOM or OUTSIDE
+    cause: str  # words that follow the layer's name
+    name: str = ""  # for CUSTOM: the one under which Keras looks the object up
+
+
+def judge(config: object, shown: Path, allow_lambda: bool, code: UserCode) -> list[str]:
+    """Raise unless all that it names is Keras's own or allowed. Returns the names that the user's code must give."""
+    found = list(dict.fromkeys(_objections(config)))
+    allowed = {each for each in found if each.sort == LAMBDA and allow_lambda}
+    allowed |= {each for each in found if each.sort == CUSTOM and code.gives(each.name)}
+    refuse([each for each in found if each not in allowed], shown)
+    return sorted({each.name for each in found if each.sort == CUSTOM})
+
+
+def refuse(objections: Iterable[Objection], shown: Path) -> None:
+    """Raise if there are any."""
+    if not (found := sorted(objections, key=lambda each: each.sort != OUTSIDE)):
+        return
+    first = found[0]
+    subject = f"its layer '{brief(first.layer)}'" if first.layer else "it"
+    others = list(dict.fromkeys(each.layer for each in found if each.layer and each.layer != first.layer))
+    more = (
+        f" {count(len(others), 'more layer')} cannot be trusted either: {some(map(brief, others))}." if others else ""
+    )
+    sorts = [OUTSIDE] if first.sort == OUTSIDE else dict.fromkeys(each.sort for each in found)
+    raise UnsafeLayerError(
+        f"{shown} is not opened: {subject} {first.cause}.{more} {' '.join(map(_remedy, sorts))}",
+        [(each.layer, f"It {each.cause}. {_remedy(each.sort)}") for each in found],
+    )
+
+
+def _remedy(sort: str) -> str:
+    if sort == LAMBDA:
+        return f"If you trust the file, pass {spelled().option('allow_lambda')}."
+    if sort == CUSTOM:
+        return f"If the code is yours, give the file that defines it with {spelled().option('keras_code', 'FILE.py')}."
+    return 'If you trust the file, load it in Keras, and open the folder that model.export("folder") writes.'
+
+
+def _objections(config: object) -> Iterator[Objection]:
+    stack: list[tuple[object, str | None]] = [(config, None)]
+    while stack:
+        value, layer = stack.pop()
+        if isinstance(value, dict):
+            if "class_name" in value:
+                layer = _layer_name(value) or layer
+                yield from _of_object(value, layer)
+            value = list(value.values())
+        if isinstance(value, list):
+            stack += [(each, layer) for each in reversed(value) if isinstance(each, dict | list)]
+
+
+def _layer_name(stored: Mapping[str, object]) -> str | None:
+    settings = stored.get("config")
+    name = settings.get("name") if isinstance(settings, dict) else None
+    return name if isinstance(name, str) and "Policy" not in str(stored["class_name"]) else None
+
+
+def _of_object(stored: Mapping[str, object], layer: str | None) -> Iterator[Objection]:
+    kind, module, settings = str(stored["class_name"]), stored.get("module"), stored.get("config")
+    registered = stored.get("registered_name")
+    if kind in _DATA.split():
+        return
+    if kind == "__lambda__":
+        yield _lambda(layer)
+    elif kind == "__typespec__":
+        spec = f"{module}.{stored.get('spec_name')}"
+        is_known = re.fullmatch(r"tensorflow\.python\.(framework|ops\.ragged)\.\w+\.(Ragged|Sparse)?TensorSpec", spec)
+        if not is_known or registered not in (None, stored.get("spec_name")):
+            yield Objection(layer, OUTSIDE, f"names {brief(spec)} as the type of a tensor")
+    elif kind == "function":
+        name = str(settings)
+        if not own_names.is_function(name, module) or registered not in (None, "function", name):
+            yield _custom(layer, "function", name, module, name)
+    elif kind in _NEVER:
+        yield Objection(layer, OUTSIDE, f"is a {kind}, which {_NEVER[kind]}")
+    else:
+        is_own = own_names.is_class(kind, module) and registered in (None, kind)
+        if not is_own:
+            # Keras looks among the user's objects under the registered name. Without one, it imports the module.
+            yield _custom(layer, "class", kind, module, str(registered or (f"{module}.{kind}" if module else kind)))
+        if isinstance(settings, dict):
+            yield from _of_settings(kind, settings, layer, is_own)
+
+
+def _of_settings(kind: str, settings: Mapping[str, object], layer: str | None, is_own: bool) -> Iterator[Objection]:
+    """The settings in which plain text names code or a file."""
+    if kind == "Lambda":
+        yield _lambda(layer)
+        function = settings.get("function")
+        if settings.get("function_type") == "function" and isinstance(function, str):
+            yield _custom(layer, "function", function, None, function)
+    if call := op_layers.unknown_call(kind, settings):
+        yield Objection(layer, LAMBDA, f"calls {brief(call)}, which may do more than compute")
+    vocabulary = settings.get("vocabulary")
+    if isinstance(vocabulary, dict) and isinstance(wrapped := vocabulary.get("config"), dict):
+        vocabulary = wrapped.get("value")
+    if isinstance(vocabulary, str):
+        yield Objection(layer, OUTSIDE, f"reads its vocabulary from the file {brief(vocabulary, 200)}")
+    for key, value in settings.items() if is_own else ():
+        if key.endswith("activation") and isinstance(value, str) and not own_names.is_activation(value):
+            yield _custom(layer, "activation", value, None, value)
+
+
+def _lambda(layer: str | None) -> Objection:
+    return Objection(layer, LAMBDA, "has a Lambda, which runs Python code that the file chooses")
+
+
+def _custom(layer: str | None, what: str, name: str, module: object, looked_up: str) -> Objection:
+    whole = name if module in (None, "builtins") else f"{module}.{name}"
+    alias = "" if looked_up in (whole, name) or looked_up.endswith(f">{name}") else f" (as {brief(looked_up)})"
+    return Objection(layer, CUSTOM, f"names the {what} {brief(whole, 100)}{alias}, which is not Keras's own", looked_up)

@@ -1,0 +1,83 @@
+"""The names of Keras's own classes and functions. They are read from its source as text, so nothing is imported."""
+
+import functools
+import importlib.util
+import re
+from pathlib import Path
+
+_CLASS_MODULES = "layers models initializers regularizers constraints dtype_policies quantizers"
+_API_FOLDERS = (("keras", "."), ("keras", "api"), ("tf_keras", "api/_v2/keras"))
+_EXPORTED = re.compile(r"\bimport \(?\s*(?:\w+ as\s+)?(\w+)")
+_LOOKUPS = {"get", "serialize", "deserialize"}
+
+# Those that files name, but that no public module lists, or only Keras 2's.
+_UNLISTED_CLASSES = """
+    Functional FeatureSpace Policy PolicyV1 AddLoss AddMetric TFOpLambda SlicingOpLambda TensorFlowOpLayer ClassMethod
+    InstanceMethod InstanceProperty ThresholdedReLU LocallyConnected1D LocallyConnected2D RandomHeight RandomWidth
+    SyncBatchNormalization BatchNormalizationV1 BatchNormalizationV2 CuDNNLSTM CuDNNGRU RandomFourierFeatures
+"""
+_UNLISTED_ACTIVATIONS = "softmax_v2 log_softmax_v2"
+_MODELLING = re.compile(
+    r"(tf_)?keras(\.src)?(\.(layers|models|engine|initializers|regularizers|constraints|dtype_policies|quantizers"
+    r"|mixed_precision|activations|applications|ops|legacy\.layers)(\.\w+)*)?"
+)
+
+
+def is_class(name: str, module: object) -> bool:
+    """Whether it is a layer, an operation or one of their parts. Files in the .h5 format name no module."""
+    if module is None or (module, name) == ("keras.utils", "FeatureSpace"):
+        return name in _classes()
+    if not isinstance(module, str) or not _MODELLING.fullmatch(module):
+        return False
+    return name in _classes() or name in _defined_in(module)
+
+
+def is_function(name: str, module: object) -> bool:
+    """Whether it is an activation, or one of `keras.ops`."""
+    if module in (None, "builtins"):
+        return name in _activations()
+    is_modelling = isinstance(module, str) and re.fullmatch(r"(tf_)?keras(\.src)?\.(activations|ops)(\.\w+)?", module)
+    return bool(is_modelling) and (name in _activations() or name in _listed("ops"))
+
+
+def is_activation(name: str) -> bool:
+    return name in _activations() or name in _classes()
+
+
+@functools.cache
+def package_folder(package: str) -> Path | None:
+    spec = importlib.util.find_spec(package)
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+@functools.cache
+def _classes() -> set[str]:
+    listed = {name for module in _CLASS_MODULES.split() for name in _listed(module)}
+    return {name for name in listed if name[0].isupper()} | set(_UNLISTED_CLASSES.split())
+
+
+@functools.cache
+def _activations() -> set[str]:
+    return _listed("activations") | set(_UNLISTED_ACTIVATIONS.split())
+
+
+@functools.cache
+def _listed(module: str) -> set[str]:
+    """The names in a public module of either Keras."""
+    sources = (_text(package, f"{folder}/{module}/__init__.py") for package, folder in _API_FOLDERS)
+    return {name for source in sources for name in _EXPORTED.findall(source)} - _LOOKUPS
+
+
+@functools.cache
+def _defined_in(module: str) -> set[str]:
+    """The classes of a private module, such as the operations in `keras.src.ops.numpy`."""
+    path = "/".join(module.split(".")[1:]) + ".py"
+    return set(re.findall(r"(?m)^class (\w+)\(", _text("keras", path) + _text("tf_keras", path)))
+
+
+def _text(package: str, path: str) -> str:
+    folder = package_folder(package)
+    try:
+        return (folder / path).read_text("utf-8") if folder else ""
+    except OSError:
+        return ""
