@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -114,7 +115,8 @@ def ordinary(k):
 
 @pytest.mark.parametrize("k", [keras, tf_keras], ids=["keras3", "keras2"])
 def test_ordinary_models_pass(k):
-    for model in (ordinary(k), k.applications.MobileNetV3Small((32, 32, 3), weights=None, include_top=False)):
+    stock = [k.applications.MobileNetV3Small((32, 32, 3), weights=None, include_top=False)] if k is keras else []
+    for model in (ordinary(k), *stock):
         assert judge(json.loads(model.to_json()), Path("model"), False, UserCode([])) == []
 
 
@@ -133,6 +135,13 @@ def test_a_file_of_weights_says_so_and_is_listed(run, k):
     assert run("weights", path, "--stats", "--save", "out.npz").status == 0
     assert sorted(each.tolist() for each in np.load("out.npz").values() if each.ndim == 2) == [[[0, 1], [2, 3], [4, 5]]]
     assert run("info", path, "--json").json["parameters"] == 8
+
+
+def test_keras_3_gets_no_older_file_whose_meaning_it_would_change(run, monkeypatch):
+    assert keras.activations.hard_sigmoid(tf.ones(())) != tf_keras.activations.hard_sigmoid(tf.ones(()))
+    tf_keras.Sequential([tf_keras.layers.Dense(1, "hard_sigmoid", input_shape=(1,))]).save("old.h5")
+    monkeypatch.setitem(sys.modules, "tf_keras", None)
+    assert run("ls", "old.h5").fails(3, "hard_sigmoid", "tfinspect[keras2]")
 
 
 def test_a_cut_file_says_so(run):

@@ -38,6 +38,8 @@ class Export(NamedTuple):
 def exported(export: Export) -> Path:
     """The folder of the SavedModel."""
     source = export.source
+    if source.is_keras2 and not export.uses_keras2:
+        _admit_to_keras3(source)
     try:
         names = [str(file.relative_to(source.path)) for file in source.files]
         key = cache.digest(*source.files, *names, *export.code.sources, *_versions(), str(export.uses_keras2))
@@ -53,6 +55,15 @@ def exported(export: Export) -> Path:
             f"{cache.folder()}."
         ) from None
     raise ReadError(f"The cached export of {source.shown} is damaged, and in use. End the other tfinspect, and retry.")
+
+
+def _admit_to_keras3(source: Source) -> None:
+    """Keras 3 reads some files of Keras 2. Where it is known to compute something else, it must not."""
+    written = f"{source.shown} was written by Keras {brief(source.version)}"
+    advice = f"Install Keras 2 beside it with: {extras.install_command('keras2')}"
+    if '"hard_sigmoid"' in json.dumps(source.config):
+        raise ReadError(f"{written}, and uses hard_sigmoid, to which Keras 3 gives another slope. {advice}")
+    notes.note(f"{written}, but only Keras 3 is here to read it. {advice}")
 
 
 def _versions() -> list[str | Path]:
@@ -143,10 +154,8 @@ def _failed(export: Export, step: str, kind: str, text: str) -> Error:
     if step == "code":
         return UsageError(f"Cannot use {some(export.code.paths)}. {cause} Correct the file.")
     if export.source.is_keras2 and not export.uses_keras2:
-        return ReadError(
-            f"{shown} was written by Keras {brief(export.source.version)}, and Keras 3 cannot open it. {cause} "
-            f"Install Keras 2 beside it with: {extras.install_command('keras2')}"
-        )
+        wanted = extras.install_command("keras2")
+        return ReadError(f"Keras 3 cannot open {shown}. {cause} Install Keras 2 beside it with: {wanted}")
     if step == "inputs":
         return ReadError(
             f"{shown} does not say what its inputs are: it is a subclassed model, or was saved before it was built. "

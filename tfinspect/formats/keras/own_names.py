@@ -44,7 +44,6 @@ def is_activation(name: str) -> bool:
     return name in _activations() or name in _classes()
 
 
-@functools.cache
 def package_folder(package: str) -> Path | None:
     spec = importlib.util.find_spec(package)
     return Path(spec.origin).parent if spec and spec.origin else None

@@ -112,7 +112,10 @@ class Source:
 
     def _accept(self, config: object) -> None:
         if not isinstance(config, dict) or "class_name" not in config:
-            raise ReadError(f"{self.shown} has a configuration that describes no Keras model. Give a .keras or an .h5.")
+            raise ReadError(
+                f"{self.shown} is laid out like a Keras model (.keras) or an .h5, but its configuration describes "
+                "none. Save the model again, or give the model's own file."
+            )
         self.config = config
 
     @contextmanager

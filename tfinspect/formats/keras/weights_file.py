@@ -70,7 +70,7 @@ class Hdf5Weights(Checkpoint):
         if dtype == "bfloat16":
             import ml_dtypes
 
-            return array.view(ml_dtypes.bfloat16)
+            return np.asarray(array.view(ml_dtypes.bfloat16))
         return array.astype(object if dtype == "string" else array.dtype.newbyteorder("="))
 
     @cached_property
