@@ -40,6 +40,14 @@ class LimitError(ReadError):
     """The model is past one of the documented limits."""
 
 
+class UnsafeLayerError(ReadError):
+    """A Keras file names code or other files. `layers` has each layer at fault, if there is one, with the reason."""
+
+    def __init__(self, message: str, layers: list[tuple[str | None, str]]) -> None:
+        super().__init__(message)
+        self.layers = layers
+
+
 class RunError(Error):
     """A run failed, timed out, was refused, or lacks its weights, its device or TensorFlow."""
 

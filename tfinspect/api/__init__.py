@@ -17,7 +17,7 @@ _HOMES = {
     "compare.expected": "Mismatch",
     "engine.messages": "Device",
     "engine.process": "start_early",
-    "errors": "Error LimitError MissingFeedsError ReadError RunError UsageError",
+    "errors": "Error LimitError MissingFeedsError ReadError RunError UnsafeLayerError UsageError",
     "expressions.methods": "METHODS",
     "expressions.tensor": "Tensor concat stack",
     "feeds.slot": "FeedText",
@@ -74,6 +74,7 @@ if TYPE_CHECKING:
     from tfinspect.errors import MissingFeedsError as MissingFeedsError
     from tfinspect.errors import ReadError as ReadError
     from tfinspect.errors import RunError as RunError
+    from tfinspect.errors import UnsafeLayerError as UnsafeLayerError
     from tfinspect.errors import UsageError as UsageError
     from tfinspect.expressions.methods import METHODS as METHODS
     from tfinspect.expressions.tensor import Tensor as Tensor

@@ -42,7 +42,7 @@ class Overview(ModelBase):
             ops=stored.op_counts().total(),
             functions=len(stored.function_names),
             parameters=parameters,
-            checkpoint=str(stored.checkpoint.prefix) if stored.checkpoint and stored.checkpoint.exists else None,
+            checkpoint=stored.checkpoint_name,
             assets=sorted({path.name for path in stored.assets.values()}),
             ports=ports,
             problems=found,

@@ -26,7 +26,7 @@ def _model_of(path: Path) -> Path | None:
         return graph if graph.exists() else None
     if path.suffix == ".meta":
         return None if _is_other_text(path) else path
-    return path if path.suffix in (".pb", ".pbtxt") or path.is_dir() else None
+    return path if path.suffix in (".pb", ".pbtxt", ".keras") or path.is_dir() else None
 
 
 def _is_other_text(path: Path) -> bool:

@@ -9,8 +9,7 @@ from tfinspect.notes import spelled
 
 HEAD = 1 << 16  # how many of a file's first bytes decide what it is
 LFS_POINTER = "a Git LFS pointer, not the file itself. Fetch it with: git lfs install && git lfs pull"
-_EXPORT = 'keras.models.load_model(path, compile=False).export("folder")'
-KERAS = f"a Keras model (.keras), which holds no graph. Export one: {_EXPORT}"
+_PIPED_KERAS = "a Keras file in a pipe or a gzip. Save it as a plain file, and open that"
 TFJS = "a TensorFlow.js model. Open the SavedModel that it was converted from, or view it in Netron"
 MAPPED_GRAPH = (
     "a memory-mapped graph, a package that convert_graphdef_memmapped_format makes for mobile apps. "
@@ -33,7 +32,7 @@ _SIGNS = (
         rb"(?s).{4}TFL3",
         "a TensorFlow Lite model. Open the SavedModel that it was converted from, or use tf.lite.Interpreter",
     ),
-    (rb"\x89HDF\r\n", f"an HDF5 file, such as a Keras .h5 model, which holds no graph. Export one: {_EXPORT}"),
+    (rb"\x89HDF\r\n", _PIPED_KERAS),
     (rb"(?s).{257}ustar", _PIPED_ARCHIVE),
     (
         rb"BZh[1-9]1AY|\xfd7zXZ",
@@ -57,7 +56,7 @@ _SIGNS = (
     (rb'(?s)\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"', TFJS),
     (
         rb'(?s)\s*\{.*"(class_name|keras_version)"',
-        f"a Keras configuration, which holds no graph. Export one: {_EXPORT}",
+        "a Keras configuration, without weights. Load both in Keras, and open the .keras file that model.save writes",
     ),
     (rb'\s*\{\s*"', "a JSON file, not a TensorFlow graph. Give a .pb, .pbtxt or .meta file, or a SavedModel folder"),
     (rb"(?s).{0,200}\bir_version\s*:", _ONNX),
@@ -112,7 +111,7 @@ def _describe_zip(path: Path) -> str:
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         names = set()
     if {"config.json", "metadata.json"} <= names or "model.weights.h5" in names:
-        return KERAS
+        return _PIPED_KERAS
     if "data.pkl" in names:
         return _PYTORCH
     return _PIPED_ARCHIVE

@@ -224,8 +224,10 @@ def _in_folder(folder: Path) -> Location:
             notes.note(f"{folder} holds several checkpoints. Using the latest, {prefix.name}.")
         return _with_graph(prefix)
     names = {entry.name for entry in entries}
-    if "model.json" in names or {"config.json", "model.weights.h5"} <= names:
-        raise ReadError(f"{folder} is {detect.TFJS if 'model.json' in names else detect.KERAS}")
+    if {"config.json", "model.weights.h5"} <= names:
+        return Location(folder)
+    if "model.json" in names:
+        raise ReadError(f"{folder} is {detect.TFJS}")
     suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", ".tflite", ".onnx")
     graphs = [e for e in entries if e.suffix in suffixes and e.name not in ("fingerprint.pb", "keras_metadata.pb")]
     found = graphs + [entry for entry in entries if entry.is_dir() and _saved_model(entry)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from tfinspect.arguments import PathLike
 from tfinspect.errors import ReadError, UsageError
-from tfinspect.formats import locate
+from tfinspect.formats import events, locate
 from tfinspect.formats.checkpoint import as_graph
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.keras.opener import KerasReader
@@ -42,8 +42,9 @@ def open_stored(
             f"{spelled().name('checkpoint')}."
         )
     # The first that accepts is used. `graph_file` accepts any file, and says what an unknown one is, so it stays last.
-    readers: Sequence[Reader] = (as_graph, KerasReader(keras or KerasOptions(), weights_only), graph_file)
-    file = next(reader for reader in readers if reader.accepts(location)).read(location)
+    readers: Sequence[Reader] = (as_graph, KerasReader(keras or KerasOptions(), weights_only), events, graph_file)
+    with locate.shown_as(location.unpacked, location.source):
+        file = next(reader for reader in readers if reader.accepts(location)).read(location)
     file = file._replace(source=location.source or file.source)
     prefix = locate.checkpoint_prefix(checkpoint) if checkpoint else location.checkpoint
     prefix = prefix or locate.checkpoint_beside(file.path, file.kind)

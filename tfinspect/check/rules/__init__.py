@@ -15,5 +15,7 @@
     io_changed        io-changed
     user_limits       denied-op, too-large
 
+`unsafe-layer` is found while a Keras file is opened, by `formats/keras/judge.py`.
+
 To add a rule: name it in `findings.LEVELS`, write it here, call it from `checker`, and add it to docs/gates.md.
 """

@@ -18,7 +18,6 @@ from tfinspect.notes import spelled
 from tfinspect.text import brief, some
 
 CLASSES = "classes.json"
-_MANIFEST = "manifest.json"
 _INSTALLED = re.compile(r"(tensorflow|tf_nightly|keras|tf_keras)\w*-.*-info")
 
 
@@ -44,17 +43,12 @@ def exported(export: Export) -> Path:
         names = [str(file.relative_to(source.path)) for file in source.files]
         key = cache.digest(*source.files, *names, *export.code.sources, *_versions(), str(export.uses_keras2))
         source.snapshot.verify()
-        for _ in range(2):
-            folder = cache.entry("keras", key, lambda draft: _fill(draft, export))
-            if _is_whole(folder):
-                return folder
-            cache.discard(folder)
+        return cache.entry("keras", key, lambda draft: _fill(draft, export))
     except OSError as error:
         raise ReadError(
             f"Cannot export {source.shown}: {files.reason(error)}. Check its permissions, and the space in "
             f"{cache.folder()}."
         ) from None
-    raise ReadError(f"The cached export of {source.shown} is damaged, and in use. End the other tfinspect, and retry.")
 
 
 def _admit_to_keras3(source: Source) -> None:
@@ -75,25 +69,12 @@ def _versions() -> list[str | Path]:
     return [*releases, Path(__file__).with_name("child.py")]
 
 
-def _manifest(folder: Path) -> str:
-    found = {str(each.relative_to(folder)): each.stat() for each in sorted(folder.rglob("*")) if each.is_file()}
-    return json.dumps({name: [s.st_size, s.st_mtime_ns] for name, s in found.items() if name != _MANIFEST})
-
-
-def _is_whole(folder: Path) -> bool:
-    try:
-        return (folder / _MANIFEST).read_bytes() == _manifest(folder).encode()
-    except OSError:
-        return False
-
-
 def _fill(folder: Path, export: Export) -> None:
     import tempfile
 
     label = f"Exporting {export.source.shown.name} with Keras"
     with notes.progress(label), tempfile.TemporaryDirectory(dir=folder) as scratch:
         _run_child(export, export.source.stage(Path(scratch)), folder)
-    (folder / _MANIFEST).write_text(_manifest(folder))
 
 
 def _run_child(export: Export, staged: Path, folder: Path) -> None:

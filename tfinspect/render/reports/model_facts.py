@@ -13,7 +13,13 @@ from tfinspect.text import count, printable, size, some
 if TYPE_CHECKING:
     from tfinspect.api import Finding
 
-KIND_NAMES = {"graphdef": "GraphDef", "savedmodel": "SavedModel", "metagraph": "MetaGraph", "checkpoint": "checkpoint"}
+KIND_NAMES = {
+    "graphdef": "GraphDef",
+    "savedmodel": "SavedModel",
+    "metagraph": "MetaGraph",
+    "checkpoint": "checkpoint",
+    "keras": "Keras model",
+}
 _MOST_PORTS = 12
 
 
