@@ -66,6 +66,7 @@ class Body(Protocol):
     names: list[str]
     types: list[str]
     num_args: int
+    in_module: bool  # it is part of a StableHLO module, which runs only as a whole
 
     @property
     def wiring(self) -> Wiring: ...
@@ -77,6 +78,7 @@ class Body(Protocol):
     def effects(self) -> Sequence[int]: ...
     def expanded_size(self) -> int: ...
     def device(self, position: int) -> str: ...
+    def text(self) -> str | None: ...
 
     def whole_node(self, position: int) -> object: ...
     def attrs(self, position: int) -> Attributes: ...
@@ -250,6 +252,11 @@ class Operation:
     def bodies(self) -> tuple[Graph, ...]:
         """The functions that it calls, opened under its name. A missing or recursive one stays closed."""
         return self.graph.open(self) if self.position in self.graph.calls else ()
+
+    @property
+    def module_text(self) -> str | None:
+        """The StableHLO of an `XlaCallModule`, as text. None for any other op, and if the module stays closed."""
+        return self.bodies[0].body.text() if self.bodies and not self.graph.body.in_module else None
 
     def _checked(self, index: int, total: int, noun: str) -> int:
         if isinstance(index, int) and 0 <= index < total:

@@ -126,6 +126,7 @@ class Measuring(Evaluating):
         for each in traces if wanted.by == "layer" else ():
             each.layer = layer.name if (layer := opened.layers.of(each.output.op)) else ""
         tracing.note_cap(traces)
+        tracing.note_unwatched(job.demand)
         if wanted.save:
             self._save_traces(wanted.save, [each for one in traces for each in (one, *one.inputs)])
         return tracing.TraceList(traces)

@@ -9,6 +9,7 @@ from tfinspect.api.records import Function, Info, TypeCount
 from tfinspect.arguments import Texts, checked
 from tfinspect.errors import LimitError
 from tfinspect.graph.calls import is_arg
+from tfinspect.graph.modules import in_module
 from tfinspect.names import selection
 from tfinspect.signatures.ports import Ports
 from tfinspect.tensors.dtypes import DType
@@ -21,6 +22,7 @@ class Overview(ModelBase):
         """What the file is. It does not start TensorFlow, so shapes and problems are those that the file reveals."""
         from tfinspect.check.checker import problems
         from tfinspect.check.findings import Finding
+        from tfinspect.formats.tensorflow.runtime_support import module_platforms
 
         opened, stored = self._opened, self._opened.stored
         try:
@@ -46,6 +48,7 @@ class Overview(ModelBase):
             assets=sorted({path.name for path in stored.assets.values()}),
             ports=ports,
             problems=found,
+            platforms=module_platforms(stored),
         )
 
     @property
@@ -74,14 +77,15 @@ class Overview(ModelBase):
     @checked
     def types(self, wanted: Texts = ()) -> list[TypeCount]:
         """How many stored ops have each type, the commonest first. A named signature or `wanted` narrows the ops."""
-        stored = self._opened.stored
+        stored, inner = self._opened.stored, set()
         if wanted or self._named_signature:
             ops = selection.covered(self._opened.names, wanted=[self._find(name) for name in wanted])
             counts = Counter({(op.graph.body, op.position): op.type for op in ops if not is_arg(op)}.values())
+            inner = {op.type for op in ops if in_module(op)}
         else:
             counts = stored.op_counts()
         ordered = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-        return [TypeCount(type, total, stored.is_registered(type)) for type, total in ordered]
+        return [TypeCount(type, total, type in inner or stored.is_registered(type)) for type, total in ordered]
 
     @checked
     def functions(self, patterns: Texts = (), *, regex: bool = False) -> list[Function]:

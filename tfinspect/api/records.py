@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfinspect.model import Operation, Output
@@ -36,6 +37,7 @@ class Info(NamedTuple):
     assets: list[str]
     ports: Ports
     problems: list[Finding]  # those that the file itself reveals
+    platforms: Sequence[str] = ()  # that its StableHLO modules were exported for
 
 
 class TypeCount(NamedTuple):

@@ -10,12 +10,14 @@ from tfinspect import notes
 from tfinspect.errors import RunError, UsageError
 from tfinspect.extract.order import Order
 from tfinspect.graph import control_flow
+from tfinspect.graph.modules import in_module
 from tfinspect.graph.needs import Needs
 from tfinspect.model import BodyKind, Output
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
 from tfinspect.run.inputs import input_name, slot_for
 from tfinspect.run.opened import Opened
+from tfinspect.run.refusals import refuse_feed_in_module, refuse_unreachable
 from tfinspect.signatures.ports import PIPELINES
 from tfinspect.tensors.shapes import Shape, checked_shape, compatible, merged, shape_text
 from tfinspect.text import brief, printable, some
@@ -79,7 +81,11 @@ def _refuse_unfit(order: Order) -> None:
             rule = "is given twice" if times > 1 else "is not a name that TensorFlow accepts"
             raise UsageError(f"'{brief(name)}' {rule}. Give each a name of its own, of letters, digits, _ and /.")
     outputs = [each.output for each in order.outputs]
+    for output in [*cuts, *order.constants]:
+        refuse_feed_in_module(output)
     for output in [*outputs, *cuts, *order.constants]:
+        if in_module(output.op):
+            refuse_unreachable(output)
         holder = next((each.caller for each in output.op.graph.lineage() if each.kind not in _OPEN), None)
         in_frame = any(len(context) > 1 for context, _ in control_flow.surroundings(output))
         if holder or (in_frame and output in outputs):

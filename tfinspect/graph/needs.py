@@ -95,13 +95,17 @@ class Needs:
         if body := self.inlined(op):
             self._enter(body)
             self._follow(body.control_results)
+            self._run_whole(op.bodies[1:])  # the functions that a StableHLO module calls back
         elif is_arg(op):
             self._stack += filter(None, [passed_to(op)] if self.is_inlined(op.graph) else [])
         else:
             skipped = self._replaced(op) if self._replaced else None
             self._stack += op.inputs if skipped is None else [v for i, v in enumerate(op.inputs) if i != skipped]
-            for body in op.bodies:
-                self._stack += [*body.args, *body.results, *body.control_results]
+            self._run_whole(op.bodies)
+
+    def _run_whole(self, bodies: Iterable[Graph]) -> None:
+        for body in bodies:
+            self._stack += [*body.args, *body.results, *body.control_results]
 
     def _follow(self, controls: tuple[Operation, ...]) -> None:
         for op in controls:

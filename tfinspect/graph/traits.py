@@ -2,7 +2,7 @@
 
 # Where values come from.
 PLACEHOLDERS = frozenset(("Placeholder", "PlaceholderV2"))
-CONSTANTS = frozenset(("Const", "HostConst"))
+CONSTANTS = frozenset(("Const", "HostConst", "stablehlo.constant"))
 VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp"))
 RESTORES = frozenset(("Restore", "RestoreSlice", "RestoreV2"))
 ASSIGNS = frozenset(("Assign", "AssignVariableOp"))
@@ -16,7 +16,8 @@ BACK_EDGES = frozenset(("NextIteration", "RefNextIteration"))
 STEERING = ENTERS | EXITS | SWITCHES | MERGES | BACK_EDGES | {"LoopCond", "ControlTrigger"}
 
 # Matrix products, einsums and convolutions.
-PRODUCTS = frozenset(
+MODULE_PRODUCTS = frozenset(("stablehlo.dot_general", "stablehlo.convolution"))
+PRODUCTS = MODULE_PRODUCTS | frozenset(
     (
         *("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum", "_FusedMatMul", "QuantizedMatMul"),
         *("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_FusedConv2D", "QuantizedConv2D"),

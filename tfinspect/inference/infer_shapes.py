@@ -9,6 +9,7 @@ from tfinspect.engine.client import Engine, TensorFlowError
 from tfinspect.engine.messages import Inferred, InferSteps, InferWhole
 from tfinspect.errors import LimitError
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.modules import is_open_module
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
 from tfinspect.model import Graph, Operation, Output
@@ -59,7 +60,15 @@ def infer(
             ops, expand = dependency_order(root.expanded()) if among is None else among, True
         except LimitError:
             ops, expand = root.operations, False
-        return _stepwise(stored, engine, ops, expand, given or {}, (seconds, slow))
+        known = dict(given or {})
+        shapes = _stepwise(stored, engine, ops, expand, known, (seconds, slow))
+        for module in filter(is_open_module, ops) if given and expand else ():
+            from tfinspect.inference.module_shapes import refined
+
+            if inner := refined(module, shapes.by_op):
+                known |= inner
+                shapes = _stepwise(stored, engine, ops, expand, known, (seconds, slow))
+        return shapes
 
 
 def _stepwise(

@@ -10,6 +10,7 @@ from tfinspect.errors import LimitError, UsageError
 from tfinspect.formats.tensorflow.bodies import split_name
 from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.modules import MODULE, is_open_module
 from tfinspect.graph.needs import Needs
 from tfinspect.model import Operation, Output
 from tfinspect.text import brief, count, did_you_mean, escaped, printable, some
@@ -198,8 +199,10 @@ class Names:
         if parts := [key for key in first | second if key.startswith(f"{name}.")]:
             return f"It is sparse or ragged, so name its components: {some(parts)}"
         for op in ops:
-            if op.type.startswith("XlaCallModule") and f"{op.name.rpartition('/')[2]}/" in name:
-                return f"{printable(op.name)} holds compiled StableHLO, not ops, so only its outputs can be reached."
+            if op.type == MODULE and f"{op.name.rpartition('/')[2]}/" in name and not is_open_module(op):
+                from tfinspect.formats.stablehlo.module import how_to_open
+
+                return f"The StableHLO module of {printable(op.name)} is closed. {how_to_open()}"
         if owners := [key for key, s in self.stored.signatures.items() if name in s.inputs or name in s.outputs]:
             option = notes.spelled().option("signature", printable(owners[0]))
             more = f" and {len(owners) - 1:,} more" if len(owners) > 1 else ""

@@ -25,6 +25,8 @@ def link(emitter: Emitter, op: Operation, node: protos.NodeDef, serial: bool) ->
     """With `serial`, a loop runs one iteration at a time."""
     for body in op.bodies:
         assert body.call
+        if body.body.in_module:
+            continue
         if body.call.attr.startswith(GRADIENT_OF):
             _declare_gradient(emitter, op, body.call.attr.removeprefix(GRADIENT_OF), body)
         else:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.compiled import is_compiled
 from tfinspect.graph.effects import updated
+from tfinspect.graph.modules import MODULE, in_module
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
 from tfinspect.model import Operation, Output
@@ -110,6 +111,8 @@ class Demand:
         )
 
     def _is_closed(self, call: Operation) -> bool:
+        if call.type == MODULE or in_module(call):
+            return True
         if call in self._looked_into:
             return False
         # TensorFlow finds the gradient that a function declares only at a call of it.

@@ -11,6 +11,7 @@ from tfinspect.formats.tensorflow.tensor_protos import refuse_unstored, shape_fr
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import is_arg, passed_to
 from tfinspect.graph.compiled import compiled_around
+from tfinspect.graph.modules import MODULE, in_module
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.pins import is_foreign_pin
 from tfinspect.graph.traits import ENTERS, RESTORES
@@ -21,6 +22,7 @@ from tfinspect.rewrite.demand import Demand
 from tfinspect.rewrite.draft import Draft
 from tfinspect.rewrite.functions import TypedEdges, Unit, finish_function, new_function
 from tfinspect.rewrite.inlining import Inliner
+from tfinspect.rewrite.modules import ModuleOutputs
 from tfinspect.rewrite.nodes import Writer, set_attrs
 from tfinspect.rewrite.pinning import device_for
 from tfinspect.rewrite.repairs import Repaired, Repairer
@@ -44,12 +46,13 @@ class Emitter:
         self._top = Unit(draft.top)
         self._repair = Repairer(draft.stored.registry, demand.fed)
         self._inliner = Inliner(self)
+        self._modules = ModuleOutputs()
         self._units: dict[Graph, Unit] = {}
         self._names: dict[Operation, str] = {}
         self._edges: dict[Output, str] = {}
         self._frames = draft.top.namer.added("frame")
         for op in needs.ops:
-            if op.exists:
+            if op.exists and not in_module(op):
                 self._emit(op)
 
     def writer(self, graph: Graph) -> Writer:
@@ -75,6 +78,9 @@ class Emitter:
     def edge(self, output: Output) -> str:
         """How a node spells an input that reads `output`."""
         op, is_fed = output.op, self._types and output in self._types
+        if in_module(op) and not is_fed:
+            added = self._modules.output_for(output)
+            return f"{self.name(added.op)}:{added.index}"
         if not (is_fed or self.needs.inlined(op) or self._is_split(op)):
             return f"{self.name(op)}:{output.index}" if output.index else self.name(op)
         if output not in self._edges:
@@ -119,6 +125,7 @@ class Emitter:
 
         A caller that closes them itself gets each body's arguments, results and effects in `close`.
         """
+        self._modules.finish()
         for graph, unit in list(self._units.items()):
             if unit.graph is graph and unit.function:
                 ends = self._ends_of(graph, unit)
@@ -143,7 +150,7 @@ class Emitter:
         if graph not in self._units:
             if graph.caller is None:
                 self._units[graph] = self._top
-            elif self.needs.is_inlined(graph):
+            elif self.needs.is_inlined(graph) or graph.body.in_module:
                 self._units[graph] = self._unit(graph.caller.graph)
             else:
                 self._units[graph] = new_function(
@@ -213,6 +220,8 @@ class Emitter:
         if draft.destination.seeded:
             seeding.seed(op, node, writer, draft.stored.registry, draft.destination.seeded)
         writer.nodes.append(node)
+        if op.type == MODULE:
+            self._modules.nodes[op] = writer.nodes[-1]
 
     def _note_repairs(self, op: Operation, repaired: Repaired) -> None:
         draft, stored = self.draft, node_of(op)

@@ -9,6 +9,7 @@ from tfinspect.formats.tensorflow.node_defs import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
 from tfinspect.graph import calls
+from tfinspect.graph.modules import in_module
 from tfinspect.graph.order import prerequisites
 from tfinspect.graph.traits import BACK_EDGES, MERGES
 from tfinspect.model import BodyKind, Operation, Output
@@ -119,6 +120,8 @@ class ShapeSteps:
     def _hints(self, op: Operation) -> tuple[Shape, ...]:
         """What the file says of an op's shapes, unless that is in doubt."""
         attrs = node_of(op).attr
+        if in_module(op):  # these are its types, which hold whatever comes in
+            return tuple(map(shape_from, attrs["_output_shapes"].list.shape)) if op.num_outputs else ()
         declared = (
             attrs.get("output_shapes") if op.calls and op.calls[0].kind in (BodyKind.LOOP, BodyKind.BRANCH) else None
         )

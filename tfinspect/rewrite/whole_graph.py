@@ -3,6 +3,7 @@
 from tfinspect.formats.tensorflow.node_defs import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
+from tfinspect.graph.modules import MODULE
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Operation
 from tfinspect.safety import hazards
@@ -16,7 +17,7 @@ def whole_graph(stored: StoredModel) -> bytes | None:
     types = set(stored.graph.body.types)
     if stored.library.functions or types & BACK_EDGES or not types <= stored.registry.runnable.keys():
         return None
-    if not all(map(stored.registry.is_stateful, types & hazards.EFFECTS.keys())):
+    if MODULE in types or not all(map(stored.registry.is_stateful, types & hazards.EFFECTS.keys())):
         return None
     if any(_is_huge_and_unstored(op) for op in stored.graph.operations if op.type == "Const"):
         return None

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from tfinspect.errors import RunError
 from tfinspect.graph.calls import is_arg
-from tfinspect.graph.traits import HANDS_ON
+from tfinspect.graph.modules import is_filler
+from tfinspect.graph.traits import CONSTANTS, HANDS_ON
 from tfinspect.graph.turns import Loop, Moment, Timeline, place_of
 from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.notes import spelled
@@ -57,14 +58,15 @@ class _Run:
 
     def first_made(self, trace: Trace, rank: int) -> _Event | None:
         """The first value of an output that is worse than what its op read."""
-        if not (trace.stats and (trace.stats.nan or trace.stats.inf)):
+        if not (trace.stats and (trace.stats.nan or trace.stats.inf)) or (is_filler(trace.output) and not trace.fed):
             return None
-        is_source = trace.output.op.type == "Const" or trace.fed
+        is_source = trace.output.op.type in CONSTANTS or trace.fed
         for moment, number in self._numbers(trace.output).items():
             stats = trace.runs[number]
             if stats.nan or stats.inf:
-                given = [source.runs[each] for source, each in self.sources(trace, moment)]
-                had_nan, had_inf = any(each.nan for each in given), any(each.inf for each in given)
+                given = [(source.output, source.runs[each]) for source, each in self.sources(trace, moment)]
+                had_nan = any(each.nan and not is_filler(value) for value, each in given)
+                had_inf = any(each.inf for _, each in given)
                 if (stats.nan and not had_nan) or (stats.inf and not (had_nan or had_inf or is_source)):
                     return _Event(trace, number, moment, rank)
         return None

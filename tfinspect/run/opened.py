@@ -127,10 +127,12 @@ class Opened:
     ) -> Demand:
         """What a run needs. The same question gets the same object, by which a backend knows a repeated job."""
         from tfinspect.rewrite.demand import Demand
-        from tfinspect.run.refusals import refuse_unreachable
+        from tfinspect.run.refusals import refuse_feed_in_module, refuse_unreachable
 
         key = (tuple(targets), frozenset(fed), frozenset(allow), detached)
         if key not in self._demands:
+            for output in [] if detached else fed:
+                refuse_feed_in_module(output)
             for output in [] if detached else [*targets, *fed]:
                 refuse_unreachable(output)
             if len(self._demands) >= _MOST_DEMANDS:

@@ -7,6 +7,7 @@ from tfinspect.errors import RunError
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.checkpoint.index import CheckpointError
 from tfinspect.formats.definitions.providers import provider_of
+from tfinspect.graph.modules import can_be_returned, in_module, module_around, region_around
 from tfinspect.graph.traits import RESTORES
 from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.notes import spelled
@@ -22,6 +23,16 @@ from tfinspect.variables.state import State
 
 def refuse_unreachable(output: Output) -> None:
     """Raise for an output in a function that its op runs in a way of its own."""
+    if holder := region_around(output.op):
+        raise RunError(
+            f"{printable(output.name)} cannot be reached: it is inside {printable(holder.name)} ({holder.type}), "
+            "from which XLA gives only the results. Use an input or an output of that op."
+        )
+    if in_module(output.op) and not can_be_returned(output):
+        raise RunError(
+            f"{printable(output.name)} cannot be reached: a StableHLO module cannot hand TensorFlow a value of its "
+            f"type ({output.dtype or 'none that TensorFlow has'}). Use an output downstream of it."
+        )
     for graph in output.op.graph.lineage():
         if graph.kind == BodyKind.OTHER and graph.caller:
             how = (
@@ -33,6 +44,14 @@ def refuse_unreachable(output: Output) -> None:
                 f"{printable(output.name)} cannot be reached: it is in a function of {printable(graph.caller.name)} "
                 f"({graph.caller.type}), {how}. Use an output downstream of that op."
             )
+
+
+def refuse_feed_in_module(output: Output) -> None:
+    if in_module(output.op):
+        raise RunError(
+            f"{printable(output.name)} cannot be given a value: it is inside the StableHLO module of "
+            f"{printable(module_around(output.op).name)}, which runs as a whole. Use an input or an output of that op."
+        )
 
 
 def refuse(demand: Demand, known: bool = True, safe: bool = True) -> None:

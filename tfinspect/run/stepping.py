@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from tfinspect.graph.modules import in_module
 from tfinspect.model import BodyKind, Operation
 from tfinspect.notes import spelled
 from tfinspect.text import printable
@@ -25,7 +26,7 @@ def by_cutting() -> Iterator[None]:
 def feeds_past(op: Operation) -> str | None:
     """The feeds that make an op needless. None if it gives no value, gives a handle, or is out of a feed's reach."""
     read = [value for value in op.outputs if value.consumers or value in op.graph.results] or op.outputs[:1]
-    if any(graph.kind == BodyKind.OTHER for graph in op.graph.lineage()):
+    if in_module(op) or any(graph.kind == BodyKind.OTHER for graph in op.graph.lineage()):
         return None
     if (op.registered and not read) or any(value.dtype and value.dtype.is_handle for value in read):
         return None

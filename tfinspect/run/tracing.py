@@ -9,6 +9,8 @@ from tfinspect.errors import RunError
 from tfinspect.graph import control_flow
 from tfinspect.graph.compiled import compiled_around, is_compiled
 from tfinspect.graph.effects import is_update
+from tfinspect.graph.modules import MODULE, can_be_returned, in_module, is_open_module, region_around
+from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import BodyKind, Output
@@ -64,10 +66,14 @@ def observable(demand: Demand, inside_compiled: bool = True) -> list[Output]:
     """The outputs of a run that hold values, in dependency order."""
     needs, found = demand.main, []
     closed = {op for op in needs.ops if is_compiled(op) and not needs.inlined(op)} if not inside_compiled else set()
+    # A module runs as a whole, but a fetch inside it depends only on some of its ops.
+    upstream = Needs(demand.targets, demand.fed) if any(in_module(each.op) for each in demand.targets) else needs
     for op in dependency_order([*(output.op for output in needs.fed), *needs.in_stored_order(demand.stored.graph)]):
         if op.type in BACK_EDGES or any(g.kind == BodyKind.OTHER or g.caller in closed for g in op.graph.lineage()):
             continue
-        for output in op.outputs:
+        if (in_module(op) or is_open_module(op)) and op not in upstream.ops:
+            continue
+        for output in filter(can_be_returned, op.outputs) if in_module(op) else op.outputs:
             runs = output in needs.results if needs.inlined(op) else op in needs.ops
             is_scratch = output.index and "BatchNorm" in op.type and not output.consumers  # it may hold anything
             if (runs or output in needs.fed) and output.dtype and not output.dtype.is_handle and not is_scratch:
@@ -110,6 +116,19 @@ def trace(opened: Opened, job: Job, outputs: Sequence[Output], with_values: bool
     for each, readout in zip(traces, values, strict=False):
         each.arrays = readout.readings
     return traces
+
+
+def note_unwatched(demand: Demand) -> None:
+    """Say what a trace does not see of the StableHLO modules that it runs."""
+    ops = demand.main.ops
+    if closed := [op.name for op in ops if op.type == MODULE and not is_open_module(op)]:
+        notes.note(f"Left out the ops inside {some(closed, 2)}, whose module stays closed.")
+    inner = list(filter(in_module, ops))
+    if holders := dict.fromkeys(holder.name for op in inner if (holder := region_around(op))):
+        notes.note(f"Left out the ops inside {some(holders, 2)}: XLA gives only the results of a loop or a branch.")
+    outside = [value for op in inner if not region_around(op) for value in op.outputs]
+    if odd := [value.name for value in outside if not can_be_returned(value)]:
+        notes.note(f"Left out {some(odd, 2)}: a StableHLO module cannot hand TensorFlow values of that type.")
 
 
 def note_cap(traces: Sequence[Trace]) -> None:

@@ -1,8 +1,10 @@
 """The op types that touch files, the network or the process."""
 
 from tfinspect.graph.calls import constant_strings
+from tfinspect.graph.modules import MODULE
 from tfinspect.graph.traits import RESTORES
 from tfinspect.model import Operation
+from tfinspect.safety.custom_calls import module_effect
 
 _GROUPS = {
     "reads files": """
@@ -55,6 +57,8 @@ PATH_INPUTS = {
 
 def effect(op: Operation) -> str | None:
     """What the op does outside the graph, in words that follow its name, or None if nothing."""
+    if op.type == MODULE and (hidden := module_effect(op)):
+        return hidden
     if op.type not in EFFECTS:
         named = [call.function for call in op.calls if call.function in EFFECTS and call.body() is None]
         return f"calls {named[0]}, which {EFFECTS[named[0]]}" if named else None

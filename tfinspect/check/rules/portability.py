@@ -8,6 +8,8 @@ from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.pins import is_foreign_pin
 from tfinspect.model import Operation
 from tfinspect.notes import spelled
+from tfinspect.safety.custom_calls import is_known_target
+from tfinspect.text import brief, printable
 
 
 def portability_findings(ops: Sequence[Operation], stored: StoredModel) -> Iterator[Finding]:
@@ -21,6 +23,9 @@ def _unknown_ops(ops: Sequence[Operation]) -> Iterator[Hit]:
     for op in ops:
         if not op.registered:
             yield Hit(op, f"This TensorFlow does not know {op.type}: {provider_of(op.type)}", remedy)
+        elif op.type == "stablehlo.custom_call" and not is_known_target(target := op.attrs["call_target_name"]):
+            cause = f"The custom call {printable(brief(target))} is not one that JAX is known to export"
+            yield Hit(op, cause, "Make sure that the runtime which serves the model registers it")
 
 
 def _unknown_attrs(ops: Sequence[Operation], stored: StoredModel) -> Iterator[Hit]:

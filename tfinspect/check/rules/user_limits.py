@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from tfinspect.check.findings import Finding, Hit, grouped
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.calls import is_arg
+from tfinspect.graph.modules import in_module
 from tfinspect.model import Operation
 from tfinspect.notes import spelled
 from tfinspect.run.opened import Opened
@@ -18,7 +19,7 @@ def denied_findings(
     remedy = "Replace the op, or change the list"
     yield from grouped("denied-op", (Hit(op, f"{op.type} is denied", remedy) for op in ops if op.type in denied))
     if permitted is not None:
-        unlisted = (op for op in ops if op.type not in permitted and op.type not in denied)
+        unlisted = (op for op in ops if op.type not in permitted and op.type not in denied and not in_module(op))
         hits = (Hit(op, f"{op.type} is not among the permitted ops", remedy) for op in unlisted)
         yield from grouped("denied-op", hits)
 

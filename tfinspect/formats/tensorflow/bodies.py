@@ -10,6 +10,7 @@ from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.attrs import Attrs
 from tfinspect.formats.tensorflow.layouts import arg_types
 from tfinspect.formats.tensorflow.tensor_protos import data_type
+from tfinspect.graph.modules import MODULE
 from tfinspect.model import BodyKind, Call, Edge, Layout, Wiring
 from tfinspect.tensors.dtypes import DType
 
@@ -38,6 +39,7 @@ class GraphBody:
 
     function: str | None = None
     num_args = 0
+    in_module = False
 
     def __init__(
         self, nodes: Iterable[protos.NodeDef], library: Library, known: Mapping[str, DType | None] | None = None
@@ -65,6 +67,10 @@ class GraphBody:
 
     def attrs(self, position: int) -> Attrs:
         return Attrs(self._nodes[position].attr, self.names[position], self.library.blobs)
+
+    def text(self) -> str | None:
+        """The text of the module that holds it, if one does."""
+        return None
 
     def expanded_size(self) -> int:
         return self.library.expanded_size(self)
@@ -165,6 +171,8 @@ class GraphBody:
         if library.is_function(type):
             yield Call(BodyKind.CALL, "", type, "", partial(library.body, type, node.attr), runs_all=True)
             return
+        if type == MODULE and "module" in node.attr and (call := library.module(node).entry_call(node)):
+            yield call
         kind = _KINDS.get(type, BodyKind.OTHER)
         runs_all = kind in (BodyKind.LOOP, BodyKind.BRANCH) and not (LOWERED in node.attr and node.attr[LOWERED].b)
         for attr in sorted(node.attr, key=lambda name: (name not in ("cond", "then_branch"), name)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from tfinspect import limits
 from tfinspect.formats.definitions import protos
@@ -11,6 +12,9 @@ from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.bodies import FunctionBody, GraphBody
 from tfinspect.formats.tensorflow.layouts import LayoutMaker
 from tfinspect.model import too_deep
+
+if TYPE_CHECKING:
+    from tfinspect.formats.tensorflow.module_bodies import ModuleLibrary
 
 
 class Library:
@@ -22,6 +26,7 @@ class Library:
         self._gradients = {each.function_name: each.gradient_func for each in stored.gradient}
         self._bodies: dict[tuple[str | bytes, ...], FunctionBody] = {}
         self._makers: dict[str, LayoutMaker | None] = {}
+        self.modules: dict[bytes, ModuleLibrary] = {}  # those that have been looked into, by their content
         self._sizes: dict[GraphBody, int] = {}
 
     def is_registered(self, type: str) -> bool:
@@ -78,6 +83,15 @@ class Library:
                     _substitute(node.attr, values)
             self._bodies[key] = FunctionBody(definition, self, values)
         return self._bodies[key]
+
+    def module(self, node: protos.NodeDef) -> ModuleLibrary:
+        """The StableHLO of an `XlaCallModule`."""
+        from tfinspect.formats.tensorflow.module_bodies import ModuleLibrary
+
+        content = node.attr["module"].s
+        if content not in self.modules:
+            self.modules[content] = ModuleLibrary(content, self)
+        return self.modules[content]
 
     def expanded_size(self, body: GraphBody, active: tuple[str | None, ...] = ()) -> int:
         """How many ops a body has with its calls opened, by arithmetic alone. A recursive call counts as closed."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.modules import MODULE
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 
@@ -21,6 +22,13 @@ class Kernel(NamedTuple):
 def versions_alone(stored: StoredModel) -> bytes:
     """A GraphDef with the model's version numbers and no ops, which TensorFlow imports only if it accepts them."""
     return protos.GraphDef(versions=stored.graph_def.versions).SerializeToString()
+
+
+def module_platforms(stored: StoredModel) -> list[str]:
+    """The platforms that any of the model's StableHLO modules was exported for."""
+    bodies = (stored.graph_def.node, *(function.node_def for function in stored.library.functions.values()))
+    modules = [node for nodes in bodies for node in nodes if node.op == MODULE and "platforms" in node.attr]
+    return sorted({name.decode(errors="replace") for node in modules for name in node.attr["platforms"].list.s})
 
 
 def read_kernels(kernel_list: bytes) -> dict[str, list[Kernel]]:

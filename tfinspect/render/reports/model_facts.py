@@ -100,7 +100,7 @@ class InfoReport(Report):
         for field, value in self._facts.items():
             if field == "tag_sets":
                 yield field, compact(value)
-            else:
+            elif value or field != "platforms":
                 yield field, ",".join(value) if isinstance(value, list) else cell_text(value)
         for side, port in _sided(self._info.ports):
             yield side, port.key or "", port.name, port.dtype or "?", shape_text(port.shape)
@@ -120,6 +120,7 @@ class InfoReport(Report):
             "written by": f"{writer}graph version {info.producer}" if writer or info.producer else "",
             "tags": ",".join(info.tags) + (f" (also: {some(others)})" if others else ""),
             "signatures": some((key + " (in use)" * (key == info.signature) for key in info.signatures), 20),
+            "platforms": some(info.platforms),
             "ops": f"{info.ops:,} stored{functions}{narrower}",
             "parameters": "" if info.parameters is None else f"{info.parameters:,}{needed}",
             "checkpoint": info.checkpoint or "",

@@ -15,7 +15,7 @@ from tfinspect.text import brief, count, printable
 # The ops that hold weights, hand arguments in, or fill and save variables. A terminal lists them last.
 _SUPPORTING_TYPES = frozenset(
     {"Const", "HostConst", "Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "VarIsInitializedOp"}
-    | {"_Arg", "NoOp", "SaveV2", "RestoreV2"}
+    | {"_Arg", "NoOp", "SaveV2", "RestoreV2", "stablehlo.constant"}
 )
 _SUPPORTING_NAMES = re.compile(r"/(read|Assign|ReadVariableOp|Read/Identity)$|/Initializer/|^save(_\d+)?/")
 
@@ -151,7 +151,8 @@ class OpDetail(Report):
 
     def document(self) -> object:
         op = self._op
-        return op_record(op, long=True) | {"attrs": plain(op.attrs), "function": op.graph.body.function}
+        record = op_record(op, long=True) | {"attrs": plain(op.attrs), "function": op.graph.body.function}
+        return record | ({"module_text": op.module_text} if op.module_text else {})
 
     def names(self) -> Iterable[str]:
         return [self._op.name]
@@ -168,6 +169,7 @@ class OpDetail(Report):
         yield from (("control_input", other.name) for other in op.control_inputs)
         yield from (("control_output", other.name) for other in op.control_outputs)
         yield from (("attr", name, compact(value)) for name, value in op.attrs.items())
+        yield from (("module", line) for line in self._module_lines())
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         op = self._op
@@ -188,11 +190,15 @@ class OpDetail(Report):
             "control inputs": ([("  " + screen.short(other.name), "")] for other in op.control_inputs),
             "control outputs": ([("  " + screen.short(other.name), "")] for other in op.control_outputs),
             "attributes": self._attrs(screen),
+            "module": ([("  " + printable(line), "")] for line in self._module_lines()),
         }
         for title, content in sections.items():
             if found := list(content):
                 yield [(title, "bold dim")]
                 yield from found
+
+    def _module_lines(self) -> list[str]:
+        return (self._op.module_text or "").splitlines()
 
     def _inputs(self, screen: Screen) -> Iterator[Line]:
         op = self._op
