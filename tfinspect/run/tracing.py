@@ -125,7 +125,7 @@ def note_unwatched(demand: Demand) -> None:
         notes.note(f"Left out the ops inside {some(closed, 2)}, whose module stays closed.")
     inner = list(filter(in_module, ops))
     if holders := dict.fromkeys(holder.name for op in inner if (holder := region_around(op))):
-        notes.note(f"Left out the ops inside {some(holders, 2)}: XLA gives only the results of a loop or a branch.")
+        notes.note(f"Left out the ops inside {some(holders, 2)}: XLA gives only their results.")
     outside = [value for op in inner if not region_around(op) for value in op.outputs]
     if odd := [value.name for value in outside if not can_be_returned(value)]:
         notes.note(f"Left out {some(odd, 2)}: a StableHLO module cannot hand TensorFlow values of that type.")

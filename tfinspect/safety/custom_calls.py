@@ -4,9 +4,9 @@ import re
 
 from tfinspect.model import Operation
 
+_OF_JAXLIB = re.compile(r"(lapack|blas|(cu|hip)(solver|blas|sparse)?)_\w+")
 _KNOWN = re.compile(
-    r"(lapack|blas|cusolver|cublas|cusparse|hipsolver|hipblas|hipsparse)_\w+|(cu|hip)_(threefry2x32|lu_pivots_to_)\w*"
-    r"|(stablehlo|mhlo|chlo|xla\.sdy)\.\w+|(dynamic_)?ducc_fft|shape_assertion|tf\.call_tf_function"
+    r"(stablehlo|mhlo|chlo|xla\.sdy)\.\w+|shape_assertion|tf\.call_tf_function"
     r"|Sharding|SPMDFullToShardShape|SPMDShardToFullShape|annotate_device_placement|LayoutConstraint|AllocateBuffer"
     r"|Eigh|Qr|ProductOfElementaryHouseholderReflectors|LuDecomposition|ApproxTopK|TopK"
 )
@@ -16,8 +16,13 @@ _BYTECODE = b"ML\xefR"
 
 
 def is_known_target(target: str) -> bool:
-    """Whether JAX itself writes this custom call. The functions of `tf.call_tf_function` are gated like any others."""
+    """Whether XLA itself handles this custom call. The functions of `tf.call_tf_function` are gated like any others."""
     return bool(_KNOWN.fullmatch(target))
+
+
+def is_jaxlib_target(target: str) -> bool:
+    """Whether its kernel is one of jaxlib's, as those of `jax.numpy.linalg` are."""
+    return bool(_OF_JAXLIB.fullmatch(target))
 
 
 def module_effect(op: Operation) -> str | None:

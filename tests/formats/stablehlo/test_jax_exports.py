@@ -58,14 +58,15 @@ def custom(target):
     return graph_of(call, 2, native_serialization_disabled_checks=[jax2tf.DisabledSafetyCheck.custom_call(target)])
 
 
-@pytest.fixture(scope="module", params=[["cpu"], ["cuda", "cpu"]], ids=["one platform", "two"])
-def model(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """For two platforms, so that the module has an argument which its op does not pass."""
     holder = tf.Module()
     holder.kernel = tf.Variable(KERNEL, name="kernel")
     converted = jax2tf.convert(
         lambda kernel, x: steps(kernel, x)[-1],
         polymorphic_shapes=[None, "b, 4"],
-        native_serialization_platforms=request.param,
+        native_serialization_platforms=["cuda", "cpu"],
         with_gradient=False,
     )
     spec = [tf.TensorSpec([None, 4], name="x")]
@@ -106,6 +107,7 @@ def test_types_shapes_and_walks(model):
 def test_first_bad_passes_over_a_nan_that_is_never_chosen(model, caplog):
     assert model.first_bad(None, {"x": abs(X)}) is None
     assert "Left out the ops inside" in caplog.text
+    assert model.first_bad(["first/squash/log"], {"x": -abs(X) - 1}) is None
     assert model.first_bad(None, {"x": -abs(X) - 1}).output.op is model.op("second/squash/log")
 
 
@@ -132,6 +134,11 @@ def test_extract_of_an_inner_value_runs_in_tensorflow(run, small):
     np.testing.assert_allclose(value, np.tanh([1, 2]), rtol=1e-6)
 
 
+def test_a_given_shape_passes_through_a_composite(run):
+    path = written(graph_of(lambda x: jax.scipy.special.erf(x) * 2, None, 4, polymorphic_shapes=["b, 4"]))
+    assert run("shapes", path, "Identity", "--shape", "x=3,4", "--json").json[0]["shape"] == [3, 4]
+
+
 def test_diff_sees_a_changed_reduction(run, small):
     other = written(graph_of(lambda x: jnp.log(jnp.tanh(x)).max(), 2), "other.pb")
     result = run("diff", written(small), other)
@@ -140,13 +147,15 @@ def test_diff_sees_a_changed_reduction(run, small):
     assert "tanh\t" not in result.out
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "bool", "complex64", "uint8"])
-def test_constants_of_each_dtype(dtype):
-    arrays = [(np.arange(size) % 3).astype(jnp.dtype(dtype)) for size in (5, 200)]
-    graph = graph_of(lambda x: [jnp.where(x > 0, each, each[::-1]) for each in arrays], 1)
+def test_constants_of_each_dtype():
+    kinds = ("bfloat16", "float16", "bool", "complex64", "uint8")
+    arrays = [(np.arange(size) % 3).astype(jnp.dtype(kind)) for kind in kinds for size in (5, 200)]
+    graph = graph_of(lambda x: [jnp.where(jnp.tanh(x) > 0, each, each[::-1]) for each in arrays], 1)
     with tfinspect.load(written(graph)) as opened:
-        found = [op.attrs["value"].numpy().tobytes() for op in opened.ls(types=["stablehlo.constant"])]
-    assert all(each.tobytes() in found for each in arrays)
+        constants = opened.ls(types=["stablehlo.constant"])
+        stored = [op.attrs["value"].numpy().tobytes() for op in constants]
+        assert stored == [value.array.tobytes() for value in opened.run([op.name for op in constants], {"x": [1]})]
+    assert all(each.tobytes() in stored for each in arrays)
 
 
 def test_without_jaxlib_it_runs_and_says_how_to_see_inside(run, small, monkeypatch):
@@ -156,7 +165,7 @@ def test_without_jaxlib_it_runs_and_says_how_to_see_inside(run, small, monkeypat
     assert 'pip install "tfinspect[jax]"' in result.err
 
 
-@pytest.mark.parametrize("spoil", [lambda b: b[: len(b) // 2], lambda b: b.replace(b"vhlo", b"whlo")])
+@pytest.mark.parametrize("spoil", [lambda b: b[: len(b) // 2], lambda b: b.replace(b"StableHLO_v1", b"StableHLO_v9")])
 def test_a_module_that_cannot_be_read_stays_closed(run, small, spoil):
     graph = tf.compat.v1.GraphDef.FromString(small.SerializeToString())
     module_node(graph).attr["module"].s = spoil(module_node(graph).attr["module"].s)
@@ -167,6 +176,20 @@ def test_a_module_that_cannot_be_read_stays_closed(run, small, spoil):
 def test_check_lists_an_unknown_custom_call(run):
     [finding] = run("check", written(custom("my_kernel")), "--json").json
     assert (finding["level"], "my_kernel" in finding["message"]) == ("warning", True)
+
+
+def test_check_warns_of_a_kernel_that_only_jaxlib_has(run):
+    path = written(graph_of(jnp.linalg.cholesky, 1, 1))
+    assert "jaxlib" in run("check", path).out
+    assert run("eval", path, "-f", "x=[[4]]").fails(4, "lapack")
+
+
+def test_a_module_in_a_tensorflow_loop_gives_each_turn(run):
+    step = jax2tf.convert(lambda x: jnp.tanh(x) * 2, with_gradient=False)
+    loop = tf.function(lambda x: tf.while_loop(lambda i, _: i < 2, lambda i, v: (i + 1, step(v)), (0, x))[1])
+    graph = loop.get_concrete_function(tf.TensorSpec([], name="x")).graph.as_graph_def()
+    [found] = run("eval", written(graph), "tanh", "-f", "x=1", "--json").json
+    assert found["iterations"] == pytest.approx([np.tanh(1), np.tanh(2 * np.tanh(1))], rel=1e-5)
 
 
 def test_a_python_callback_is_refused_even_without_jaxlib(run, monkeypatch):

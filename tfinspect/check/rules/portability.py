@@ -8,7 +8,7 @@ from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.pins import is_foreign_pin
 from tfinspect.model import Operation
 from tfinspect.notes import spelled
-from tfinspect.safety.custom_calls import is_known_target
+from tfinspect.safety.custom_calls import is_jaxlib_target, is_known_target
 from tfinspect.text import brief, printable
 
 
@@ -24,7 +24,8 @@ def _unknown_ops(ops: Sequence[Operation]) -> Iterator[Hit]:
         if not op.registered:
             yield Hit(op, f"This TensorFlow does not know {op.type}: {provider_of(op.type)}", remedy)
         elif op.type == "stablehlo.custom_call" and not is_known_target(target := op.attrs["call_target_name"]):
-            cause = f"The custom call {printable(brief(target))} is not one that JAX is known to export"
+            why = "is a kernel of jaxlib, not of TensorFlow" if is_jaxlib_target(target) else "is unknown"
+            cause = f"The custom call {printable(brief(target))} {why}"
             yield Hit(op, cause, "Make sure that the runtime which serves the model registers it")
 
 

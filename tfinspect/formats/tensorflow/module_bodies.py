@@ -38,7 +38,7 @@ class ModuleLibrary:
         """The use that an `XlaCallModule` makes of its module. None, with a note, if that stays closed."""
         entry = (self.module.functions or {}).get(ENTRY)
         if entry is None:
-            if not self._is_noted and not any(each._is_noted for each in self.library.modules.values()):
+            if not any(each._is_noted for each in self.library.modules.values()):  # once for a model
                 notes.note(f"The StableHLO module of {printable(node.name)} stays closed. {how_to_open()}")
             self._is_noted = True
             return None

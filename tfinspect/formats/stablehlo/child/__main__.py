@@ -15,6 +15,9 @@ _SHOWN_ELEMENTS = 16
 
 def main() -> None:
     question, content, details = pickle.load(sys.stdin.buffer)
+    version = _VERSION.findall(content[:64])[0].decode()
+    if stablehlo.get_smaller_version(version, stablehlo.get_current_version()) != version:
+        sys.exit(f"StableHLO {version} is too new")
     answer: object
     with ir.Context() as context, ir.Location.unknown():
         for dialect in (stablehlo, chlo, sdy):
@@ -28,7 +31,6 @@ def main() -> None:
             answer = editing.refined_shapes(module, *details)
         else:
             editing.add_results(module, *details)
-            version = _VERSION.findall(content[:64])[0].decode()
             answer = stablehlo.serialize_portable_artifact(module, version, True)  # True keeps Shardy's ops
     pickle.dump(answer, sys.stdout.buffer)
 

@@ -8,7 +8,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from tfinspect.formats.stablehlo.child.reading import functions_of
 from tfinspect.formats.stablehlo.child.values import value_type
-from tfinspect.formats.stablehlo.records import CALL, ENTRY, Place
+from tfinspect.formats.stablehlo.records import CALL, CONSTANT, ENTRY, Place
 from tfinspect.tensors.shapes import Shape
 
 
@@ -33,8 +33,12 @@ def refined_shapes(module: Any, places: Sequence[Place], inputs: Sequence[Shape]
         with ir.InsertionPoint.at_block_begin(block):
             args[0].replace_all_uses_with(stablehlo.constant(ir.Attribute.parse("dense<0> : tensor<i32>")))
     stablehlo.register_stablehlo_passes()
-    passes = f"builtin.module(stablehlo-refine-arguments{{types='{','.join(types)}'}},stablehlo-refine-shapes)"
-    passmanager.PassManager.parse(passes).run(module.operation)
+    passes = (
+        "func.func(stablehlo-legalize-composite-to-call)",  # refinement goes through calls, but not composites
+        f"stablehlo-refine-arguments{{types='{','.join(types)}'}}",
+        "stablehlo-refine-shapes",
+    )
+    passmanager.PassManager.parse(f"builtin.module({','.join(passes)})").run(module.operation)
     results = functions_of(module)[ENTRY].attributes["function_type"].value.results
     return [value_type(type).shape for type in list(results)[-len(places) :]]
 
@@ -47,7 +51,7 @@ def _return_too(module: Any, functions: dict[str, Any], function: Any, places: S
     for place in places:
         if len(place.positions) > 1:
             by_call.setdefault(place.positions[0] - len(args), []).append(place)
-    handed_up = {}
+    handed_up: dict[Place, Any] = {}
     for number, inner in by_call.items():
         call = ops[number]
         callee = functions[call.attributes["callee"].value].clone(ir.InsertionPoint(module.body)).operation
@@ -90,7 +94,7 @@ def _drop_uncalled(functions: dict[str, Any]) -> None:
     reached = [ENTRY]
 
     def visit(op: Any) -> Any:
-        for attr in (op.attributes[index].attr for index in range(len(op.attributes))):
+        for attr in (op.attributes[index].attr for index in range(0 if op.name == CONSTANT else len(op.attributes))):
             for each in attr if isinstance(attr, ir.ArrayAttr) else [attr]:
                 if isinstance(each, ir.FlatSymbolRefAttr) and each.value in functions and each.value not in reached:
                     reached.append(each.value)

@@ -55,9 +55,10 @@ def _instruction(op: Any, edges: dict[Any, tuple[int, int]]) -> Instruction:
 
 
 def _attrs(op: Any) -> dict[str, Any]:
-    read = {"value": constant_value} if op.name == CONSTANT else {}
+    if op.name == CONSTANT:
+        return {"value": constant_value(op)}
     named = (op.attributes[index] for index in range(len(op.attributes)))
-    return {each.name: read.get(each.name, attr_value)(each.attr) for each in named}
+    return {each.name: attr_value(each.attr) for each in named}
 
 
 def _read_inside(op: Any) -> Iterator[Any]:

@@ -45,20 +45,23 @@ def attr_value(attr: Any) -> str | int | bool | tuple[int, ...]:
     return str(attr)
 
 
-def constant_value(attr: Any) -> Dense | str:
-    type = value_type(attr.type)
+def constant_value(op: Any) -> Dense | str:
+    """The value of a `stablehlo.constant`. The bindings abort on a complex one, so that is read from the op's text."""
+    type = value_type(op.results[0].type)
     total = math.prod(size or 0 for size in type.shape or ())
-    if not isinstance(attr, ir.DenseElementsAttr) or type.dtype in _WITHOUT_BUFFER:
+    is_complex = "complex" in str(op.results[0].type)
+    attr = op.get_asm(use_local_scope=True).partition("constant ")[2] if is_complex else op.attributes["value"]
+    is_dense = attr.startswith("dense<") if is_complex else isinstance(attr, ir.DenseElementsAttr)
+    if not is_dense or type.dtype in _WITHOUT_BUFFER:
         return str(attr)
-    if attr.is_splat and total > _LARGEST_SPLAT:
+    is_splat = attr.startswith("dense<(") if is_complex else attr.is_splat
+    if is_splat and total > _LARGEST_SPLAT:
         return str(attr)
     if not total:
         return Dense(type, b"")
     if type.dtype in _PARTS:
-        return Dense(type, _content_from_text(str(attr), _PARTS[type.dtype]) * (total if attr.is_splat else 1))
-    if type.dtype == "bool":
-        return Dense(type, bytes(map(bool, attr)))  # type: ignore[call-overload]
-    return Dense(type, np.array(attr).tobytes())
+        return Dense(type, _content_from_text(str(attr), _PARTS[type.dtype]) * (total if is_splat else 1))
+    return Dense(type, bytes(map(bool, attr)) if type.dtype == "bool" else np.array(attr).tobytes())
 
 
 def _content_from_text(text: str, part: str) -> bytes:
