@@ -186,7 +186,9 @@ def test_check_warns_of_a_kernel_that_only_jaxlib_has(run):
 
 def test_a_module_in_a_tensorflow_loop_gives_each_turn(run):
     step = jax2tf.convert(lambda x: jnp.tanh(x) * 2, with_gradient=False)
-    loop = tf.function(lambda x: tf.while_loop(lambda i, _: i < 2, lambda i, v: (i + 1, step(v)), (0, x))[1])
+    loop = tf.function(
+        lambda x: tf.while_loop(lambda i, _: i < 2, lambda i, v: (i + 1, step(v)), (0, x))[1], autograph=False
+    )
     graph = loop.get_concrete_function(tf.TensorSpec([], name="x")).graph.as_graph_def()
     [found] = run("eval", written(graph), "tanh", "-f", "x=1", "--json").json
     assert found["iterations"] == pytest.approx([np.tanh(1), np.tanh(2 * np.tanh(1))], rel=1e-5)
