@@ -30,9 +30,10 @@ def chain(length: int) -> Any:
 
 def resnet(folder: Path) -> None:
     keras.utils.set_random_seed(0)
-    model = keras.applications.ResNet50(weights=None)
+    model = keras.applications.ResNet50(weights=None, input_tensor=keras.Input((224, 224, 3), name="x"))
     spec = tf.TensorSpec([None, 224, 224, 3], tf.float32, "x")
     model.export(folder / "resnet", input_signature=[spec], verbose=False)
+    model.save(folder / "resnet.keras")
     traced = tf.function(lambda x: model(x, training=False)).get_concrete_function(spec)
     graph = convert_variables_to_constants_v2(traced).graph.as_graph_def()
     (folder / "resnet.pb").write_bytes(graph.SerializeToString())

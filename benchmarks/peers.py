@@ -53,6 +53,13 @@ def freeze(path: str, out: str) -> None:
     Path(out).write_bytes(graph.SerializeToString())
 
 
+def predict(path: str, feed: str) -> None:
+    import keras
+    import numpy as np
+
+    print(keras.models.load_model(path).predict(np.load(feed)))
+
+
 def parse_text(path: str) -> None:
     """Prints the seconds of text_format.Parse alone, without the import."""
     import tensorflow as tf

@@ -102,6 +102,10 @@ def pairs() -> list[tuple[Job, Job | None]]:
         (ours("`ls -l`, frozen ResNet-50", "ls -l resnet.pb"), peer("ls_long resnet.pb")),
         (evaluation, saved_model_cli("run --inputs x=x.npy")),
         (frozen, peer("run resnet.pb x.npy")),
+        (
+            ours("`eval`, ResNet-50 `.keras`, again", "eval resnet.keras -f x=@x.npy"),
+            peer("predict resnet.keras x.npy", "a script that loads and predicts"),
+        ),
         (long_chain, peer("ls_long chain_100000.pb")),
         (long_chain, ours("the same, 10,000 ops", "ls -l chain_10000.pb")),
         (ours("`summary`, ResNet-50 SavedModel", "summary resnet"), ours("`ls -l`", "ls -l resnet")),

@@ -12,10 +12,10 @@ from tfinspect.graph.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS, VARIABLE
 from tfinspect.model import BodyKind, Graph, Operation, Output
 from tfinspect.variables.weights import Weight, weights_among
 
-_CALL = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
+_CALL = re.compile(r"((Stateful)?PartitionedCall|XlaCallModule|jax_main)(_\d+)?")
 _INLINED = re.compile(r"(^|/)Func/")  # the Identity ops that stand for arguments and results once a graph is frozen
 _SUPPLIERS = CONSTANTS | VARIABLES | PLACEHOLDERS | {"ReadVariableOp", "PlaceholderWithDefault", "NoOp", "Assert"}
-_SIZES = ("Shape", "ShapeN", "Size", "Rank")
+_SIZES = ("Shape", "ShapeN", "Size", "Rank", "stablehlo.get_dimension_size")
 
 
 def without_calls(name: str) -> list[str]:
@@ -34,6 +34,8 @@ class Flow:
     def computes(self, op: Operation) -> bool:
         """False for an op that holds or reads a weight, takes an input, or joins a call to its caller."""
         is_joint = is_arg(op) or (inlined(op) and not is_compiled(op)) or _INLINED.search(op.name)
+        if _writes_back(op):
+            return False
         return not is_joint and op.type not in _SUPPLIERS and (op.type not in IDENTITIES or op in self.live)
 
     def reads_weight(self, op: Operation) -> bool:
@@ -44,6 +46,14 @@ class Flow:
             if source in self.weights and self.weights[source].parameters and not op.calls:
                 return True
         return False
+
+
+def _writes_back(op: Operation) -> bool:
+    """Whether an op gives a variable the value that it has, as Keras on JAX does with each that it does not train."""
+    if op.type != "AssignVariableOp" or op.num_inputs != 2:
+        return False
+    read = origin(op.input(1)).op
+    return read.type == "ReadVariableOp" and read.num_inputs == 1 and origin(read.input(0)) == origin(op.input(0))
 
 
 def one_back(value: Output) -> Output | None:

@@ -12,6 +12,7 @@ _OF_PRODUCT = {
     "Conv2DBackpropInput": "Conv2DTranspose",
     "Conv3DBackpropInputV2": "Conv3DTranspose",
     "DepthwiseConv2dNative": "DepthwiseConv2D",
+    "stablehlo.convolution": "Conv",
 }
 _LAYOUT = {"Reshape", "ExpandDims", "Squeeze", "Cast", "Transpose", "StridedSlice"}
 
@@ -20,7 +21,9 @@ def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -
     """`live` are those of `ops` that compute on the model's input, in order. `weights` is how many it reads."""
     types = Counter(op.type.removeprefix("Stateless") for op in ops)
     products = [op.type for op in live if op.type in PRODUCTS]
-    normalises = (types["Rsqrt"] and weights) or any("BatchNorm" in type for type in types)
+    normalises = ((types["Rsqrt"] or types["stablehlo.rsqrt"]) and weights) or any(
+        "BatchNorm" in type for type in types
+    )
     if types["While"] or types["LoopCond"]:
         return "Recurrent" if products else "Loop"
     if len(products) == 1:
@@ -30,6 +33,8 @@ def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -
         return "SeparableConv2D"
     if products:
         return "Attention" if types["Softmax"] == 1 and not normalises else "Block"
+    if normalises and not types["Rsqrt"] and types["stablehlo.rsqrt"]:
+        return "Normalization"
     if normalises:
         return "LayerNorm" if types["Mean"] and weights <= 2 else "BatchNorm"
     if weights and any("Gather" in type for type in types):

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from functools import partial
 
 from tfinspect.graph.calls import is_arg, origin
+from tfinspect.graph.modules import in_module, is_open_module, region_around
 from tfinspect.graph.traits import PRODUCTS
+from tfinspect.layers.module_macs import module_macs
 from tfinspect.layers.trips import ShapeOf, times_run
 from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.tensors.shapes import Shape, elements
@@ -24,12 +26,18 @@ def macs_of(ops: Iterable[Operation], shape_of: ShapeOf) -> int | None:
     """None if a shape or a trip count is unknown."""
     total = 0
     for op in ops:
-        if op.type in PRODUCTS and op.num_inputs >= 2 and op.num_outputs:
+        if in_module(op):
+            inner = 0 if region_around(op) else module_macs(op, shape_of)  # a region counts with the op that holds it
+            times = times_run(op.output(0), shape_of) if inner else 1
+            if inner is None or times is None:
+                return None
+            total += inner * times
+        elif op.type in PRODUCTS and op.num_inputs >= 2 and op.num_outputs:
             once, times = _once(op, partial(_with_batch, shape_of)), times_run(op.output(0), shape_of)
             if once is None or times is None:
                 return None
             total += once * times
-        elif _UNCOUNTABLE.match(op.type) or not op.registered:
+        elif (_UNCOUNTABLE.match(op.type) and not is_open_module(op)) or not op.registered:
             return None
     return total
 

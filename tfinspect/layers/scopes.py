@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from tfinspect import notes
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
-from tfinspect.graph.traits import VARIABLES
+from tfinspect.graph.traits import CONSTANTS, VARIABLES
 from tfinspect.model import Operation
 from tfinspect.names.lookup import Names, without_ellipsis
 from tfinspect.text import brief, did_you_mean, some
@@ -55,7 +55,7 @@ def _folded(scopes: Iterable[Scope]) -> list[Scope]:
 def scope_tree(ops: Iterable[Operation], root: str = "") -> Scope:
     """The scopes of the ops under `root`. A variable that is passed to a function counts where that first reads it."""
     ops = [op for op in ops if not root or op.name.startswith(f"{root}/")]
-    homes = {op: op for op in ops if op.type in VARIABLES or op.type == "Const"}
+    homes = {op: op for op in ops if op.type in VARIABLES or op.type in CONSTANTS}
     for op in reversed(ops):
         if op.graph.caller and op.type in ("ReadVariableOp", "ResourceGather") and op.num_inputs:
             homes[origin(op.input(0)).op] = op

@@ -66,7 +66,7 @@ def with_index(weight: Weight, state: State, checkpoint: Checkpoint | None) -> W
 
 def parameters(ops: Iterable[Operation]) -> int:
     """The parameters among some ops. A constant in a function counts once, however often that is called."""
-    once = {(op.graph.body, op.position): op for op in ops if op.type in VARIABLES or op.type == "Const"}
+    once = {(op.graph.body, op.position): op for op in ops if op.type in VARIABLES or op.type in CONSTANTS}
     return sum(weight.parameters for weight in weights_among(once.values()))
 
 
