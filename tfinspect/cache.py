@@ -20,7 +20,7 @@ from tfinspect.errors import UsageError
 
 LIMIT_VARIABLE = "TFINSPECT_CACHE_GB"
 _DRAFT = ".draft-"
-_RECORD, _RECORD_BYTES = ".bytes", 20  # the file in which an entry states its size, and that file's own
+_RECORD = ".record"  # the file in which an entry lists its others
 _YOUNG_DRAFT = 60  # seconds, in which its maker may not have locked it yet
 
 _held: dict[Path, int] = {}  # the descriptor that holds the lock on each entry in use
@@ -109,7 +109,7 @@ def entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
         discard(draft)
         raise
     try:
-        (draft / _RECORD).write_text(f"{_bytes_in(draft) + _RECORD_BYTES:{_RECORD_BYTES}}")
+        (draft / _RECORD).write_bytes(_listing(draft))
         draft.rename(path)
         if draft in _held:
             _held[path] = _held.pop(draft)
@@ -155,10 +155,15 @@ def _bytes_in(path: Path) -> int:
     return sum(each.lstat().st_size for each in (path, *path.rglob("*")) if not each.is_dir())
 
 
+def _listing(path: Path) -> bytes:
+    found = {str(each.relative_to(path)): each.lstat() for each in sorted(path.rglob("*")) if not each.is_dir()}
+    return ascii([(name, s.st_size, s.st_mtime_ns) for name, s in found.items() if name != _RECORD]).encode()
+
+
 def _is_whole(path: Path) -> bool:
-    """A tool that cleans up disks may have removed some of its files."""
+    """A tool that cleans up disks may have removed or changed some of its files."""
     record = path / _RECORD
-    return record.is_file() and record.read_bytes().strip() == b"%d" % _bytes_in(path)
+    return record.is_file() and record.read_bytes() == _listing(path)
 
 
 def _is_private(root: Path) -> bool:
