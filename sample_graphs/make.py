@@ -71,6 +71,13 @@ def write_frozen(layers: list[Any]) -> None:
     (HERE / "digits.pb").write_bytes(graph.as_graph_def().SerializeToString())
 
 
+def write_int8() -> None:
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(HERE / "digits_keras"))
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([image[None]] for image in digits(200, seed=2)[0])
+    (HERE / "digits_int8.tflite").write_bytes(converter.convert())
+
+
 def write_mood() -> None:
     """A score for a sentence: a table gives each word a weight, and a loop lets earlier words fade."""
     weights = {"good": 1.0, "great": 2.0, "fine": 0.5, "bad": -1.0, "awful": -2.0, "slow": -0.5}
@@ -97,6 +104,7 @@ def main() -> None:
     model = trained_classifier()
     model.export(HERE / "digits_keras", verbose=False)
     write_frozen([layer.get_weights() for layer in model.layers if layer.weights])
+    write_int8()
     write_mood()
     draw_digit(7, np.random.default_rng(2)).save(HERE / "digit.png")
     (HERE / "labels.txt").write_text("\n".join(NAMES) + "\n")

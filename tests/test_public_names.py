@@ -13,7 +13,7 @@ MODULES = {
         Function FunctionRef Info Listener Mismatch MissingFeedsError Neighbour OutputShape Port Ports Profile
         RunOptions ScopeSize Selection Sketch Stats Trace TypeCount Value Weight listening
         Layer LayerRow Summary OperationList LayerList ValueList TraceList CostList ChangeList Extracted
-        UnsafeLayerError CacheEntry cache_entries cache_folder cache_limit clear_cache
+        Conversion Fall Pair UnsafeLayerError CacheEntry cache_entries cache_folder cache_limit clear_cache
     """,
     "tfinspect.cli": "main run",
     "tfinspect.errors": "Error LimitError MissingFeedsError OutOfRangeError ReadError RunError UsageError",

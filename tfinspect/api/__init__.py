@@ -14,7 +14,9 @@ _HOMES = {
     "cache": "CacheEntry",
     "check.findings": "LEVELS Finding",
     "compare.record": "Change ChangeList",
+    "compare.conversion.record": "Conversion Fall Pair",
     "compare.expected": "Mismatch",
+    "formats.onnx.client": "is_onnx",
     "engine.messages": "Device",
     "engine.process": "start_early",
     "errors": "Error LimitError MissingFeedsError ReadError RunError UnsafeLayerError UsageError",
@@ -64,6 +66,9 @@ if TYPE_CHECKING:
     from tfinspect.cache import CacheEntry as CacheEntry
     from tfinspect.check.findings import LEVELS as LEVELS
     from tfinspect.check.findings import Finding as Finding
+    from tfinspect.compare.conversion.record import Conversion as Conversion
+    from tfinspect.compare.conversion.record import Fall as Fall
+    from tfinspect.compare.conversion.record import Pair as Pair
     from tfinspect.compare.expected import Mismatch as Mismatch
     from tfinspect.compare.record import Change as Change
     from tfinspect.compare.record import ChangeList as ChangeList
@@ -82,6 +87,7 @@ if TYPE_CHECKING:
     from tfinspect.expressions.tensor import stack as stack
     from tfinspect.extract.order import Extracted as Extracted
     from tfinspect.feeds.slot import FeedText as FeedText
+    from tfinspect.formats.onnx.client import is_onnx as is_onnx
     from tfinspect.formats.tensorflow.attrs import Constant as Constant
     from tfinspect.formats.tensorflow.attrs import FunctionRef as FunctionRef
     from tfinspect.graph.calls import passed_to as passed_to

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tfinspect.api.browsing import Browsing
+from tfinspect.api.comparing import Comparing
 from tfinspect.api.extracting import Extracting
 from tfinspect.api.judging import Judging
 from tfinspect.api.layering import Layering
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @viewable
-class Model(Overview, Browsing, Walking, Layering, Judging, Extracting):
+class Model(Overview, Browsing, Walking, Layering, Judging, Comparing, Extracting):
     """One open model. Each command is a method. Close it, or use it in a `with` block, to end its TensorFlow."""
 
 

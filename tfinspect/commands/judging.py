@@ -1,11 +1,11 @@
 """Commands that a pipeline gates on."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
 from tfinspect import notes
-from tfinspect.api import LEVELS, Finding, Model, RunOptions, load
+from tfinspect.api import LEVELS, Finding, Model, RunOptions, is_onnx, load
 from tfinspect.arguments import Option
 from tfinspect.commands.changed_files import models_of
 from tfinspect.commands.context import Context
@@ -102,6 +102,14 @@ def diff(
     feeds: Feeds,
     how: RunOptions,
     by: Annotated[str, Option("--by", choices=("op", "layer"), help="What a row is.")] = "op",
+    min_snr: Annotated[
+        float | None,
+        Option(
+            "--min-snr",
+            metavar="DB",
+            help="Against a .tflite or .onnx file: the signal-to-noise ratio at which values agree. Default: 80.",
+        ),
+    ] = None,
     other_tags: Annotated[str | None, Option("--other-tags", metavar="A,B", help="As --tags, for OTHER.")] = None,
     other_signature: Annotated[
         str | None, Option("--other-signature", metavar="KEY", help="As --signature, for OTHER.")
@@ -124,6 +132,7 @@ def diff(
     It compares signatures, ops, weights and, with --values, results.
     Ops pair by name or by structure, and rows use MODEL's names.
     Values are listed in dependency order, so the first is where the two models part.
+    With --values, OTHER may be MODEL's conversion to TFLite or ONNX. The outputs then decide the exit status.
     """
     from tfinspect.render.reports.changes import Changes
 
@@ -136,9 +145,17 @@ def diff(
         "signature": other_signature,
         "checkpoint": other_checkpoint,
     }
-    with _load_like(other, loading, context.loading.get("tags")) as second:
+    with nullcontext(other) if is_onnx(other) else _load_like(other, loading, context.loading.get("tags")) as second:
         changes = model.diff(
-            second, as_typed(feeds), values=values, save=save, outputs_only=outputs_only, by=by, **tolerances, **how
+            second,
+            as_typed(feeds),
+            values=values,
+            save=save,
+            outputs_only=outputs_only,
+            by=by,
+            min_snr=min_snr,
+            **tolerances,
+            **how,
         )
     return Changes(changes, (model.file, other), by_layer=by == "layer", outputs_only=outputs_only, unfolded=unfolded)
 

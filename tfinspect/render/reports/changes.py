@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tfinspect.api import Change
+from tfinspect.api import Change, ChangeList
 from tfinspect.render import ci_formats
+from tfinspect.render.plain import plain
 from tfinspect.render.report import Column, Listing
+from tfinspect.render.reports.conversion import conversion_lines
 from tfinspect.render.screen import BAD, GOOD, Line, Screen
 from tfinspect.text import count, printable
 
@@ -42,6 +44,9 @@ class Changes(Listing[Change]):
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         """A terminal gets where the models part, how far the outputs moved, and the first few changes of each kind."""
+        if isinstance(self.items, ChangeList) and self.items.conversion:
+            yield from conversion_lines(self.items.conversion, self.items, screen)
+            return
         if not (screen.terminal and self.items):
             yield from super().lines(screen)
             return
@@ -89,6 +94,8 @@ class Changes(Listing[Change]):
         record = {column.title: column.cell(change) for column in _COLUMNS}
         if self._by_layer:
             record["layer"] = change.layer
+        if change.other is not None:
+            record |= {key: plain(getattr(change, key)) for key in ("layer", "other", "max_error", "snr_db", "cosine")}
         added = {"output": change.output, "top_class_agreement": change.top_class_agreement}
         return record | {key: value for key, value in added.items() if value is not None}
 
