@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tfinspect import __version__, api
+from tfinspect import __version__, api, files
 
 _NEED_TENSORFLOW = (
     *("eval", "trace", "profile", "devices", "extract", "freeze"),
@@ -68,4 +68,6 @@ def _print_version() -> int:
 def _needs_tensorflow(words: Sequence[str]) -> bool:
     if len(words) < 2 or {"--verbose", "--help", "-h"} & set(words):
         return False
-    return words[0] in _NEED_TENSORFLOW or (words[0] == "ls" and bool({"-l", "--long", "-la", "-al"} & set(words)))
+    if words[0] in _NEED_TENSORFLOW or (words[0] == "ls" and {"-l", "--long", "-la", "-al"} & set(words)):
+        return not any(map(files.is_tflite, words[1:]))
+    return False

@@ -146,3 +146,14 @@ def _take_access(descriptor: int, old: os.stat_result) -> None:
             os.fchown(descriptor, owner, group)
     with suppress(OSError):
         os.fchmod(descriptor, old.st_mode & 0o777)
+
+
+def is_tflite(path: "str | os.PathLike[str]") -> bool:
+    """Whether a path is that of a plain file with TFLite's mark. A pipe is left unread."""
+    try:
+        if not os.path.isfile(path):
+            return False
+        with open(path, "rb") as file:
+            return file.read(8)[4:] == b"TFL3"
+    except OSError:
+        return False

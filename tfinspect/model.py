@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from tfinspect import limits
 from tfinspect.errors import LimitError, OutOfRangeError, UsageError
 from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.quantization import Quantization
 from tfinspect.tensors.shapes import Shape
 from tfinspect.text import count, printable, some
 from tfinspect.viewable import Records, viewable
@@ -28,6 +29,15 @@ class BodyKind(str, Enum):
     OTHER = "other"  # the op runs it in a way of its own, as tf.data does
 
 
+class StoredTensor(NamedTuple):
+    """What a file that lists its tensors, as TFLite's does, says of one."""
+
+    number: int  # its index in its subgraph
+    name: str
+    shape: Shape
+    quantization: Quantization | None
+
+
 class Layout(NamedTuple):
     """What an op's definition and attributes say about its inputs and outputs."""
 
@@ -36,6 +46,7 @@ class Layout(NamedTuple):
     input_lists: Mapping[str, int]
     output_lists: Mapping[str, int]
     registered: bool
+    tensors: tuple[StoredTensor, ...] = ()  # one for each output, or none
 
 
 class Call(NamedTuple):
@@ -125,6 +136,26 @@ class Output:
         """None, () or a tuple with None for unknown dimensions. TensorFlow infers it on first use."""
         shapes = self.op.output_shapes
         return shapes[self.index] if self.index < len(shapes) else None
+
+    @property
+    def tensor(self) -> int | None:
+        """In a TFLite model, its index among the tensors of its subgraph."""
+        return self._stored.number if self._stored else None
+
+    @property
+    def quantization(self) -> Quantization | None:
+        """In a TFLite model, how its integers stand for real numbers."""
+        return self._stored.quantization if self._stored else None
+
+    @property
+    def stored_name(self) -> str:
+        """In a TFLite model, its tensor's whole name, which joins those of fused ops with `;`. Otherwise `name`."""
+        return self._stored.name if self._stored else self.name
+
+    @property
+    def _stored(self) -> StoredTensor | None:
+        tensors = self.op.layout.tensors
+        return tensors[self.index] if self.index < len(tensors) else None
 
     @property
     def consumers(self) -> tuple[Consumer, ...]:

@@ -172,6 +172,10 @@ class ModelBase:
     def _engine(self) -> "Engine":
         from tfinspect.engine.client import Engine
 
+        if "_stored" in vars(self) and self._stored[0].kind == "tflite":
+            from tfinspect.engine.litert.client import LiteEngine
+
+            return LiteEngine(verbose=self.verbose)
         return Engine(self.op_libraries, self.verbose)
 
     def _open(self, stored: StoredModel, signature: str | None = None) -> Opened:

@@ -112,6 +112,12 @@ class Feeding(ModelBase):
         """Send later runs to auto, cpu, gpu or gpu:N. Returns the device that this stands for."""
         from tfinspect.run.tensorflow.placement import choose_device
 
+        if self.kind == "tflite":
+            from tfinspect.engine.messages import LOCAL, Device
+            from tfinspect.run.litert.refusals import refuse_device
+
+            refuse_device(name)
+            return Device(f"{LOCAL}CPU:0", "CPU", 0)
         chosen = choose_device(self._engine, name, None)
         self._device = name
         return chosen

@@ -91,7 +91,7 @@ class Overview(ModelBase):
     def functions(self, patterns: Texts = (), *, regex: bool = False) -> list[Function]:
         """The function library."""
         stored, matches = self._opened.stored, selection.matcher(tuple(patterns), regex)
-        bodies = {name: body for name in stored.function_names if (body := stored.library.body(name))}
+        bodies = {name: body for name in stored.function_names if (body := stored.function_body(name))}
         callers: dict[str, list[str]] = {}
         for holder in (stored.graph.body, *bodies.values()):
             prefix = f"{holder.function}/" if holder.function else ""

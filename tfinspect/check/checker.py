@@ -11,6 +11,7 @@ from tfinspect.check.rules import (
     broken_wiring,
     invalid_ops,
     io_changed,
+    lite,
     loading,
     missing_files,
     non_finite,
@@ -52,7 +53,9 @@ def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]
     """The findings for some MetaGraphs of one model, errors first."""
     policy.validate()
     for type in policy.deny_ops:
-        if not graphs[0].stored.registry.is_defined(type):
+        if graphs[0].stored.kind == "tflite":
+            lite.note_unknown_type(type, graphs[0].stored)
+        elif not graphs[0].stored.registry.is_defined(type):
             notes.note(
                 f"TensorFlow has no op type {brief(type)}.{did_you_mean(type, graphs[0].stored.registry.runnable)}"
             )
@@ -97,11 +100,12 @@ def _findings(opened: Opened, policy: Policy) -> Iterator[Finding]:
     yield from (absent := list(missing_files.file_findings(opened)))
     yield from _serving_findings(opened)
     yield from _policy_findings(opened, coverage, policy)
-    if "too-new" not in policy.ignore:
+    ignored = {*policy.ignore, *(lite.RULES_OF_TENSORFLOW if opened.stored.kind == "tflite" else ())}
+    if "too-new" not in ignored:
         yield from loading.version_findings(opened)
-    if "other-platform" not in policy.ignore:
+    if "other-platform" not in ignored:
         yield from other_platform.platform_findings(opened, opened.stored.graph.expanded())
-    if not {"shape-conflict", "stale-shape", "invalid-op"} <= set(policy.ignore):
+    if not {"shape-conflict", "stale-shape", "invalid-op"} <= ignored:
         broken = {finding.op for finding in in_graph if finding.level == "error"}
         places = {(op.graph.body, op.position) for op in coverage.ops if op.name in broken}
         for root in coverage.roots:
@@ -115,6 +119,9 @@ def _graph_findings(coverage: Coverage) -> Iterator[Finding]:
     stored, ops = coverage.stored, [op for op in coverage.ops if not is_arg(op)]
     for graph in coverage.graphs:
         yield from broken_wiring.wiring_findings(graph)
+    if stored.kind == "tflite":
+        yield from lite.op_findings(ops)
+        return
     for op in ops:
         yield from type_mismatch.type_findings(op, stored)
     yield from invalid_ops.validity_findings(ops, coverage)

@@ -14,7 +14,9 @@ class Coverage:
         self.roots: list[Graph] = [stored.graph]  # then the functions that no earlier root reaches
         self.instances: list[Operation] = list(stored.graph.expanded())  # an op in a function, once for each call
         reached = {op.graph.body.function for op in self.instances}
-        bodies = [body for name in stored.function_names if name not in reached and (body := stored.library.body(name))]
+        bodies = [
+            body for name in stored.function_names if name not in reached and (body := stored.function_body(name))
+        ]
         called = {call.function for body in bodies for calls in body.calls.values() for call in calls}
         for body in sorted(bodies, key=lambda body: body.function in called):
             if body.function not in reached:

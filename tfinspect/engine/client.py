@@ -4,7 +4,6 @@ import itertools
 import os
 import pickle
 import re
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -124,7 +123,9 @@ class Engine:
         except (EOFError, OSError, pickle.UnpicklingError):
             late = deadline and time.monotonic() >= deadline[0]
             error = (
-                TimedOutError(deadline[1]) if deadline and late else _death(running, isinstance(message, AskVersion))
+                TimedOutError(deadline[1])
+                if deadline and late
+                else self._death(running, isinstance(message, AskVersion))
             )
             self.stop()
             raise error from None
@@ -136,19 +137,22 @@ class Engine:
                 timer.cancel()
         if code < 0:
             self.stop()
-            raise RunError(f"TensorFlow's C library does not load ({value}). {installation.ADVICE}")
         if code:
-            raise TensorFlowError(value)
+            raise self._refusal(code, value)
         return cast(Reply, value)
 
+    def _refusal(self, code: int, report: str) -> RunError:
+        if code < 0:
+            return RunError(f"TensorFlow's C library does not load ({report}). {installation.ADVICE}")
+        return TensorFlowError(report)
 
-def _death(running: process.Process, loading: bool) -> RunError:
-    status = running.child.wait()
-    how = (signal.strsignal(-status) or f"signal {-status}") if status < 0 else f"exit status {status}"
-    if fatal := re.findall(r"^(?:F\d{4} |.*: F ).*?\] (.*)", running.last_words(), re.MULTILINE):
-        how += f": {brief(fatal[-1], 200)}"
-    if loading:
-        return RunError(f"TensorFlow crashed as it loaded ({how}). {installation.ADVICE}")
-    if status == -9:
-        return RunError("TensorFlow's process was killed, most likely for lack of memory. Try a smaller input.")
-    return RunError(f"TensorFlow's process crashed ({how}). Its log shows with {notes.spelled().option('verbose')}.")
+    def _death(self, running: process.Process, loading: bool) -> RunError:
+        status, how = running.child.wait(), running.ending()
+        if fatal := re.findall(r"^(?:F\d{4} |.*: F ).*?\] (.*)", running.last_words(), re.MULTILINE):
+            how += f": {brief(fatal[-1], 200)}"
+        if loading:
+            return RunError(f"TensorFlow crashed as it loaded ({how}). {installation.ADVICE}")
+        if status == -9:
+            return RunError("TensorFlow's process was killed, most likely for lack of memory. Try a smaller input.")
+        verbose = notes.spelled().option("verbose")
+        return RunError(f"TensorFlow's process crashed ({how}). Its log shows with {verbose}.")

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import signal
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -13,23 +14,34 @@ _spare: list["Process"] = []
 
 
 class Process:
-    def __init__(self, verbose: bool) -> None:
-        folder = installation.package_folder()
-        libraries = installation.libraries_in(folder)
+    def __init__(self, verbose: bool, module: str | None = None) -> None:
+        """It runs the `main` of `module`, or else TensorFlow's worker."""
+        if module:
+            command = installation.child_command(module)
+        else:
+            folder = installation.package_folder()
+            command = installation.child_command(
+                "tfinspect.engine.worker.serve", folder, *installation.libraries_in(folder)
+            )
         self._owner = os.getpid()
         self._log = None
         if not verbose:
             with suppress(OSError):
                 self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         self.child = subprocess.Popen(
-            installation.child_command("tfinspect.engine.worker.serve", folder, *libraries),
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if verbose else self._log or subprocess.DEVNULL,
-            env=installation.child_environment(verbose),
+            env=None if module else installation.child_environment(verbose),
             start_new_session=True,  # Ctrl-C is for the parent to act on
         )
         atexit.register(self.stop)
+
+    def ending(self) -> str:
+        """Wait for it to end, and say how it did."""
+        status = self.child.wait()
+        return (signal.strsignal(-status) or f"signal {-status}") if status < 0 else f"exit status {status}"
 
     def last_words(self) -> str:
         """The end of what it wrote to stderr."""

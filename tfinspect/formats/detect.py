@@ -28,10 +28,7 @@ _SIGNS = (
         rb"(?is)(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)",
         "an HTML or XML page, not a model: the download saved a web page. Download it again from its raw link",
     ),
-    (
-        rb"(?s).{4}TFL3",
-        "a TensorFlow Lite model. Open the SavedModel that it was converted from, or use tf.lite.Interpreter",
-    ),
+    (rb"(?s).{4}TFL3", "a TFLite model in a pipe or a gzip. Save it as a plain file, and open that"),
     (rb"\x89HDF\r\n", _PIPED_KERAS),
     (rb"(?s).{257}ustar", _PIPED_ARCHIVE),
     (

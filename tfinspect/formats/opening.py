@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from tfinspect import files
 from tfinspect.arguments import PathLike
 from tfinspect.errors import ReadError, UsageError
 from tfinspect.formats import events, locate
@@ -41,6 +42,14 @@ def open_stored(
             f"{spelled().weights_alone()}, or give the model's graph and pass this as "
             f"{spelled().name('checkpoint')}."
         )
+    if location.graph and files.is_tflite(location.graph):
+        from tfinspect.formats.tflite import stored
+
+        for option, value in (("tags", tags), ("checkpoint", checkpoint), ("op_libraries", loaded_ops)):
+            if value:
+                raise UsageError(f"{spelled().name(option)} does not apply to a TFLite model. Leave it out.")
+        with locate.shown_as(location.unpacked, location.source):
+            return [stored.read(location.graph, location.source)]
     # The first that accepts is used. `graph_file` accepts any file, and says what an unknown one is, so it stays last.
     readers: Sequence[Reader] = (as_graph, KerasReader(keras or KerasOptions(), weights_only), events, graph_file)
     with locate.shown_as(location.unpacked, location.source):

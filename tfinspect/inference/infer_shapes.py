@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from tfinspect import notes
 from tfinspect.engine.client import Engine, TensorFlowError
@@ -16,6 +16,9 @@ from tfinspect.model import Graph, Operation, Output
 from tfinspect.rewrite.shape_steps import ShapeSteps
 from tfinspect.rewrite.whole_graph import whole_graph
 from tfinspect.tensors.shapes import Shape, shape_text
+
+if TYPE_CHECKING:
+    from tfinspect.formats.tflite.stored import LiteModel
 
 _SECONDS = 60  # and one more for each thousand ops
 
@@ -43,6 +46,10 @@ def infer(
 
     `given` replaces some shapes, and what follows them is inferred anew.
     """
+    if stored.kind == "tflite":
+        from tfinspect.inference.lite_shapes import lite_shapes
+
+        return Shapes(lite_shapes(cast("LiteModel", stored), engine, root, given or {}), {}, {})
     engine.start()
     seconds = _SECONDS + len(root.operations) / 1000
     slow = "Shape inference took too long: it is computing a large constant. List without shapes, with ls."

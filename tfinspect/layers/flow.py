@@ -8,14 +8,14 @@ from tfinspect.graph.calls import inlined, is_arg, origin, passed_to, returned_a
 from tfinspect.graph.compiled import is_compiled
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
-from tfinspect.graph.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS, VARIABLES
+from tfinspect.graph.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS, UNPACKING, VARIABLES
 from tfinspect.model import BodyKind, Graph, Operation, Output
 from tfinspect.variables.weights import Weight, weights_among
 
 _CALL = re.compile(r"((Stateful)?PartitionedCall|XlaCallModule|jax_main)(_\d+)?")
 _INLINED = re.compile(r"(^|/)Func/")  # the Identity ops that stand for arguments and results once a graph is frozen
 _SUPPLIERS = CONSTANTS | VARIABLES | PLACEHOLDERS | {"ReadVariableOp", "PlaceholderWithDefault", "NoOp", "Assert"}
-_SIZES = ("Shape", "ShapeN", "Size", "Rank", "stablehlo.get_dimension_size")
+_SIZES = ("Shape", "ShapeN", "Size", "Rank", "stablehlo.get_dimension_size", "SHAPE", "RANK")
 
 
 def without_calls(name: str) -> list[str]:
@@ -34,7 +34,7 @@ class Flow:
     def computes(self, op: Operation) -> bool:
         """False for an op that holds or reads a weight, takes an input, or joins a call to its caller."""
         is_joint = is_arg(op) or (inlined(op) and not is_compiled(op)) or _INLINED.search(op.name)
-        if _writes_back(op):
+        if _writes_back(op) or (op.type in UNPACKING and op not in self.live):
             return False
         return not is_joint and op.type not in _SUPPLIERS and (op.type not in IDENTITIES or op in self.live)
 
@@ -43,6 +43,8 @@ class Flow:
             source = origin(value).op
             if source.type == "ReadVariableOp" and source.num_inputs:
                 source = origin(source.input(0)).op
+            while source.type in UNPACKING and source.num_inputs:
+                source = source.input(0).op
             if source in self.weights and self.weights[source].parameters and not op.calls:
                 return True
         return False

@@ -13,8 +13,14 @@ _OF_PRODUCT = {
     "Conv3DBackpropInputV2": "Conv3DTranspose",
     "DepthwiseConv2dNative": "DepthwiseConv2D",
     "stablehlo.convolution": "Conv",
+    "CONV_2D": "Conv2D",
+    "CONV_3D": "Conv3D",
+    "TRANSPOSE_CONV": "Conv2DTranspose",
+    "CONV_3D_TRANSPOSE": "Conv3DTranspose",
+    "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
 }
 _LAYOUT = {"Reshape", "ExpandDims", "Squeeze", "Cast", "Transpose", "StridedSlice"}
+_LAYOUT |= {"RESHAPE", "EXPAND_DIMS", "SQUEEZE", "CAST", "TRANSPOSE", "STRIDED_SLICE"}
 
 
 def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -> str:
@@ -24,20 +30,20 @@ def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -
     normalises = ((types["Rsqrt"] or types["stablehlo.rsqrt"]) and weights) or any(
         "BatchNorm" in type for type in types
     )
-    if types["While"] or types["LoopCond"]:
+    if types["While"] or types["LoopCond"] or types["WHILE"]:
         return "Recurrent" if products else "Loop"
     if len(products) == 1:
         is_1d = products == ["Conv2D"] and types["ExpandDims"] and types["Squeeze"]
         return "Conv1D" if is_1d else _OF_PRODUCT.get(products[0], "Dense" if weights else products[0])
-    if products == ["DepthwiseConv2dNative", "Conv2D"]:
+    if products in (["DepthwiseConv2dNative", "Conv2D"], ["DEPTHWISE_CONV_2D", "CONV_2D"]):
         return "SeparableConv2D"
     if products:
-        return "Attention" if types["Softmax"] == 1 and not normalises else "Block"
+        return "Attention" if types["Softmax"] + types["SOFTMAX"] == 1 and not normalises else "Block"
     if normalises and not types["Rsqrt"] and types["stablehlo.rsqrt"]:
         return "Normalization"
     if normalises:
         return "LayerNorm" if types["Mean"] and weights <= 2 else "BatchNorm"
-    if weights and any("Gather" in type for type in types):
+    if weights and any("Gather" in type or type in ("GATHER", "EMBEDDING_LOOKUP") for type in types):
         return "Embedding"
     working = [op.type for op in live or ops[-1:] if op.type not in HANDS_ON] or ["Identity"]
     telling = list(dict.fromkeys(type for type in working if type not in _LAYOUT)) or working[-1:]

@@ -8,6 +8,7 @@ from functools import partial
 from tfinspect.graph.calls import is_arg, origin
 from tfinspect.graph.modules import in_module, is_open_module, region_around
 from tfinspect.graph.traits import PRODUCTS
+from tfinspect.layers.lite_macs import lite_macs
 from tfinspect.layers.module_macs import module_macs
 from tfinspect.layers.trips import ShapeOf, times_run
 from tfinspect.model import BodyKind, Operation, Output
@@ -26,7 +27,11 @@ def macs_of(ops: Iterable[Operation], shape_of: ShapeOf) -> int | None:
     """None if a shape or a trip count is unknown."""
     total = 0
     for op in ops:
-        if in_module(op):
+        if op.layout.tensors:
+            if (own := lite_macs(op, shape_of)) is None:
+                return None
+            total += own
+        elif in_module(op):
             inner = 0 if region_around(op) else module_macs(op, shape_of)  # a region counts with the op that holds it
             times = times_run(op.output(0), shape_of) if inner else 1
             if inner is None or times is None:

@@ -87,8 +87,9 @@ class Demand:
 
     def _main_needs(self) -> Needs:
         """Updates upstream of a feed run as in TensorFlow, unless they cannot, and the result is the same without."""
+        targets: list[Output | Operation] = [*self.targets, *self.stored.run_with(list(self.targets))]
         prune = partial(
-            Needs, self.targets, self.fed, replaced=self._replaced, detached=self.detached, closed=self._is_closed
+            Needs, targets, self.fed, replaced=self._replaced, detached=self.detached, closed=self._is_closed
         )
         full = prune()
         if all(output.op.type in PLACEHOLDERS for output in self.fed) or not any(map(self._cannot_run, full.ops)):

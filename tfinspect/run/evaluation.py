@@ -16,9 +16,10 @@ from tfinspect.notes import spelled
 from tfinspect.run.backend import Readout
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
+from tfinspect.run.real_numbers import in_effect
 from tfinspect.run.request import Fed, Job, Request
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.dtypes import FLOAT32, DType
 from tfinspect.tensors.stats import Stats, stats_of
 from tfinspect.text import printable, some
 from tfinspect.variables.readable import readable_type
@@ -59,6 +60,8 @@ def evaluate(opened: Opened, request: Request) -> list[Value]:
     for output, read in looped.items():
         found[output] = _per_iteration(opened, request, output, {leaf: found[leaf] for leaf in read})
     values = [_value(output, found[output], job.feeds.get(output)) for output in request.fetches]
+    for output, value in zip(request.fetches, values, strict=True):
+        value.dtype = FLOAT32 if in_effect(output, request.options) else value.dtype
     if capped := [value.name for value in values if value.capped]:
         notes.note(
             f"{some(capped, 3)} ran more than {request.options['max_iterations']:,} times. Kept that many "

@@ -20,6 +20,7 @@ from tfinspect.rewrite.demand import Demand
 from tfinspect.run.lookups import note_poor_random
 from tfinspect.run.opened import Opened
 from tfinspect.run.options import FeedOptions
+from tfinspect.run.real_numbers import stored_feed
 from tfinspect.run.request import Fed, Job, Request
 from tfinspect.signatures import ports
 from tfinspect.signatures.composites import composites_of
@@ -78,7 +79,7 @@ def read_feeds(
             return value
         slot = slot_of(output)
         value = FeedText(f"@{os.fspath(value)}") if isinstance(value, os.PathLike) else value
-        return Fed(array_for(value, slot, reading), slot.dtype)
+        return Fed(stored_feed(output, slot, options, lambda each: array_for(value, each, reading)), slot.dtype)
 
     fills = {output: kind for output, value in given.items() if (kind := _fill_kind(output, value))}
     feeds = {output: read(output, value) for output, value in given.items() if output not in fills}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from tfinspect.arguments import completed
 from tfinspect.errors import UsageError
@@ -29,7 +29,9 @@ from tfinspect.variables.state import State
 
 if TYPE_CHECKING:
     from tfinspect.engine.client import Engine
+    from tfinspect.engine.litert.client import LiteEngine
     from tfinspect.expressions.additions import Additions
+    from tfinspect.formats.tflite.stored import LiteModel
     from tfinspect.inference.infer_shapes import Shapes
     from tfinspect.layers.layer import Layers
     from tfinspect.rewrite.demand import Demand
@@ -131,6 +133,10 @@ class Opened:
 
         key = (tuple(targets), frozenset(fed), frozenset(allow), detached)
         if key not in self._demands:
+            if self.stored.kind == "tflite":
+                from tfinspect.run.litert.refusals import refuse_request
+
+                refuse_request(targets, fed)
             for output in [] if detached else fed:
                 refuse_feed_in_module(output)
             for output in [] if detached else [*targets, *fed]:
@@ -165,6 +171,10 @@ class Opened:
 
     @cached_property
     def backend(self) -> Backend:
+        if self.stored.kind == "tflite":
+            from tfinspect.run.litert.backend import LiteBackend
+
+            return LiteBackend(cast("LiteModel", self.stored), cast("LiteEngine", self.engine))
         self.engine.start()  # TensorFlow loads while the imports below do
         from tfinspect.run.tensorflow.backend import TensorFlowBackend
 

@@ -30,6 +30,9 @@ class FeedOptions(TypedDict, total=False):
     decimal: Annotated[
         str | None, Option("--decimal", choices=(".", ","), help="The decimal mark of a table, where it is ambiguous.")
     ]
+    real: Annotated[
+        bool, Option("--real", help="Quantized feeds and results of a TFLite model are real numbers.", default=False)
+    ]
 
 
 class RunOptions(FeedOptions, total=False):

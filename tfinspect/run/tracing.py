@@ -18,9 +18,10 @@ from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
 from tfinspect.run.backend import Digest, Readout
 from tfinspect.run.opened import Opened
+from tfinspect.run.real_numbers import in_effect
 from tfinspect.run.request import Job
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.dtypes import DType, base_or_float
+from tfinspect.tensors.dtypes import FLOAT32, DType, base_or_float
 from tfinspect.tensors.shapes import Shape
 from tfinspect.tensors.stats import Stats, combined, stats_of
 from tfinspect.text import some
@@ -78,6 +79,10 @@ def observable(demand: Demand, inside_compiled: bool = True) -> list[Output]:
             is_scratch = output.index and "BatchNorm" in op.type and not output.consumers  # it may hold anything
             if (runs or output in needs.fed) and output.dtype and not output.dtype.is_handle and not is_scratch:
                 found.append(output)
+    if demand.stored.kind == "tflite":
+        from tfinspect.run.litert.refusals import readable
+
+        return readable(found)
     return found
 
 
@@ -123,6 +128,10 @@ def note_unwatched(demand: Demand) -> None:
     ops = demand.main.ops
     if closed := [op.name for op in ops if op.type == MODULE and not is_open_module(op)]:
         notes.note(f"Left out the ops inside {some(closed, 2)}, whose module stays closed.")
+    if demand.stored.kind == "tflite":
+        watched = {output.op.graph.caller for output in observable(demand)}
+        if hidden := [op.name for op in ops if op.calls and op.num_outputs and op not in watched]:
+            notes.note(f"Left out the ops inside {some(hidden, 2)}: LiteRT gives only the results.")
     inner = list(filter(in_module, ops))
     if holders := dict.fromkeys(holder.name for op in inner if (holder := region_around(op))):
         notes.note(f"Left out the ops inside {some(holders, 2)}: XLA gives only their results.")
@@ -148,9 +157,9 @@ def _summarised(readout: Readout[Array]) -> Readout[Digest]:
 def _trace(output: Output, readout: Readout[Digest], job: Job) -> Trace:
     runs, shapes = [each.stats for each in readout.readings], [each.shape for each in readout.readings]
     shape, stats = (shapes[-1], combined(runs)) if runs else (None, None)
-    op = output.op
+    op, dtype = output.op, FLOAT32 if in_effect(output, job.request.options) else base_or_float(output.dtype)
     return Trace(
-        *(output, base_or_float(output.dtype), shape, stats, runs, readout.gated, output in job.feeds),
+        *(output, dtype, shape, stats, runs, readout.gated, output in job.feeds),
         capped=readout.last is not None,
         opened=bool(op.bodies) and not (is_compiled(op) and not job.demand.main.inlined(op)),
         shapes=list(shapes),

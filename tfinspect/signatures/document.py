@@ -16,7 +16,10 @@ class FeatureJson(TypedDict):
 
 
 class PortJson(TypedDict, total=False):
-    """`reason` is there only for a guess, and `features` only for an input that takes tf.Examples."""
+    """`reason` is there only for a guess, and `features` only for an input that takes tf.Examples.
+
+    `tensor` and `quantization` are there only for a TFLite model.
+    """
 
     key: str | None
     name: str
@@ -24,6 +27,8 @@ class PortJson(TypedDict, total=False):
     index: int | None
     dtype: str | None
     shape: Shape
+    tensor: int
+    quantization: dict[str, object] | None
     reason: str
     features: list[FeatureJson]
 

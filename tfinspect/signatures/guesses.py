@@ -31,6 +31,8 @@ def upkeep(ops: list[Operation]) -> set[Operation]:
 def computing(stored: StoredModel) -> list[Operation]:
     """The top-level ops that neither train, save, initialise nor log, nor depend on an op that does."""
     ops = dependency_order(stored.graph.operations)
+    if stored.declared_ports:
+        return [op for op in ops if op.num_inputs and op.num_outputs]
     skipped = upkeep(ops) | {
         *stored.init_ops,
         *stored.saver_ops,
@@ -52,7 +54,9 @@ def guessed(stored: StoredModel) -> Ports:
             for port in side:
                 if port.output:
                     found.setdefault(port.output, f"{word} '{port.key}' of signature '{signature.key}'")
-    if not outputs:
+    if not outputs and (declared := stored.declared_ports):
+        inputs, outputs = (dict.fromkeys(side, "the file lists it") for side in declared)
+    elif not outputs:
         inputs, outputs = _from_graph(stored)
     sides = [
         [

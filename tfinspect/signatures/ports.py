@@ -51,6 +51,9 @@ class Ports(NamedTuple):
 def _as_json(port: Port, features: list[Feature]) -> PortJson:
     op, index = split_name(port.name)
     made = PortJson(key=port.key, name=port.name, op=op, index=index, dtype=port.dtype, shape=port.shape)
+    if port.output and port.output.tensor is not None:
+        made["tensor"] = port.output.tensor
+        made["quantization"] = port.output.quantization.as_json() if port.output.quantization else None
     if port.reason:
         made["reason"] = port.reason
     if features:
@@ -62,6 +65,8 @@ def _as_json(port: Port, features: list[Feature]) -> PortJson:
 
 def stored_shape(output: Output, producer: int) -> Shape:
     """What the file says of an output's shape, without inference. A placeholder's own outranks `_output_shapes`."""
+    if output.tensor is not None:
+        return output.shape
     op, attrs = output.op, output.op.attrs
     listed = attrs.get("_output_shapes")
     shape = listed[output.index] if isinstance(listed, list) and output.index < len(listed) else None

@@ -15,6 +15,9 @@ class Quantization(NamedTuple):
     zero_point: tuple[int, ...]
     axis: int = 0
 
+    def as_json(self) -> dict[str, object]:
+        return {"scale": list(self.scale), "zero_point": list(self.zero_point), "axis": self.axis}
+
     def to_real(self, stored: Array) -> Array:
         import numpy as np
 

@@ -14,7 +14,10 @@ from tfinspect.run.opened import Opened
 from tfinspect.text import some
 from tfinspect.variables import weights
 
-_COMPARING = re.compile(r"M(in|ax)imum|ClipByValue|(Less|Greater|Not)?(Equal)?|(Lower|Upper)Bound|Shape")
+_COMPARING = re.compile(
+    r"M(in|ax)imum|ClipByValue|(Less|Greater|Not)?(Equal)?|(Lower|Upper)Bound|Shape"
+    r"|M(IN|AX)IMUM|(LESS|GREATER|NOT)?_?(EQUAL)?"
+)
 
 
 def value_findings(opened: Opened, coverage: Coverage, with_variables: bool) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ import queue
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -15,7 +16,7 @@ from tfinspect.engine.worker.capi import Api, StatusError
 from tfinspect.engine.worker.native_session import NativeSession
 from tfinspect.formats.definitions import installation
 
-_LOAD_FAILED = -1
+LOAD_FAILED = -1
 _OUT_OF_MEMORY = 8
 _NOT_FOUND = 5
 
@@ -60,29 +61,40 @@ def _watch(parent: int) -> None:
     os._exit(0)
 
 
-def main(folder: str, *libraries: str) -> None:
+def answer_forever(answer: Callable[[Message[object]], object], prepare: Callable[[], None] = lambda: None) -> None:
+    """Reply to each request with a code, 0 for success, and a value. `prepare` runs once the pipes are safe."""
     gc.disable()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever an op prints must not reach the replies
     requests: queue.SimpleQueue[Message[object]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
     threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
-    worker, failure = None, ""
-    try:
-        worker = Worker(Api(libraries), folder)
-    except OSError as error:
-        failure = str(error)
+    prepare()
     while True:
-        message = requests.get()
-        try:
-            reply = (0, message.answer(worker)) if worker else (_LOAD_FAILED, failure)
-        except StatusError as error:
-            reply = error.args
-        except MemoryError:
-            reply = (_OUT_OF_MEMORY, "out of memory")
-        except OSError as error:
-            reply = (_NOT_FOUND, str(error))
-        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(answer(requests.get()), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
-        del message, reply
         gc.collect(0)
+
+
+def main(folder: str, *libraries: str) -> None:
+    worker: Worker | None = None
+    failure = ""
+
+    def load() -> None:
+        nonlocal worker, failure
+        try:
+            worker = Worker(Api(libraries), folder)
+        except OSError as error:
+            failure = str(error)
+
+    def answer(message: Message[object]) -> object:
+        try:
+            return (0, message.answer(worker)) if worker else (LOAD_FAILED, failure)
+        except StatusError as error:
+            return error.args
+        except MemoryError:
+            return _OUT_OF_MEMORY, "out of memory"
+        except OSError as error:
+            return _NOT_FOUND, str(error)
+
+    answer_forever(answer, load)

@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfinspect.errors import UsageError
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.reader import ModelFile
 from tfinspect.formats.snapshot import Snapshot
-from tfinspect.formats.tensorflow.bodies import GraphBody, split_name
+from tfinspect.formats.tensorflow.bodies import FunctionBody, GraphBody, split_name
 from tfinspect.formats.tensorflow.library import Library
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.model import Graph, Operation, Output, ShapeSource
 from tfinspect.tensors.shapes import Shape
 from tfinspect.text import did_you_mean
+
+if TYPE_CHECKING:
+    from tfinspect.formats.tflite.bodies import LiteBody
 
 
 class StoredModel:
@@ -61,6 +65,18 @@ class StoredModel:
     def function_names(self) -> list[str]:
         return list(self.library.functions)
 
+    @property
+    def declared_ports(self) -> tuple[list[Output], list[Output]] | None:
+        """The inputs and outputs, in a format that lists them even without a signature."""
+        return None
+
+    def function_body(self, name: str) -> "FunctionBody | LiteBody | None":
+        return self.library.body(name)
+
+    def run_with(self, targets: list[Output]) -> list[Operation]:
+        """The ops that must run with some outputs although no edge says so."""
+        return []
+
     def op_counts(self) -> Counter[str]:
         """How many ops of each type the graph and its functions store. A function counts once, called or not."""
         counts = Counter(self.graph.body.types)
@@ -74,9 +90,9 @@ class StoredModel:
     def function_graph(self, name: str) -> Graph:
         """One library function as stored, apart from any call."""
         if name not in self._function_graphs:
-            body = self.library.body(name)
+            body = self.function_body(name)
             if body is None:
-                near = did_you_mean(name, self.library.functions)
+                near = did_you_mean(name, self.function_names)
                 raise UsageError(f"The model has no function '{name}'.{near or ' The functions command lists them.'}")
             self._function_graphs[name] = Graph(body, self.shapes)
         return self._function_graphs[name]

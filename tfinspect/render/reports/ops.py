@@ -15,7 +15,7 @@ from tfinspect.text import brief, count, printable
 # The ops that hold weights, hand arguments in, or fill and save variables. A terminal lists them last.
 _SUPPORTING_TYPES = frozenset(
     {"Const", "HostConst", "Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "VarIsInitializedOp"}
-    | {"_Arg", "NoOp", "SaveV2", "RestoreV2", "stablehlo.constant"}
+    | {"_Arg", "NoOp", "SaveV2", "RestoreV2", "stablehlo.constant", "VariableTensor"}
 )
 _SUPPORTING_NAMES = re.compile(r"/(read|Assign|ReadVariableOp|Read/Identity)$|/Initializer/|^save(_\d+)?/")
 
@@ -25,6 +25,9 @@ def op_record(op: Operation, long: bool) -> dict[str, object]:
     outputs: list[dict[str, object]] = [
         {"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)
     ]
+    for entry, tensor in zip(outputs, layout.tensors, strict=False):
+        entry["tensor"], entry["stored_name"] = tensor.number, tensor.name
+        entry["quantization"] = tensor.quantization.as_json() if tensor.quantization else None
     record: dict[str, object] = {
         "name": op.name,
         "type": op.type,
@@ -179,7 +182,7 @@ class OpDetail(Report):
         yield [
             (screen.short(op.name), "bold"),
             ("  " + printable(op.type), TYPE),
-            ("" if op.registered else "  unknown to this TensorFlow", BAD),
+            ("" if op.registered else f"  unknown to {'LiteRT' if op.layout.tensors else 'this TensorFlow'}", BAD),
         ]
         for label, fact in (("in function", op.graph.body.function), ("pinned to", op.device)):
             if fact:
@@ -212,6 +215,8 @@ class OpDetail(Report):
         op = self._op
         for label, value in zip(_labels(op.layout.output_lists, op.num_outputs), op.outputs, strict=True):
             yield [(f"  {value.index} {label} ", "dim"), *_facts(value)]
+            if value.tensor is not None:
+                yield from screen.wrapped(_tensor_text(value), "dim", "      ")
             for reader, index in value.consumers:
                 yield [
                     ("      → ", "dim"),
@@ -242,6 +247,18 @@ def _labels(lists: Mapping[str, int], total: int) -> list[str]:
     labels = [printable(label) for label in labels[:total]] + [""] * (total - len(labels))
     width = max(map(len, labels), default=0)
     return [label.ljust(width) for label in labels]
+
+
+def _tensor_text(value: Output) -> str:
+    """What a TFLite file says of an output besides its dtype and shape."""
+    facts = [f"tensor {value.tensor}"]
+    if (quantization := value.quantization) and len(scales := quantization.scale) > 1:
+        facts.append(f"{len(scales)} scales along axis {quantization.axis}, {min(scales):.4g} to {max(scales):.4g}")
+    elif quantization:
+        facts.append(f"scale {quantization.scale[0]:.7g}, zero point {(quantization.zero_point or (0,))[0]}")
+    if value.stored_name not in ("", value.op.name):
+        facts.append(f"stored as {printable(value.stored_name)}")
+    return ", ".join(facts)
 
 
 def _facts(value: Output) -> Line:

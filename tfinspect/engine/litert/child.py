@@ -1,0 +1,152 @@
+"""LiteRT's process: it runs plans, and reads the tensors that they watch."""
+
+import io
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfinspect.engine.litert.editing import narrow
+from tfinspect.engine.litert.messages import Cut, Flow, Plan, Run, Series, Watch
+from tfinspect.engine.worker.serve import LOAD_FAILED, answer_forever
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.quantization import Quantization
+from tfinspect.tensors.stats import stats_of
+
+Record = Callable[[int, Array], None]
+
+
+class Session:
+    """One interpreter that keeps every tensor. A delegate would hide those inside the ops that it takes over."""
+
+    def __init__(self, path: str, cut: Cut | None = None) -> None:
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+        source: dict[str, object] = {"model_path": path}
+        if cut:
+            content = Path(path).read_bytes()
+            narrow(copy := io.BytesIO(content), io.BytesIO(content), cut)
+            source = {"model_content": copy.getvalue()}
+        self._interpreter = Interpreter(
+            **source,
+            experimental_preserve_all_tensors=True,
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        self._native = self._interpreter._interpreter  # the public methods reach only the first subgraph
+
+    def feed(self, subgraph: int, feeds: Mapping[int, Array]) -> None:
+        for index, array in feeds.items():
+            self._native.ResizeInputTensor(index, np.array(array.shape, np.int32), False, subgraph)
+        self._native.AllocateTensors(subgraph)
+        self._native.ResetVariableTensors()
+        for index, array in feeds.items():
+            self._native.SetTensor(index, array, subgraph)
+
+    def invoke(self, subgraph: int) -> None:
+        self._native.Invoke(subgraph)
+
+    def read(self, subgraph: int, index: int) -> Array:
+        return np.asarray(self._native.GetTensor(index, subgraph))
+
+
+class Runner:
+    """What messages work on."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[object, Session] | None = None
+        self._replays: dict[int, Session] = {}
+
+    def run(self, message: Run) -> dict[int, Series]:
+        found: dict[int, Series] = {}
+
+        def record(place: int, array: Array) -> None:
+            if isinstance(quantization := message.real.get(place), Quantization):
+                array = quantization.to_real(array)
+            reading: object = array if message.keep == "values" else array.shape
+            if message.keep == "digests":
+                reading = (array.shape, stats_of(array))
+            series = found.setdefault(place, Series([], []))
+            if len(series.kept) < message.most:
+                series.kept.append(reading)
+            else:
+                series.last[:] = [reading]
+
+        plan = message.plan
+        self._replays.clear()
+        self._watch(plan.path, self._session(plan), plan.watch, plan.feeds, record)
+        return found
+
+    def time(self, plan: Plan) -> list[tuple[float, int]]:
+        """LiteRT's Python API times no op, so each runs alone, on the values that a whole run gave it."""
+        whole, subgraph, found = self._session(plan), plan.watch.subgraph, []
+        whole.feed(subgraph, plan.feeds)
+        whole.invoke(subgraph)
+        for step in plan.cut.steps:
+            alone = Session(plan.path, Cut(plan.cut.places, step.inputs, (step,)))
+            alone.feed(subgraph, {index: whole.read(subgraph, index) for index in step.inputs})
+            alone.invoke(subgraph)  # the first time, an op also lays out its weights
+            start = time.perf_counter()
+            alone.invoke(subgraph)
+            spent = time.perf_counter() - start
+            found.append((spent * 1e6, sum(alone.read(subgraph, index).nbytes for index in step.outputs)))
+        return found
+
+    def _session(self, plan: Plan) -> Session:
+        cut = None if plan.is_whole else plan.cut
+        if self._kept is None or self._kept[0] != (plan.path, cut):
+            self._kept = None  # free it first
+            self._kept = (plan.path, cut), Session(plan.path, cut)
+        return self._kept[1]
+
+    def _watch(self, path: str, session: Session, watch: Watch, feeds: Mapping[int, Array], record: Record) -> None:
+        session.feed(watch.subgraph, feeds)
+        before = {**feeds, **{index: session.read(watch.subgraph, index) for index in watch.variables}}
+        session.invoke(watch.subgraph)
+
+        def read(index: int) -> Array:
+            return before[index] if index in before else session.read(watch.subgraph, index)
+
+        for place, index in watch.tensors.items():
+            record(place, read(index))
+        for flow in watch.flows:
+            results = self._replay(path, flow, list(map(read, flow.inputs)), record)
+            if not all(map(_same, results, map(read, flow.outputs))):
+                raise RuntimeError(f"{flow.name} gives other results turn by turn, so its inner values are unknown")
+
+    def _replay(self, path: str, flow: Flow, values: list[Array], record: Record) -> list[Array]:
+        """LiteRT keeps nothing of a loop's turns, so this takes them again, one subgraph at a time."""
+
+        def call(watch: Watch, arguments: Iterable[Array]) -> list[Array]:
+            if watch.subgraph not in self._replays:
+                self._replays[watch.subgraph] = Session(path)
+            session, feeds = self._replays[watch.subgraph], dict(zip(watch.inputs, arguments, strict=True))
+            self._watch(path, session, watch, feeds, record)
+            return [feeds[index] if index in feeds else session.read(watch.subgraph, index) for index in watch.outputs]
+
+        if not flow.is_loop:
+            return call(flow.bodies[0 if values[0].all() else 1], values[1:])
+        while call(flow.bodies[0], values)[0].all():
+            values = call(flow.bodies[1], values)
+        return values
+
+
+def _same(one: Array, other: Array) -> bool:
+    return bool(np.array_equal(one.ravel(), other.ravel(), equal_nan=one.dtype.kind in "fc"))
+
+
+def main() -> None:
+    runner = Runner()
+
+    def answer(message: Any) -> tuple[int, object]:
+        try:
+            import ai_edge_litert.interpreter  # noqa: F401
+        except (ImportError, OSError) as error:
+            return LOAD_FAILED, str(error)
+        try:
+            return 0, message.answer(runner)
+        except (RuntimeError, ValueError, OSError, MemoryError) as error:
+            return 1, str(error) or "out of memory"
+
+    answer_forever(answer)
