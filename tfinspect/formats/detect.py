@@ -16,7 +16,7 @@ MAPPED_GRAPH = (
     "Open the frozen graph that it was made from"
 )
 _PYTORCH = "a PyTorch file or another Python pickle. tfinspect reads TensorFlow graphs; Netron can view it"
-_ONNX = "an ONNX model. tfinspect reads TensorFlow graphs; open the model that it came from, or view it in Netron"
+_ONNX = "an ONNX model, which opens only beside its original: tfinspect diff ORIGINAL FILE --values. Netron can view it"
 _PIPED_ARCHIVE = "an archive in a pipe or a gzip, or one that is truncated. Save it whole as a file, and open that"
 _FEED_IT = "not a model. To feed it to one:"  # `describe` adds how
 
@@ -77,7 +77,7 @@ def describe(head: bytes, path: Path) -> str | None:
     """What a file that starts with `head` is, in words that follow "is", if it is known to be something else."""
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _describe_zip(path)
-    what = next((text for pattern, text in _SIGNS if re.match(pattern, head)), _ONNX if _is_onnx(head) else None)
+    what = next((text for pattern, text in _SIGNS if re.match(pattern, head)), _ONNX if is_onnx(head) else None)
     if what and what.endswith(_FEED_IT):
         return f"{what} {spelled().command('eval', spelled().feed('NAME', '@FILE'))}"
     return what
@@ -91,7 +91,7 @@ def is_mapped_graph(data: wire.Data) -> bool:
     return bool(re.match(rb"(?s)\n.{1,14}\x12.{1,2}memmapped_package://", data[directory : directory + 64]))
 
 
-def _is_onnx(head: bytes) -> bool:
+def is_onnx(head: bytes) -> bool:
     """ONNX starts with a version number and has its graph in field 7; a SavedModel has no such field."""
     try:
         return head[:1] == b"\x08" and any(f[:2] == (7, 2) for f in wire.fields(head, 0, len(head), clip=True))

@@ -28,7 +28,7 @@ Spelling = Callable[[str], str]
 class Candidates:
     def __init__(self, values: Sequence[Output], steps: Sequence[Step]) -> None:
         """`values` are those of the model that depend on its inputs, in the order of the data."""
-        known = set(values)
+        self._known = known = set(values)
         self._followers: dict[Output, list[Output]] = {}
         for value in values:
             given = [each for each in value.op.inputs if each in known]
@@ -45,6 +45,9 @@ class Candidates:
             [v for name in _guesses(trace) for v in self._index.get(self._spell(name), ())] for trace in step.traces
         )
         return list(filter(None, found))
+
+    def read_by(self, values: Sequence[Output]) -> list[Output]:
+        return [given for value in values for given in value.op.inputs if given in self._known]
 
     def with_fused(self, values: Sequence[Output]) -> list[Output]:
         """Some values, and those that the ops after them would make of them, the nearest first."""

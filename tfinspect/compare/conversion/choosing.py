@@ -33,6 +33,11 @@ class Chooser:
         last = next(value for value in reversed(own) if value in every)
         return self.closest(theirs, self._candidates.with_fused([last]), surely_shaped=True)
 
+    def recognised(self, theirs: Array, among: Sequence[Output]) -> Match | None:
+        """The closest, but only if the value itself shows that it is the same."""
+        best = self.closest(theirs, among, surely_shaped=True)
+        return best if best and best.snr_db >= _RECOGNISABLE_DB and theirs.any() else None
+
     def closest(self, theirs: Array, among: Sequence[Output], surely_shaped: bool) -> Match | None:
         """Of equally close ones, the first."""
         matches = (

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 from tfinspect import notes
 from tfinspect.compare.conversion import measures, ports, trust
-from tfinspect.compare.conversion.candidates import Candidates
 from tfinspect.compare.conversion.choosing import Chooser, Match
 from tfinspect.compare.conversion.converted import Converted, Step, stored_types
+from tfinspect.compare.conversion.leads import Leads
 from tfinspect.compare.conversion.record import Conversion, Fall, Pair
 from tfinspect.compare.conversion.running import Runs
 from tfinspect.compare.interface import label
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
+from tfinspect.graph.needs import Needs
 from tfinspect.model import Output
 from tfinspect.run.opened import Opened
 from tfinspect.run.request import Request
@@ -56,16 +57,13 @@ def compare(
     returned = {other.name: port for port, other in ends}
     steps = _with_passed_inputs(converted.steps, list(returned))
     inner = [] if outputs_only else _inner(steps, returned)
-    candidates = Candidates(runs.live_values() if inner else [], inner)
-    inputs = {other.name: [[port.output]] for port, other in runs.inputs if port.output}
-    named = {step.name: (step.is_cast and inputs.get(step.reads[0])) or candidates.named(step) for step in inner}
-    named = {name: each for name, each in named.items() if each}
-    wanted = [value for each in named.values() for value in candidates.with_fused([v for vs in each for v in vs])]
-    values, theirs = runs.ours(fetches, wanted), runs.theirs([*returned, *named])
+    inputs = {other.name: port.output for port, other in runs.inputs if port.output}
+    leads = Leads(runs.live_values() if inner else [], inner, inputs)
+    values, theirs = runs.ours(fetches, leads.ours), runs.theirs([*returned, *leads.theirs])
 
-    chooser = Chooser(candidates, values, converted.may_be_channels_first)
+    chooser = Chooser(leads.candidates, values, converted.may_be_channels_first)
     matches = {name: _of_output(chooser, port, values, theirs.get(name)) for name, port in returned.items()}
-    matches |= {n: found for n in named if n in theirs and (found := chooser.partner(theirs[n], named[n]))}
+    matches |= leads.matches(chooser, theirs)
     sound = trust.sound_db(converted.stored_types | stored_types(ours))
     for name in trust.contradicted(steps, {n: each.snr_db for n, each in matches.items()}, returned, sound):
         del matches[name]
@@ -78,7 +76,8 @@ def compare(
     if not all(pairs[name].agrees for name in returned):
         ratios = {name: pair.snr_db for name, pair in pairs.items()}
         name, before = trust.greatest_fall(steps, ratios, [n for n, pair in pairs.items() if not pair.agrees], sound)
-        fall = Fall(pairs[name], before)
+        layers = _layers_before(ours, matches[name].output, {match.output for match in matches.values()})
+        fall = Fall(pairs[name], before, trust.is_break(before, ratios[name], sound), layers)
     unpaired = sum(step.name not in pairs for step in inner)
     if not outputs_only:
         notes.note(f"Paired {count(len(pairs), 'value')}. {unpaired:,} of the conversion's found no sure partner.")
@@ -113,9 +112,10 @@ def _with_passed_inputs(steps: list[Step], returned: Sequence[str]) -> list[Step
 
 
 def _inner(steps: Sequence[Step], returned: Mapping[str, Port]) -> list[Step]:
-    """The steps but for the outputs, and the quantized forms from which those are only cast."""
+    """The steps that another reads, but for the outputs and the quantized forms from which those are only cast."""
+    read = {name for step in steps for name in step.reads}
     cast = {name for step in steps if step.is_cast and step.name in returned for name in step.reads}
-    return [step for step in steps if step.name not in returned and step.name not in cast]
+    return [step for step in steps if step.name in read and step.name not in returned and step.name not in cast]
 
 
 def _of_output(chooser: Chooser, port: Port, values: Mapping[Output, Array], theirs: Array | None) -> Match:
@@ -151,6 +151,18 @@ def _pair(opened: Opened, step: Step, match: Match, ours: Array, port: Port | No
         remark=remark,
         arrays=(ours, theirs),
     )
+
+
+def _layers_before(opened: Opened, output: Output, paired: set[Output]) -> list[str]:
+    """The layers that compute a value from the paired ones before it, in the order of the data."""
+    ops = Needs([output], paired - {output}, effects=False).ops
+    outputs = {each.op for each in paired} - {output.op}
+    own = opened.layers.of(origin(output).op)
+    return [
+        layer.name
+        for layer in opened.layers.all
+        if layer is own or any(each.op in ops and each.op not in outputs for each in layer.outputs)
+    ]
 
 
 def _once_each(pairs: Sequence[Pair]) -> list[Pair]:

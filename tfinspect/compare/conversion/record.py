@@ -29,6 +29,8 @@ class Fall(NamedTuple):
 
     pair: Pair
     before_db: float  # of the worst pair that it reads
+    is_break: bool  # it is a steep fall, and not just the price of the format
+    layers: list[str]  # those that lie between: more than one where the conversion has fused them
 
 
 class Conversion(NamedTuple):

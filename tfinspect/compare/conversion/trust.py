@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from tfinspect.compare.conversion.converted import Step
 
-_MARGIN_DB = 15  # a fall by less is no break, and a rise by less no recovery
+_MARGIN_DB = 15  # a fall by less raises no doubt about a pair, and a rise by less is no recovery
+_STEEP_DB = 10
 
 
 def sound_db(stored_types: Collection[str]) -> float:
@@ -52,6 +53,10 @@ def greatest_fall(
         if step.name in among:  # at 0 dB all is lost, so no later step can lose more
             falls[step.name, before] = max(0, min(before, sound) - max(own, 0)), min(before, 2 * sound) - max(own, 0)
     return max(falls, key=falls.__getitem__)
+
+
+def is_break(before: float, own: float, sound: float) -> bool:
+    return min(before, sound) - own > _STEEP_DB
 
 
 def _before(step: Step, levels: Mapping[str, float]) -> float:

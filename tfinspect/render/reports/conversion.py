@@ -9,6 +9,7 @@ from tfinspect.render.numbers import bar, number
 from tfinspect.render.report import Column
 from tfinspect.render.screen import BAD, GOOD, Line, Screen
 from tfinspect.render.table import table
+from tfinspect.text import some
 
 _BAR = 12  # characters
 
@@ -53,11 +54,14 @@ def conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) -> 
 def verdict(found: Conversion) -> str:
     """One sentence on where the ratio falls most."""
     assert found.fall
-    pair, before = found.fall
+    pair, before, is_break, layers = found.fall
     place = f"in the layer {pair.layer}" if pair.layer else f"at {pair.name}"
+    if earlier := [name for name in layers if name != pair.layer]:
+        place += f", or just before it in {some(earlier, 3)}"
     start = f" from {_decibels(before)}" if math.isfinite(before) else ""
     remark = f" ({pair.remark})" if pair.remark else ""
-    return f"Most is lost {place}, where the ratio falls{start} to {_decibels(pair.snr_db)} dB{remark}."
+    mild = "" if is_break or remark else "; no layer loses much more than the format costs"
+    return f"Most is lost {place}, where the ratio falls{start} to {_decibels(pair.snr_db)} dB{remark}{mild}."
 
 
 def _decibels(ratio: float) -> str:
