@@ -34,10 +34,12 @@ def resnet(folder: Path) -> None:
     spec = tf.TensorSpec([None, 224, 224, 3], tf.float32, "x")
     model.export(folder / "resnet", input_signature=[spec], verbose=False)
     model.save(folder / "resnet.keras")
+    (folder / "resnet.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "resnet")).convert())
     traced = tf.function(lambda x: model(x, training=False)).get_concrete_function(spec)
     graph = convert_variables_to_constants_v2(traced).graph.as_graph_def()
     (folder / "resnet.pb").write_bytes(graph.SerializeToString())
     np.save(folder / "x.npy", np.random.default_rng(0).random((1, 224, 224, 3), np.float32))
+    np.save(folder / "x32.npy", np.random.default_rng(0).random((32, 224, 224, 3), np.float32))
     for node in graph.node:  # the same ops, with each weight ten times as large
         if node.op == "Const" and len((tensor := node.attr["value"].tensor).tensor_content) > 100_000:
             tensor.tensor_content *= 10
@@ -45,11 +47,12 @@ def resnet(folder: Path) -> None:
     (folder / "resnet_1gb.pb").write_bytes(graph.SerializeToString())
 
 
-def huge_variables(folder: Path) -> None:
+def embeddings(folder: Path, rows: int) -> None:
+    """Three variables, each of `rows` times 4 kB."""
     module = tf.Module()
-    module.parts = [tf.Variable(tf.fill((200_000, 1000), float(number)), name=f"part{number}") for number in range(3)]
+    module.parts = [tf.Variable(tf.random.uniform((rows, 1000)), name=f"part{number}") for number in range(3)]
     look_up = tf.function(lambda ids: {"total": tf.add_n([tf.gather(part, ids) for part in module.parts])})
-    tf.saved_model.save(module, str(folder / "huge"), look_up.get_concrete_function(tf.TensorSpec([None], tf.int32)))
+    tf.saved_model.save(module, str(folder), look_up.get_concrete_function(tf.TensorSpec([None], tf.int32)))
 
 
 def main(folder: Path) -> None:
@@ -58,7 +61,8 @@ def main(folder: Path) -> None:
         (folder / f"chain_{length}.pb").write_bytes(chain(length).SerializeToString())
     (folder / "text_20mb.pbtxt").write_text(text_format.MessageToString(chain(133_000)))
     resnet(folder)
-    huge_variables(folder)
+    embeddings(folder / "variables_1gb", 84_000)
+    embeddings(folder / "huge", 200_000)
     (folder / "done").touch()
 
 

@@ -60,6 +60,12 @@ def predict(path: str, feed: str) -> None:
     print(keras.models.load_model(path).predict(np.load(feed)))
 
 
+def analyze(path: str) -> None:
+    import tensorflow as tf
+
+    tf.lite.experimental.Analyzer.analyze(model_path=path)
+
+
 def parse_text(path: str) -> None:
     """Prints the seconds of text_format.Parse alone, without the import."""
     import tensorflow as tf

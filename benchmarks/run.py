@@ -106,6 +106,7 @@ def pairs() -> list[tuple[Job, Job | None]]:
             ours("`eval`, ResNet-50 `.keras`, again", "eval resnet.keras -f x=@x.npy"),
             peer("predict resnet.keras x.npy", "a script that loads and predicts"),
         ),
+        (ours("`ls -l`, ResNet-50 `.tflite`", "ls -l resnet.tflite"), peer("analyze resnet.tflite", "`Analyzer`")),
         (long_chain, peer("ls_long chain_100000.pb")),
         (long_chain, ours("the same, 10,000 ops", "ls -l chain_10000.pb")),
         (ours("`summary`, ResNet-50 SavedModel", "summary resnet"), ours("`ls -l`", "ls -l resnet")),

@@ -55,7 +55,7 @@ FOREIGN = {
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
     "HTML": b"\n\n<!DOCTYPE html><html></html>",
     "holds no model": zipped("model.pb"),
-    "TensorFlow Lite": b"\x1c\0\0\0TFL3" + bytes(40),
+    "corrupt TFLite file": b"\x1c\0\0\0TFL3" + bytes(40),
     "ONNX": b"\x08\x07\x12\x07pytorch\x3a\x7f\n\x03abc",
     "Keras .h5": b"\x89HDF\r\n\x1a\n" + bytes(40),
     "(.keras)": zipped("config.json", "metadata.json", "model.weights.h5"),

@@ -40,6 +40,8 @@ class Extracting(Feeding):
         A name may be written NEW=NAME. `const` builds values in, and `shapes` fixes those of inputs.
         `feeds` and `fill` give the input on which the result is held to this model before it appears.
         """
+        if self.kind == "tflite":
+            raise UsageError("Cannot extract from a TFLite model. Extract from the model that it was converted from.")
         request = self._request(None if outputs is None else [], feeds, how)
         from tfinspect.extract.extraction import extract
         from tfinspect.extract.order import Order, Wanted

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from tfinspect.compare.comparison import Comparison
+from tfinspect.compare.stored_values import quantization_difference
 from tfinspect.compare.whole_layers import WholeLayers
 from tfinspect.formats.tensorflow.attrs import Constant
-from tfinspect.formats.tensorflow.declared_attrs import ComparableAttr, attrs_with_defaults
+from tfinspect.formats.tensorflow.declared_attrs import attrs_with_defaults
 from tfinspect.graph.calls import is_arg
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
@@ -37,6 +38,9 @@ def op_differences(
             yield f"control inputs changed: {', '.join(sorted({name for _, name in was_named ^ is_named}))}"
         if a.device != b.device:
             yield f"the device '{a.device}' became '{b.device}'"
+    for x, y in zip(a.outputs, b.outputs, strict=False) if a.layout.tensors else ():  # TFLite's are no attributes
+        if detail := f"{x.dtype} became {y.dtype}" if x.dtype != y.dtype else quantization_difference(x, y):
+            yield f"in output {x.index}, {detail}"
     if a.type == b.type:
         old, new = _attrs(a, comparison.models[0]), _attrs(b, comparison.models[1])
         for name in sorted(old | new):
@@ -75,7 +79,8 @@ def _tensor_difference(was: Constant, now: Constant, tolerance: Tolerance) -> st
     return drift(was.numpy(), now.numpy(), tolerance)
 
 
-def _attrs(op: Operation, opened: Opened) -> dict[str, ComparableAttr]:
+def _attrs(op: Operation, opened: Opened) -> dict[str, object]:
     """The attributes that decide what an op computes, with defaults filled in."""
     skipped = _INCIDENTAL_ATTRS | {call.attr for call in op.calls}
-    return {k: v for k, v in attrs_with_defaults(op, opened.stored).items() if k[:1] != "_" and k not in skipped}
+    attrs = op.attrs if opened.stored.kind == "tflite" else attrs_with_defaults(op, opened.stored)
+    return {name: value for name, value in attrs.items() if name[:1] != "_" and name not in skipped}

@@ -18,6 +18,19 @@ from tfinspect.variables import weights
 from tfinspect.variables.resources import is_resource
 
 
+def quantization_difference(a: Output, b: Output) -> str | None:
+    """How two tensors of TFLite models differ in the real numbers that their integers stand for."""
+    old, new = a.quantization, b.quantization
+    if old == new:
+        return None
+    if old is None or new is None:
+        return f"quantization was {'added' if new else 'removed'}"
+    if len(old.scale) == len(new.scale) == 1:
+        was, now = (f"scale {each.scale[0]:.8g} and zero point {sum(each.zero_point)}" for each in (old, new))
+        return f"the quantization had {was}, and has {now}"
+    return "the quantization by channel differs"
+
+
 class WeightComparer:
     """Compares weights, reading one pair at a time."""
 
@@ -31,7 +44,8 @@ class WeightComparer:
         if not {a.type, b.type} <= WEIGHTS:
             return self._compare_tables(a, b) if is_resource(a) and is_resource(b) else None
         if (a, b) not in self._known:
-            self._known[a, b] = self._compare(a, b)
+            details = self._compare(a, b), quantization_difference(Output(a, 0), Output(b, 0))
+            self._known[a, b] = "; ".join(filter(None, details)) or None
         return self._known[a, b]
 
     def _compare(self, a: Operation, b: Operation) -> str | None:

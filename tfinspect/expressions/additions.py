@@ -40,6 +40,8 @@ class Step:
 
     def __init__(self, additions: Additions, name: str) -> None:
         self.name = name
+        if additions.stored.kind == "tflite":
+            raise self.error("ops cannot be added to a TFLite model. Save the plain value, and compute on the file.")
         self.scope = additions.new_scope(name)
         self._additions = additions
         self._writer = Writer(None, Namer(f"{self.scope}/"))

@@ -32,9 +32,20 @@ def _index(output: Output) -> int:
     return output.tensor
 
 
+def _holder(output: Output) -> int:
+    """The tensor that has an output's value. LiteRT drops a WHILE's result that its body only hands on."""
+    while output.op.type == "WHILE" and output.index < len(output.op.inputs):
+        results = output.op.bodies[1].body.wiring.results
+        if results[output.index : output.index + 1] != [(output.index, 0)]:  # a body's arguments are its first ops
+            break
+        output = output.op.inputs[output.index]
+    return _index(output)
+
+
 def _step(op: Operation) -> Step:
     computed = dict.fromkeys(_index(value) for value in op.inputs if value.op.type not in ("Const", VARIABLE))
-    return Step(node_of(op).number, tuple(computed), tuple(map(_index, op.outputs)))
+    own = [_index(output) for output in op.outputs if output.consumers or _holder(output) == _index(output)]
+    return Step(node_of(op).number, tuple(computed), tuple(own))
 
 
 def _watch(stored: LiteModel, graph: Graph, subgraph: int, places: Mapping[Output, int]) -> Watch:
@@ -45,7 +56,7 @@ def _watch(stored: LiteModel, graph: Graph, subgraph: int, places: Mapping[Outpu
             op.name,
             op.calls[0].kind == BodyKind.LOOP,
             list(map(_index, op.inputs)),
-            list(map(_index, op.outputs)),
+            list(map(_holder, op.outputs)),
             [_watch(stored, body, stored.subgraphs.functions[str(body.body.function)], places) for body in op.bodies],
         )
         for op in holders
@@ -53,4 +64,4 @@ def _watch(stored: LiteModel, graph: Graph, subgraph: int, places: Mapping[Outpu
     ]
     whole = stored.subgraphs.stored[subgraph]
     variables = [_index(output) for output in own if output.op.type == VARIABLE]
-    return Watch(subgraph, whole.inputs, whole.outputs, {places[each]: _index(each) for each in own}, variables, flows)
+    return Watch(subgraph, whole.inputs, whole.outputs, {places[each]: _holder(each) for each in own}, variables, flows)

@@ -1,6 +1,7 @@
 """A TFLite file's bytes to records. All but the weights is read and checked at once, so damage shows on opening."""
 
 import math
+import zlib
 from collections.abc import Iterable
 
 from tfinspect.formats.protobuf.wire import Data
@@ -21,7 +22,7 @@ def parse(data: Data) -> Contents:
     model = Table(buffer, buffer.follow(0))
     spans = [_span(each, buffer) for each in model.tables(4)]
     codes = [_code(each) for each in model.tables(1)]
-    subgraphs = [_subgraph(each, spans, codes) for each in model.tables(2)]
+    subgraphs = [_subgraph(each, spans, codes, buffer) for each in model.tables(2)]
     for described, slot in [(model, 3), *((each, 0) for each in model.tables(6))]:
         described.text(slot)  # the description and the names of the metadata, in which a cut may fall
     if not subgraphs:
@@ -66,10 +67,10 @@ def _code(table: Table) -> tuple[str, bool]:
     return name or f"BUILTIN_{number}", name is not None
 
 
-def _subgraph(table: Table, spans: list[tuple[int, int]], codes: list[tuple[str, bool]]) -> Subgraph:
+def _subgraph(table: Table, spans: list[tuple[int, int]], codes: list[tuple[str, bool]], buffer: Buffer) -> Subgraph:
     tensors = [_tensor(each, index, spans) for index, each in enumerate(table.tables(0))]
     inputs, outputs = table.numbers(1, "i"), table.numbers(2, "i")
-    operators = [_operator(each, codes) for each in table.tables(3)]
+    operators = [_operator(each, codes, buffer) for each in table.tables(3)]
     _check_indices((*inputs, *outputs), len(tensors), "tensor")
     for operator in operators:
         _check_indices(operator.inputs, len(tensors), "tensor", least=-1)
@@ -87,16 +88,19 @@ def _subgraph(table: Table, spans: list[tuple[int, int]], codes: list[tuple[str,
     return Subgraph(table.text(4), tensors, inputs, outputs, operators, places)
 
 
-def _operator(table: Table, codes: list[tuple[str, bool]]) -> Operator:
+def _operator(table: Table, codes: list[tuple[str, bool]], buffer: Buffer) -> Operator:
     _check_indices([code := table.number(0, "I")], len(codes), "op code")
     options = schema.options("BuiltinOptions", table.number(3, "B"), table.table(4))
     options |= schema.options("BuiltinOptions2", table.number(11, "B"), table.table(12))
-    if size := table.span(5)[1] or table.number(10, "Q"):
+    start, size = table.span(5) if table.place(5) else (table.number(9, "Q"), table.number(10, "Q"))
+    if size:  # only the op's own kernel can read them, but the checksum shows a change
         options["custom_options_bytes"] = size
+        options["custom_options_crc32"] = f"{zlib.crc32(buffer.numbers('s', start, size)[0]):08x}"
     inputs = table.numbers(1, "i")
     if -1 in inputs:
         options["omitted_inputs"] = [slot for slot, index in enumerate(inputs) if index == -1]
-    return Operator(*codes[code], inputs, table.numbers(2, "i"), options)
+    type, registered = codes[code]
+    return Operator(type, registered, inputs, table.numbers(2, "i"), options)
 
 
 def _tensor(table: Table, index: int, spans: list[tuple[int, int]]) -> Tensor:
