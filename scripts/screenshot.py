@@ -1,10 +1,11 @@
-"""Record a REPL session in a pseudo-terminal, and write its screen to docs/repl.svg: python scripts/screenshot.py"""
+"""Write screens of the REPL and the explorer, from a pseudo-terminal, to docs/: python scripts/screenshot.py"""
 
 import io
 import os
 import re
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,8 +16,7 @@ from rich.style import Style
 from rich.text import Text
 
 ROOT = Path(__file__).resolve().parent.parent
-COLUMNS, ROWS = 100, 58
-KEYS = (
+REPL_KEYS = (
     "feed image=@digit.png\r",
     "eval conv1 --view heatmap\r",
     "eval probabilities --labels labels.txt -k 3\r",
@@ -25,17 +25,17 @@ KEYS = (
 )
 
 
-def record() -> pyte.Screen:
-    screen = pyte.Screen(COLUMNS, ROWS)
+def record(line: str, typed: Sequence[str], columns: int, rows: int) -> pyte.Screen:
+    screen = pyte.Screen(columns, rows)
     stream = pyte.ByteStream(screen)
     with tempfile.TemporaryDirectory() as state:
         environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "XDG_STATE_HOME": state}
-        command = ["-m", "tfinspect", "repl", "digits.pb"]
+        command = ["-m", "tfinspect", *line.split()]
         child = pexpect.spawn(
-            sys.executable, command, cwd=ROOT / "sample_graphs", env=environment, dimensions=(ROWS, COLUMNS)
+            sys.executable, command, cwd=ROOT / "sample_graphs", env=environment, dimensions=(rows, columns)
         )
         screen.write_process_input = child.send
-        for keys in ("", *KEYS):
+        for keys in ("", *typed):
             child.send(keys)
             with suppress(pexpect.TIMEOUT):  # until it has been quiet for a while
                 while True:
@@ -50,20 +50,25 @@ def colour(name: str) -> str | None:
     return None if name == "default" else name.replace("brown", "yellow").replace("bright", "bright_")
 
 
-def main() -> None:
-    screen = record()
-    console = Console(record=True, width=COLUMNS, file=io.StringIO(), color_system="truecolor")
-    for row in range(ROWS):
-        cells = (screen.buffer[row][column] for column in range(COLUMNS))
-        line = Text.assemble(*((c.data, Style(color=colour(c.fg), bgcolor=colour(c.bg), bold=c.bold)) for c in cells))
+def style(cell: pyte.screens.Char) -> Style:
+    return Style(color=colour(cell.fg), bgcolor=colour(cell.bg), bold=cell.bold, reverse=cell.reverse)
+
+
+def save(command: str, typed: Sequence[str], columns: int, rows: int) -> None:
+    screen = record(command, typed, columns, rows)
+    console = Console(record=True, width=columns, file=io.StringIO(), color_system="truecolor")
+    for row in range(rows):
+        cells = (screen.buffer[row][column] for column in range(columns))
+        line = Text.assemble(*((cell.data, style(cell)) for cell in cells))
         if line.plain.strip():
             console.print(line, no_wrap=True)
-    svg = console.export_svg(title="tfinspect repl digits.pb", unique_id="t")
+    svg = console.export_svg(title=f"tfinspect {command}", unique_id="t")
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S).replace(
         "Fira Code", "DejaVu Sans Mono, Menlo"
     )  # no web font
-    (ROOT / "docs" / "repl.svg").write_text(svg, encoding="utf-8")
+    (ROOT / "docs" / f"{command.split()[0]}.svg").write_text(svg, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    save("repl digits.pb", REPL_KEYS, 100, 58)
+    save("explore digits_keras conv1 -f image=@digit.png", ("\r", "cc"), 132, 36)

@@ -24,7 +24,8 @@ def test_every_command_is_a_method_or_a_function():
         "pwd": tfinspect.Model.scope,
         "cache": tfinspect.cache_entries,
     }
-    assert [name for name in declare.HOMES if not hasattr(tfinspect.Model, name) and name not in elsewhere] == []
+    missing = [name for name in declare.HOMES if not hasattr(tfinspect.Model, name) and name not in elsewhere]
+    assert missing == ["explore"]  # a front end, as the REPL is
 
 
 def test_every_public_name_can_be_imported_and_is_known_to_type_checkers():
@@ -96,7 +97,15 @@ def test_advice_is_spelled_for_whoever_asked(run):
 
 WRONG = [None, 3, -1.5, True, "?\0", b"x", object(), [object()], {"x": object()}, {1: 2}, np.zeros((2, 2)), Path("no")]
 FIT = {"name": "y", "first": "x", "last": "y", "what": "x", "value": 1, "weight": "kernel", "expression": "x"}
-FIT |= {"weights": [], "values": [], "path": "out.npz", "ending": "y", "feeds": {"x": [[1, 2, 3]]}, "shapes": {}}
+FIT |= {
+    "ops": [],
+    "weights": [],
+    "values": [],
+    "path": "out.npz",
+    "ending": "y",
+    "feeds": {"x": [[1, 2, 3]]},
+    "shapes": {},
+}
 GROUPS = {"RunOptions": tfinspect.RunOptions, "FeedOptions": tfinspect.FeedOptions, "Selection": tfinspect.Selection}
 METHODS = [name for name, member in inspect.getmembers(tfinspect.Model, callable) if name[0] != "_" and name != "close"]
 

@@ -79,6 +79,12 @@ class ModelBase:
             self._opened.close()
             self._engine.stop()
 
+    @checked
+    def interrupt(self) -> None:
+        """From another thread: end the run that is under way, which raises RunError. State is lost, as by `close`."""
+        if "_engine" in vars(self):
+            self._engine.interrupt()
+
     @property
     def kind(self) -> str:
         stored = self._opened.stored

@@ -132,6 +132,11 @@ class Browsing(ModelBase):
         return self._opened.indexed(kept)
 
     @checked
+    def describe_weights(self, ops: Sequence[Operation]) -> list[Weight]:
+        """The variables and constants among some ops, as the graph declares them. It reads no checkpoint."""
+        return weights_among(list_of(Operation, ops, "ops"))
+
+    @checked
     def weight_value(self, weight: "Weight | Name") -> Array:
         """The stored value of a variable or a constant."""
         op = self.op(weight.op if isinstance(weight, Weight) else weight)

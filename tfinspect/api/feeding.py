@@ -10,7 +10,7 @@ from tfinspect.api.base import ModelBase, Name
 from tfinspect.api.records import Feed
 from tfinspect.arguments import checked, completed, wrong
 from tfinspect.errors import UsageError
-from tfinspect.model import Output
+from tfinspect.model import Operation, Output
 from tfinspect.notes import spelled
 from tfinspect.run.options import FeedOptions, Named, RunOptions
 from tfinspect.text import brief, some
@@ -73,21 +73,34 @@ class Feeding(ModelBase):
     @checked
     def feed(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
         """Give outputs values for all later runs. A run's own feeds take their place."""
+        made = self.read_feeds(feeds, **how)
+        self._feeds.update((each.output, each) for each in made)
+        return made
+
+    @checked
+    def read_feeds(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
+        """Read and fit values as a run would, without running or keeping them."""
         from tfinspect.run.inputs import input_name, read_feeds
         from tfinspect.run.request import Fed
 
         names, options = self._opened.names, completed(FeedOptions, how)
         options["shapes"] = self._given_shapes(options["shapes"])
-        given, lasting = (
-            self._by_input(feeds, "feeds"),
-            {each.output: Fed(each.array, each.dtype) for each in self.feeds()},
-        )
-        made = [
-            Feed(output, input_name(names, output), *fed, _source(given[output]))
-            for output, fed in read_feeds(names, given, options, lasting).items()
+        given = self._by_input(feeds, "feeds")
+        lasting = {each.output: Fed(each.array, each.dtype) for each in self.feeds()}
+        return [
+            Feed(output, input_name(names, output), fed.array, fed.dtype, _source(given[output]), dict(how))
+            for output, fed in read_feeds(names, _unwrapped(given), options, lasting).items()
         ]
-        self._feeds.update((each.output, each) for each in made)
-        return made
+
+    @checked
+    def changed_by(self, fetches: Fetches = None, feeds: Feeds = None) -> list[Operation]:
+        """The variables and tables that a run would change."""
+        from tfinspect.graph.effects import updated
+        from tfinspect.graph.needs import Needs
+
+        request = self._request(fetches, feeds, {})
+        wanted: list[Output | Operation] = [*request.fetches, *self._opened.stored.run_with(list(request.fetches))]
+        return list(dict.fromkeys(updated(Needs(wanted, request.feeds.keys()).ops)))
 
     @checked
     def unfeed(self, names: Fetches = None) -> list[Feed]:
@@ -135,13 +148,13 @@ class Feeding(ModelBase):
     def _request(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "Request":
         """Without fetches, it is for the outputs that `io` shows."""
         self._engine.start()
-        from tfinspect.run.request import Fed, Request
+        from tfinspect.run.request import Request
 
         options = completed(RunOptions, {"device": self._device, **how})
         options["shapes"] = self._given_shapes(options["shapes"])
         if isinstance(fetches, Mapping):
             raise UsageError("Feeds are the second argument. For the default outputs, give None as the first.")
-        given = {each.output: Fed(each.array, each.dtype) for each in self.feeds()} | self._by_input(feeds, "feeds")
+        given = _unwrapped({**self._feeds, **self._by_input(feeds, "feeds")})
         if fetches is None:
             return Request(self._opened.default_outputs(), given, options)
         return Request([output for each in as_list(fetches) for output in self._fetched(each)], given, options)
@@ -168,6 +181,16 @@ class Feeding(ModelBase):
 
 def as_list(names: "Name | Sequence[Name]") -> list[Name]:
     return list(names) if isinstance(names, list | tuple) else [cast(Name, names)]
+
+
+def _unwrapped(feeds: Mapping[Output, object]) -> dict[Output, object]:
+    """A `Feed` has been read and fitted already, if it is for the output that it is given for."""
+    from tfinspect.run.request import Fed
+
+    def unwrapped(output: Output, feed: Feed) -> object:
+        return Fed(feed.array, feed.dtype) if feed.output == output else feed.array
+
+    return {output: unwrapped(output, each) if isinstance(each, Feed) else each for output, each in feeds.items()}
 
 
 def _source(value: object) -> str:

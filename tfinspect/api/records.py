@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfinspect.model import Operation, Output
@@ -115,10 +115,11 @@ class Controls(NamedTuple):
 
 
 class Feed(NamedTuple):
-    """A value that `Model.feed` keeps for later runs."""
+    """A value that has been read for an input. `Model.feed` keeps it, and any run takes it among its feeds."""
 
     output: Output
     name: str  # the shortest sure name of the input
     array: Array
     dtype: DType
     source: str  # as it was typed or given
+    options: Mapping[str, object] = {}  # those of `FeedOptions` that were given with it

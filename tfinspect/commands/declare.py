@@ -24,6 +24,7 @@ _MODULES = {
     "judging": "check diff",
     "extracting": "extract",
     "caching": "cache",
+    ".explorer.command": "explore",  # a leading dot: it is not in this package
     "repl_state": "feed unfeed feeds let device signature cd pwd open",
 }
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -100,13 +101,13 @@ Declared = TypeVar("Declared", bound=Callable[..., "Report | None"])
 
 
 def command(
-    *examples: str, columns: str = "", formats: tuple[str, ...] = FORMATS, models: str = "one"
+    *examples: str, columns: str = "", formats: tuple[str, ...] = FORMATS, models: str = "one", prompts: bool = False
 ) -> Callable[[Declared], Declared]:
     """Declare a function as the command of its name. The arguments are the fields of `Command`."""
 
     def declare(function: Declared) -> Declared:
         name = function.__name__.rstrip("_")
-        _declared[name] = Command(name, function, examples, columns, formats, models)
+        _declared[name] = Command(name, function, examples, columns, formats, models, prompts)
         return function
 
     return declare
@@ -118,5 +119,5 @@ def find(name: str, others: tuple[str, ...] = ()) -> Command:
     if name not in HOMES:
         near = did_you_mean(name, [*HOMES, *others])
         raise UsageError(f"There is no command '{brief(name)}'.{near or ' The help command lists them.'}")
-    importlib.import_module(f"tfinspect.commands.{HOMES[name]}")
+    importlib.import_module(HOMES[name] if HOMES[name][0] == "." else f".commands.{HOMES[name]}", "tfinspect")
     return _declared[name]

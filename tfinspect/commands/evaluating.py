@@ -18,6 +18,22 @@ Expressions = Annotated[
     tuple[str, ...],
     Option(metavar="EXPR", help="A name or an expression. Default: the outputs that io shows.", complete="name"),
 ]
+Full = Annotated[bool, Option("--full", help="Show every value.")]
+View = Annotated[
+    str | None, Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values.")
+]
+PictureAxes = Annotated[
+    str | None,
+    Option(
+        "--axes",
+        metavar="ROWS,COLS[,TILES]",
+        help="The axes that a picture shows: 2,3 for attention weights of the shape batch, heads, q, k.",
+    ),
+]
+Labels = Annotated[
+    str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
+]
+Top = Annotated[int, Option("-k", "--top", metavar="N", help="How many entries topk shows.")]
 
 
 @command(
@@ -32,23 +48,11 @@ def eval_(
     feeds: Feeds,
     how: RunOptions,
     tolerances: Tolerances,
-    full: Annotated[bool, Option("--full", help="Show every value.")],
-    view: Annotated[
-        str | None,
-        Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values."),
-    ] = None,
-    axes: Annotated[
-        str | None,
-        Option(
-            "--axes",
-            metavar="ROWS,COLS[,TILES]",
-            help="The axes that a picture shows: 2,3 for attention weights of the shape batch, heads, q, k.",
-        ),
-    ] = None,
-    labels: Annotated[
-        str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
-    ] = None,
-    top: Annotated[int, Option("-k", "--top", metavar="N", help="How many entries topk shows.")] = 5,
+    full: Full,
+    view: View = None,
+    axes: PictureAxes = None,
+    labels: Labels = None,
+    top: Top = 5,
     save: Annotated[
         str | None,
         Option(
@@ -64,7 +68,7 @@ def eval_(
     ] = None,
 ) -> Report:
     """The values of outputs and expressions, inside loops too."""
-    model, names = context.model, _labels(labels) if labels else ()
+    model, names = context.model, read_labels(labels) if labels else ()
     is_picture = bool(save and save.lower().endswith(".png"))
     if every_iteration and (is_picture or not save):
         raise UsageError("--every-iteration writes arrays. Add --save FILE.npz, or --save FILE.npy to stack them.")
@@ -106,7 +110,7 @@ def _refuse_several_pictures(total: int) -> None:
         raise UsageError(f"A picture shows one tensor, and there are {total}. Name one.")
 
 
-def _labels(path: str) -> list[str]:
+def read_labels(path: str) -> list[str]:
     """Lines, a JSON list, or a JSON object whose keys are the indices."""
     text = files.read_text(path)
     try:

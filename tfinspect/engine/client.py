@@ -42,6 +42,9 @@ class Engine:
         self._process: process.Process | None = None
         self._op_lists: list[bytes] | None = None
         self._deadline: tuple[float, str] | None = None
+        self._awaited: process.Process | None = None  # while a message is unanswered
+        self._is_interrupted = False
+        self._twin: Engine | None = None
         self._lock = threading.RLock()
 
     def __del__(self) -> None:
@@ -49,7 +52,16 @@ class Engine:
 
     def with_tf32(self) -> "Engine":
         """Another engine like this one. TensorFlow keeps the kernels that it has chosen, so one cannot do both."""
-        return Engine(self._op_libraries, self._verbose, tf32=True)
+        self._twin = self._twin or Engine(self._op_libraries, self._verbose, tf32=True)
+        return self._twin
+
+    def interrupt(self) -> None:
+        """From any thread: end the process if it is at work, so that the call which waits for it fails."""
+        if running := self._awaited:
+            self._is_interrupted = True
+            running.child.kill()
+        if self._twin:
+            self._twin.interrupt()
 
     def start(self) -> None:
         """Begin loading TensorFlow, without waiting for it."""
@@ -115,24 +127,26 @@ class Engine:
             timer.daemon = True
             timer.start()
         try:
+            self._is_interrupted, self._awaited = False, running
             pickle.dump(message, running.child.stdin, pickle.HIGHEST_PROTOCOL)
             running.child.stdin.flush()
             if meanwhile:
                 meanwhile()
             code, value = pickle.load(running.child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            late = deadline and time.monotonic() >= deadline[0]
-            error = (
-                TimedOutError(deadline[1])
-                if deadline and late
-                else self._death(running, isinstance(message, AskVersion))
-            )
+            if self._is_interrupted:
+                error = RunError("The run was interrupted.")
+            elif deadline and time.monotonic() >= deadline[0]:
+                error = TimedOutError(deadline[1])
+            else:
+                error = self._death(running, isinstance(message, AskVersion))
             self.stop()
             raise error from None
         except BaseException:  # Ctrl-C: the only sure way to stop a run is to end its process
             self.stop()
             raise
         finally:
+            self._awaited = None
             if timer:
                 timer.cancel()
         if code < 0:

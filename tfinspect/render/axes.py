@@ -41,14 +41,21 @@ def arranged(array: Array, axes: Axes) -> tuple[Array, list[str]]:
             remarks += [f"the first of {len(array):,}"] if len(array) > 1 else []
             array = array[0]
         return array, remarks
-    chosen = [axis % array.ndim for axis in axes]
-    if len(chosen) == 2:
-        chosen += [axis for axis, size in enumerate(array.shape) if axis not in chosen and size > 1][-1:]
+    chosen = picture_axes(array.shape, axes)
     others = [axis for axis in range(array.ndim) if axis not in chosen]
     roles = ("down", "across", "in depth")
     remarks = [", ".join(f"axis {axis} {role}" for axis, role in zip(chosen, roles, strict=False))]
     remarks += [f"the first of {array.shape[axis]:,} on axis {axis}" for axis in others if array.shape[axis] > 1]
     return array.transpose([*others, *chosen])[(0,) * len(others)], remarks
+
+
+def picture_axes(shape: tuple[int, ...], axes: Axes) -> list[int]:
+    """The axes that `arranged` keeps, in its order."""
+    rank = len(shape)
+    if not axes:
+        return list(range(rank))[-3 if rank >= 3 and shape[-3] != 1 else -2 :]
+    chosen = [axis % rank for axis in axes]
+    return (chosen + [axis for axis, size in enumerate(shape) if axis not in chosen and size > 1][-1:])[:3]
 
 
 def other_axes_advice(shape: tuple[int, ...]) -> list[str]:

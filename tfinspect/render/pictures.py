@@ -49,7 +49,11 @@ def picture(
         scale = f"{'blue' if signed else 'dark'} {number(low)} to {'red' if signed else 'yellow'} {number(high)}"
         if values.ndim == 3:
             shown = min(values.shape[2], most_channels)
-            remarks.append(f"{'tiles' if axes else 'channels'} 0 to {shown - 1} of {values.shape[2]}, row by row")
+            if (total := values.shape[2]) > 1:
+                noun = "tile" if axes else "channel"
+                remarks.append(
+                    f"{noun}s 0 to {shown - 1} of {total}, row by row" if shown > 1 else f"{noun} 0 of {total}"
+                )
             pixels = _tiled(_coloured(values[..., :shown], low, high, _SIGNED if signed else _RISING), aspect)
         else:
             pixels = _coloured(values, low, high, _SIGNED if signed else _RISING)
@@ -70,15 +74,18 @@ def save_picture(array: "Array | None", view: str | None, path: str, axes: Axes 
 
 
 def picture_lines(array: Array, view: str, screen: Screen, full: bool, axes: Axes = ()) -> Iterator[Line]:
-    room = screen.width - 2
-    side = max(arranged(array, axes)[0].shape[:2]) if array.ndim >= 3 else 1
-    across = max(room // (min(side, 24) + 1), 1)
-    image, caption = picture(
-        array, view, axes, 1024 if full else across * max(_TALLEST // 2 // (min(side, 24) + 1), 2), room / _TALLEST * 2
-    )
-    zoom = min(room / image.width, math.inf if full else _TALLEST / image.height)
+    room, tallest = screen.width - 2, 2 * screen.picture_rows if screen.picture_rows else _TALLEST
+    tile = arranged(array, axes)[0].shape[:2] if array.ndim >= 3 else (1, 1)
+    if screen.picture_rows:
+        down, across = (max((space + 1) // (min(n, 32) + 1), 1) for space, n in zip((tallest, room), tile, strict=True))
+        tiles, aspect = down * across, room / tallest
+    else:
+        side = min(max(tile), 24) + 1
+        tiles, aspect = max(room // side, 1) * max(tallest // 2 // side, 2), room / tallest * 2
+    image, caption = picture(array, view, axes, 1024 if full else tiles, aspect)
+    zoom = min(room / image.width, math.inf if full else tallest / image.height)
     if zoom >= 1:
-        zoom = max(min(int(zoom), 32 // max(image.size), 4), 1)
+        zoom = min(int(zoom), 8) if screen.picture_rows else max(min(int(zoom), 32 // max(image.size), 4), 1)
         target = (image.width * zoom, image.height * zoom)
     else:  # a long, thin matrix keeps its short side
         target = tuple(max(round(n * zoom), min(n, 8)) for n in image.size)  # type: ignore[assignment]

@@ -16,6 +16,7 @@ _WORTH_SHORTENING = 16  # characters
 
 class Screen:
     see_all = "--full"  # what shows the values that a grid leaves out
+    picture_rows: int | None = None  # the lines that a picture should fill, where there is a pane for it
 
     def __init__(self, width: int, terminal: bool = False, colour: bool = False, model: Model | None = None) -> None:
         """Nothing is shortened unless it is a terminal."""
@@ -27,6 +28,16 @@ class Screen:
     def wrapped(self, text: str, style: str = "", indent: str = "") -> Iterator[Line]:
         for line in wrap(printable(text), self.width - len(indent)):
             yield [(indent + line, style)]
+
+    def flowed(self, spans: Line) -> Iterator[Line]:
+        """One line if it fits. Otherwise it breaks where a span starts with two spaces."""
+        line: Line = []
+        for span in spans:
+            if line and span[0].startswith("  ") and sum(len(text) for text, _ in [*line, span]) > self.width:
+                yield line
+                line = []
+            line.append(span)
+        yield line
 
     def share_prefix(self, names: Sequence[str]) -> Iterator[Line]:
         """Choose the start that `short` leaves out, and give the line that shows it. The first choice stands."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tfinspect.api import Layer, LayerRow, Summary, Weight
 
 
-def _rounded(number: int) -> str:
+def rounded(number: int) -> str:
     """A count in three digits, such as 3.86 G."""
     for unit, size in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
         if number >= size * 0.9995:
@@ -51,15 +51,15 @@ def summary_listing(summary: Summary) -> Listing[LayerRow]:
             "MACs",
             lambda row: row.macs,
             kind="number",
-            shown=lambda r: "?" if r.macs is None else (r.macs and _rounded(r.macs)) or "",
+            shown=lambda r: "?" if r.macs is None else (r.macs and rounded(r.macs)) or "",
         ),
     ]
     totals = [count(len(summary), "layer"), count(summary.parameters, "parameter")]
     counted = sum(row.macs or 0 for row in summary)
     if summary.macs is not None:
-        totals.append(f"{_rounded(counted)} multiply-accumulates (MACs)")
+        totals.append(f"{rounded(counted)} multiply-accumulates (MACs)")
     elif counted:
-        totals.append(f"at least {_rounded(counted)} multiply-accumulates (MACs)")
+        totals.append(f"at least {rounded(counted)} multiply-accumulates (MACs)")
     if summary.microseconds is not None:
         slowest = max(row.microseconds or 0 for row in summary) or 1
         columns += [

@@ -94,7 +94,7 @@ class _ComputationFirst(Listing[Operation]):
         computing: list[Operation] = []
         supporting: list[Operation] = []
         for op in self.items if screen.terminal else ():
-            (supporting if _is_supporting(op) else computing).append(op)
+            (supporting if is_supporting(op) else computing).append(op)
         if not (computing and supporting):
             yield from super().lines(screen)
             return
@@ -105,7 +105,7 @@ class _ComputationFirst(Listing[Operation]):
         yield from Listing(supporting, self.columns, self.record, footer=self.footer).lines(screen)
 
 
-def _is_supporting(op: Operation) -> bool:
+def is_supporting(op: Operation) -> bool:
     return op.type in _SUPPORTING_TYPES or bool(_SUPPORTING_NAMES.search(op.name))
 
 

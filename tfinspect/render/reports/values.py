@@ -79,16 +79,16 @@ class Values(Report):
         title: Line = [(printable(label) if label else screen.short(value.name), "bold")]
         if value.array is None or value.stats is None:
             what = value.handle if value.iterations is None else value.handle or "never ran"
-            yield from _flowed([*title, (f"  {value.dtype}", DTYPE), (f"  {printable(what or '')}", WARN)], screen)
+            yield from screen.flowed([*title, (f"  {value.dtype}", DTYPE), (f"  {printable(what or '')}", WARN)])
             return
-        yield from _flowed(title + summary(value.array, value.stats, str(value.dtype)), screen)
+        yield from screen.flowed(title + summary(value.array, value.stats, str(value.dtype)))
         if value.handle:
             yield from screen.wrapped(f"the value of {value.handle}", "dim", "  ")
         runs = value.iterations or []
         if len(runs) > 1 or value.capped:
             yield from self._iterations(value, runs, screen)
         else:
-            yield from self._view(value.array, value.stats, screen)
+            yield from view_lines(value.array, value.stats, self._look, screen)
 
     def _iterations(self, value: Value, runs: list[Array], screen: Screen) -> Iterator[Line]:
         yield [(f"  ran {'more than ' * value.capped}{count(len(runs), 'time')}; the line above is the last", "dim")]
@@ -104,22 +104,23 @@ class Values(Report):
             if len(shown) == 1:
                 yield [lead, ("  ", ""), *shown[0][1:]]
             else:
-                yield from _flowed([lead, *summary(array, stats_of(array), "")], screen)
+                yield from screen.flowed([lead, *summary(array, stats_of(array), "")])
                 yield from shown if self._look.full else ()
         if value.array is not None and value.stats and (self._look.view or (len(shown) > 1 and not self._look.full)):
-            yield from self._view(value.array, value.stats, screen)
+            yield from view_lines(value.array, value.stats, self._look, screen)
 
-    def _view(self, array: Array, stats: Stats, screen: Screen) -> Iterator[Line]:
-        view = self._look.view
-        if view is None or not array.size or array.dtype == object:
-            return grid(array, screen, self._look.full)
-        if view == "hist":
-            return _histogram_lines(array, stats, screen)
-        if view == "topk":
-            return _top_lines(array, self._look, screen)
-        from tfinspect.render.pictures import picture_lines
 
-        return picture_lines(array, view, screen, self._look.full, self._look.axes)
+def view_lines(array: Array, stats: Stats, look: Look, screen: Screen) -> Iterator[Line]:
+    """An array in the view that was asked for, or else as a grid."""
+    if look.view is None or not array.size or array.dtype == object:
+        return grid(array, screen, look.full)
+    if look.view == "hist":
+        return _histogram_lines(array, stats, screen)
+    if look.view == "topk":
+        return _top_lines(array, look, screen)
+    from tfinspect.render.pictures import picture_lines
+
+    return picture_lines(array, look.view, screen, look.full, look.axes)
 
 
 def summary(array: Array, stats: Stats, dtype: str) -> Line:
@@ -133,17 +134,6 @@ def summary(array: Array, stats: Stats, dtype: str) -> Line:
         return spans + ([(f"  {stats.size - stats.zeros:,} true, {stats.zeros:,} false", "")] if array.size > 1 else [])
     counts = histogram(array, stats, 10) if stats.finite > 9 else []
     return spans + [("  magnitudes", "dim")] * (array.dtype.kind == "c" and array.size > 1) + stats_spans(stats, counts)
-
-
-def _flowed(spans: Line, screen: Screen) -> Iterator[Line]:
-    """One line if it fits. Otherwise it breaks where a span starts with two spaces."""
-    line: Line = []
-    for span in spans:
-        if line and span[0].startswith("  ") and sum(len(text) for text, _ in [*line, span]) > screen.width:
-            yield line
-            line = []
-        line.append(span)
-    yield line
 
 
 def _histogram_lines(array: Array, stats: Stats, screen: Screen) -> Iterator[Line]:

@@ -1,0 +1,123 @@
+"""The explorer's feeds, and the values that they give. Most of it waits for a runtime, so it runs in the background."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, cast
+
+from tfinspect.api import (
+    Error,
+    FeedOptions,
+    Layer,
+    MissingFeedsError,
+    Model,
+    Output,
+    Profile,
+    RunOptions,
+    Trace,
+    UsageError,
+    Value,
+    Weight,
+)
+from tfinspect.commands.options import as_typed
+from tfinspect.explorer.outline import Item, Outline
+from tfinspect.text import brief, some
+
+FILLS = ("zeros", "ones", "random")
+_KEPT_BYTES = 256 << 20
+
+
+class Result(NamedTuple):
+    """What there is to show for a layer or an op."""
+
+    value: Value | None = None
+    remark: str = ""
+    weight: Weight | None = None  # if the value is that of a weight, as it is stored
+    has_failed: bool = False
+
+
+class Runs:
+    def __init__(self, model: Model, how: RunOptions, is_shared: bool = False) -> None:
+        """`is_shared`: others have used the model, and will again, as the REPL does."""
+        self.model, self.how, self.is_shared = model, how, is_shared
+        self.feeds = {feed.output: feed for feed in model.feeds()}
+        self.typed: set[Output] = set()  # the feeds that are the explorer's own
+        self._has_own_state = is_shared  # variables may hold other values than the stored ones
+        self._kept: dict[Output, Value] = {}
+
+    def feed(self, texts: Mapping[str, str]) -> None:
+        how = cast(FeedOptions, {key: value for key, value in self.how.items() if key in FeedOptions.__annotations__})
+        made = self.model.read_feeds(as_typed(texts), **how) if texts else []
+        self.feeds = self.feeds | {feed.output: feed for feed in made}
+        self.typed = self.typed | {feed.output for feed in made}
+        self._kept.clear()
+
+    def enter(self, line: str) -> None:
+        """Take what was typed at the prompt: NAME=VALUE, NAME= to forget one, or a word that fills all inputs."""
+        name, equals, text = (part.strip() for part in line.partition("="))
+        if name in FILLS and not equals:
+            self.how = self.how | RunOptions(fill=name)
+        elif not (name and equals):
+            raise UsageError(f"'{brief(line)}' is no feed. Write NAME=VALUE, or one of {', '.join(FILLS)} for all.")
+        elif text:
+            self.feed({name: text})
+        elif forgotten := [output for output in self.typed if self.feeds[output].name == name]:
+            self.typed = self.typed - {*forgotten}
+            own = {output: self.feeds[output] for output in self.typed}
+            self.feeds = {feed.output: feed for feed in self.model.feeds()} | own
+        else:
+            raise UsageError(f"{brief(name)} has no feed from here to forget. Give it one, as in {brief(name)}=random.")
+        self._kept.clear()
+
+    def result(self, outline: Outline, item: Item, output: Output, is_asked: bool = False) -> Result:
+        """A run that changes state is made only if it `is_asked` for. An unfed layer shows its main weight."""
+        try:
+            weight = outline.weight(output.op)
+            if weight and output not in self.feeds and (weight.kind == "constant" or not self._has_own_state):
+                return self._stored(weight)
+            if is_asked or output not in self._kept:
+                if changed := self.model.changed_by(output, self.feeds):
+                    if not is_asked:
+                        return Result(remark=f"A run changes {some((op.name for op in changed), 2)}. Press r to run.")
+                    self._note_new_state()
+                self._keep(output, self.model.run(output, self.feeds, **self.how)[0])
+            return Result(self._kept[output])
+        except MissingFeedsError as error:
+            remark = f"It needs {some(error.names, 3)}. Press f to feed."
+        try:
+            weights = item.weights if isinstance(item, Layer) else []
+            shown = self._stored(max(weights, key=lambda each: each.parameters)) if weights else Result()
+        except Error:  # the weight's own row says why
+            shown = Result()
+        return shown._replace(remark=remark)
+
+    def profile(self) -> Profile:
+        self._note_whole_run()
+        return self.model.profile(None, self.feeds, **self.how)
+
+    def trace(self) -> list[Trace]:
+        self._note_whole_run()
+        return self.model.trace(None, self.feeds, **self.how)
+
+    def first_bad(self) -> Trace | None:
+        self._note_whole_run()
+        return self.model.first_bad(None, self.feeds, **self.how)
+
+    def _stored(self, weight: Weight) -> Result:
+        return Result(Value(weight.name, weight.dtype, self.model.weight_value(weight.op)), weight=weight)
+
+    def _note_whole_run(self) -> None:
+        if self.model.changed_by(None, self.feeds):
+            self._note_new_state()
+
+    def _note_new_state(self) -> None:
+        self._has_own_state = True
+        self._kept.clear()
+
+    def _keep(self, output: Output, value: Value) -> None:
+        self._kept.pop(output, None)
+        while self._kept and sum(map(_bytes, [value, *self._kept.values()])) > _KEPT_BYTES:
+            del self._kept[next(iter(self._kept))]
+        self._kept[output] = value
+
+
+def _bytes(value: Value) -> int:
+    return sum(array.nbytes for array in (value.array, *(value.iterations or ())) if array is not None)

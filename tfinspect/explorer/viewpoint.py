@@ -1,0 +1,70 @@
+"""How the selection's value is looked at: the view, and which channel and which turn of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tfinspect.render.axes import Axes, picture_axes
+from tfinspect.tensors.arrays import Array
+
+if TYPE_CHECKING:
+    from tfinspect.api import Value
+
+GRID = "grid"
+_FEW = 32  # values, which read better as numbers than as colours
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    view: str | None = None  # None leaves the choice to `view_of`
+    axes: Axes = ()
+    full: bool = False
+    labels: Sequence[str] = ()
+    labels_file: str | None = None
+    top: int = 5
+    channel: int | None = None  # None is all of them
+    turn: int | None = None  # None is the last
+    output: int = 0
+
+    def array_of(self, value: Value) -> Array | None:
+        return value.iterations[self.turn] if value.iterations and self.turn is not None else value.array
+
+    def view_of(self, array: Array) -> str:
+        if array.dtype == object or not array.size:
+            return GRID
+        if self.view is None and self.labels and array.shape[-1:] == (len(self.labels),):
+            return "topk"
+        is_line = sum(size > 1 for size in array.shape) < 2
+        return self.view or (GRID if is_line or array.size <= _FEW else "heatmap")
+
+    def axes_of(self, array: Array) -> Axes:
+        """The chosen axes, for the arrays that have them."""
+        rank = array.ndim
+        fits = all(-rank <= axis < rank for axis in self.axes) and len({a % rank for a in self.axes}) == len(self.axes)
+        return self.axes if fits else ()
+
+    def channels_of(self, array: Array) -> int:
+        """0 if the array is a single picture."""
+        kept = picture_axes(array.shape, self.axes_of(array))
+        return array.shape[kept[2]] if len(kept) == 3 and array.size else 0
+
+    def cut_of(self, array: Array) -> tuple[tuple[int | slice, ...], Axes]:
+        """The index of the chosen channel in an array, and the axes that lay out what it leaves."""
+        axes = self.axes_of(array)
+        if self.channel is None or self.channel >= self.channels_of(array):
+            return (), axes
+        rows, columns, tiles = picture_axes(array.shape, axes)
+        chosen: dict[int, int | slice] = {rows: slice(None), columns: slice(None), tiles: self.channel}
+        return tuple(chosen.get(axis, 0) for axis in range(array.ndim)), (1, 0) if rows > columns else ()
+
+
+def index_text(index: Sequence[int | slice]) -> str:
+    return f"[{','.join(':' if isinstance(each, slice) else str(each) for each in index)}]" if index else ""
+
+
+def stepped(place: int | None, by: int, total: int) -> int | None:
+    """The next place in the ring of None, 0, 1 and so on."""
+    at = ((0 if place is None else place + 1) + by) % (total + 1)
+    return at - 1 if at else None

@@ -1,0 +1,89 @@
+"""The pane that shows the selection's value, and asks for it."""
+
+from dataclasses import replace
+from functools import partial
+
+from textual.timer import Timer
+
+from tfinspect.api import Error, Output
+from tfinspect.explorer.background import Background, Work
+from tfinspect.explorer.outline import Item, Outline, outputs_of
+from tfinspect.explorer.runs import Result, Runs
+from tfinspect.explorer.viewpoint import GRID, Viewpoint, stepped
+from tfinspect.explorer.widgets.pane import Pane
+
+_VIEWS = ("heatmap", GRID, "hist", "topk")
+_TITLES = {"heatmap": "heat map", "hist": "histogram", "topk": "top entries"}
+_PAUSE = 0.12  # seconds on a row before it is run, so that holding a key down runs nothing
+
+
+class ValuePane(Pane):
+    def __init__(self, outline: Outline, runs: Runs, background: Background, viewpoint: Viewpoint) -> None:
+        super().__init__("value")
+        self._outline, self._runs, self._background = outline, runs, background
+        self.viewpoint, self.result = viewpoint, Result()
+        self._item: Item | None = None
+        self._awaited: object = None  # stands for the one request whose answer is to be shown
+        self._pause: Timer | None = None
+
+    @property
+    def output(self) -> Output | None:
+        outputs = outputs_of(self._item)
+        return outputs[self.viewpoint.output] if outputs else None
+
+    def select(self, item: Item | None, output: int = 0, turn: int | None = None, is_asked: bool = False) -> None:
+        channel = self.viewpoint.channel if item is self._item else None
+        self._item, self.viewpoint = item, replace(self.viewpoint, output=output, turn=turn, channel=channel)
+        self._take_result(None, Result(remark="It has no outputs." if item and not item.outputs else ""), force=True)
+        if self._pause:
+            self._pause.stop()
+        if item and (wanted := self.output):
+            self._awaited = token = object()
+            do = partial(self._runs.result, self._outline, item, wanted, is_asked)
+            work = Work("Running", do, partial(self._take_result, token), partial(self._take_failure, token))
+            self._pause = self.set_timer(_PAUSE, partial(self._background.submit, work))
+
+    def step(self, what: str, by: int) -> None:
+        """Go to the next `view`, `channel`, `axes`, `turn` or `output`, or `run` again."""
+        now, value = self.viewpoint, self.result.value
+        array = now.array_of(value) if value else None
+        if what in ("output", "run") and (outputs := outputs_of(self._item)):
+            self.select(self._item, (now.output + (what == "output")) % len(outputs), is_asked=what == "run")
+        elif value and array is not None:
+            view = now.view_of(array)
+            self.viewpoint = {
+                "view": replace(
+                    now, view=_VIEWS[(_VIEWS.index(view) + 1) % len(_VIEWS)] if view in _VIEWS else "heatmap"
+                ),
+                "channel": replace(now, channel=stepped(now.channel, by, now.channels_of(array))),
+                "axes": replace(now, axes=() if now.axes else (-2, -1), channel=None),
+                "turn": replace(now, turn=stepped(now.turn, by, len(value.iterations or ()))),
+            }[what]
+            self._show_result()
+
+    def cancelled(self) -> None:
+        if self._awaited:
+            self._take_result(self._awaited, Result(remark="Cancelled. Press r to run."))
+
+    def _take_failure(self, token: object, error: Error) -> None:
+        self._take_result(token, Result(remark=" ".join(str(error).split()), has_failed=True))
+
+    def _take_result(self, token: object, result: Result, force: bool = False) -> None:
+        if force or token is self._awaited:
+            self._awaited, self.result = None, result
+            if result.value and (self.viewpoint.turn or 0) >= len(result.value.iterations or ()):
+                self.viewpoint = replace(self.viewpoint, turn=None)
+            self._show_result()
+
+    def _show_result(self) -> None:
+        result, viewpoint, outputs = self.result, self.viewpoint, len(outputs_of(self._item))
+        title = "Stored weight" if result.weight else "Value"
+        self.border_title = title + (f": output {viewpoint.output} of {outputs}" if outputs > 1 else "")
+        array = viewpoint.array_of(result.value) if result.value else None
+        self.border_subtitle = "" if array is None else _TITLES.get(view := viewpoint.view_of(array), view)
+        if not (result.value or result.remark):
+            self.show(lambda screen, height: [])
+            return
+        from tfinspect.explorer.value_lines import value_lines  # it loads numpy, which the first screen does without
+
+        self.show(partial(value_lines, result, viewpoint))
