@@ -83,6 +83,10 @@ def peer(line: str, label: str = "the script", timer: Callable[[list[str]], floa
     return Job(label, [sys.executable, str(HERE / "peers.py"), *line.split()], timer)
 
 
+def explorer(label: str, line: str) -> Job:
+    return Job(label, [sys.executable, str(HERE / "explorer.py"), *line.split()], reported_time)
+
+
 def saved_model_cli(line: str) -> Job:
     options = "--dir resnet --tag_set serve --signature_def serving_default"
     return Job(
@@ -128,6 +132,9 @@ def pairs() -> list[tuple[Job, Job | None]]:
             peer("freeze resnet out.pb", "`convert_variables_to_constants_v2`"),
         ),
         (Job("`extract`, 2.4 GB of variables", ["sh", "-c", f"rm -rf out; {TFINSPECT} extract huge -o out"]), None),
+        (explorer("`explore`, ResNet-50: the first screen", "start resnet"), None),
+        (explorer("`explore`, 100,000 ops: a key", "key chain_100000.pb"), None),
+        (explorer("`explore`, 100,000 ops: the slowest of four searches", "search chain_100000.pb"), None),
         (ours("`ls`, 2.4 GB of variables", "ls huge"), None),
         (ours("`weights --stats`, 2.4 GB of variables", "weights huge --stats"), None),
         (ours("`eval`, 2.4 GB of variables", "eval huge -f ids=[1,2]"), None),

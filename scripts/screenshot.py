@@ -71,4 +71,4 @@ def save(command: str, typed: Sequence[str], columns: int, rows: int) -> None:
 
 if __name__ == "__main__":
     save("repl digits.pb", REPL_KEYS, 100, 58)
-    save("explore digits_keras conv1 -f image=@digit.png", ("\r", "cc"), 132, 36)
+    save("explore digits_keras conv1 -f image=@digit.png", ("\r", "cc"), 156, 40)

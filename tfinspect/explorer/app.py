@@ -1,8 +1,10 @@
 """The explorer's screen: its panes, and what each key does."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -10,7 +12,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Footer, Static
 
-from tfinspect.api import Error, Layer, MissingFeedsError, Trace
+from tfinspect.api import Error, Layer, MissingFeedsError
 from tfinspect.commands.options import Loading
 from tfinspect.explorer import measures
 from tfinspect.explorer.background import Background, Work
@@ -31,6 +33,9 @@ from tfinspect.render.reports.layers import LayerDetail
 from tfinspect.render.reports.ops import OpDetail
 from tfinspect.render.screen import BAD, Line, Screen
 from tfinspect.text import count, printable, some
+
+if TYPE_CHECKING:
+    from tfinspect.api import Trace
 
 _WIDE = (130, 30)  # from so many columns and lines, the graph moves up beside the details
 
@@ -107,9 +112,13 @@ class Explorer(App[None]):
         first = next((node for node in self._outline.roots if isinstance(node.item, Layer) and node.item.weights), None)
         self.outline_tree.show_node(self._outline.row_of(self._start) if self._start else first)
         self.screen.set_focus(self.outline_tree)
+        work = Work("Inferring shapes", self._warm_up, self._show_shapes, self._fail, can_cancel=False)
+        self.call_after_refresh(self.background.submit, work)
+
+    def _warm_up(self) -> None:
+        self._finder.search.prepare()
         if self._outline.model.kind != "checkpoint":
-            work = Work("Inferring shapes", self._outline.model.warm_up, self._show_shapes, self._fail, False)
-            self.call_after_refresh(self.background.submit, work)
+            self._outline.model.warm_up()
 
     def on_resize(self, event: events.Resize) -> None:
         self.call_after_refresh(self._arrange, event.size.width >= _WIDE[0] and event.size.height >= _WIDE[1])

@@ -1,13 +1,19 @@
 """A number for each row of the tree, by which it is coloured: time, parameters or range."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
-from tfinspect.api import Layer, Operation, Profile, Trace
+from tfinspect.api import Layer, Operation
 from tfinspect.explorer.outline import Node, Outline
 from tfinspect.render.numbers import duration, number
 from tfinspect.render.reports.layers import rounded
+
+if TYPE_CHECKING:
+    from tfinspect.api import Profile, Trace
 
 NAMES = ("parameters", "time", "range")
 

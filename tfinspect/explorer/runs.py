@@ -1,25 +1,17 @@
 """The explorer's feeds, and the values that they give. Most of it waits for a runtime, so it runs in the background."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, cast
+from __future__ import annotations
 
-from tfinspect.api import (
-    Error,
-    FeedOptions,
-    Layer,
-    MissingFeedsError,
-    Model,
-    Output,
-    Profile,
-    RunOptions,
-    Trace,
-    UsageError,
-    Value,
-    Weight,
-)
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from tfinspect.api import Error, FeedOptions, Layer, MissingFeedsError, Model, Output, RunOptions, UsageError, Weight
 from tfinspect.commands.options import as_typed
 from tfinspect.explorer.outline import Item, Outline
 from tfinspect.text import brief, some
+
+if TYPE_CHECKING:
+    from tfinspect.api import Profile, Trace, Value
 
 FILLS = ("zeros", "ones", "random")
 _KEPT_BYTES = 256 << 20
@@ -102,6 +94,8 @@ class Runs:
         return self.model.first_bad(None, self.feeds, **self.how)
 
     def _stored(self, weight: Weight) -> Result:
+        from tfinspect.api import Value  # it loads numpy, which the first screen does without
+
         return Result(Value(weight.name, weight.dtype, self.model.weight_value(weight.op)), weight=weight)
 
     def _note_whole_run(self) -> None:

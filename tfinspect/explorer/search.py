@@ -5,7 +5,7 @@ from functools import cached_property
 from tfinspect.api import without_calls
 from tfinspect.explorer.outline import Item, Node, Outline
 
-_MOST_ROWS = 1000
+_MOST_ROWS = 500
 
 
 class Search:
@@ -26,6 +26,10 @@ class Search:
             best = [at for at in best if whole in texts[at]] or best
         items = [self._items[at] for at in dict.fromkeys([*best[:_MOST_ROWS], *found[:_MOST_ROWS]])]
         return [Node("/".join(without_calls(item.name)) or item.name, item) for item in items], len(found)
+
+    def prepare(self) -> None:
+        """Do now what the first search would."""
+        self._texts  # noqa: B018
 
     @cached_property
     def _items(self) -> list[Item]:

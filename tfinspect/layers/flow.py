@@ -39,7 +39,7 @@ class Flow:
         return not is_joint and op.type not in _SUPPLIERS and (op.type not in IDENTITIES or op in self.live)
 
     def reads_weight(self, op: Operation) -> bool:
-        for value in op.inputs:
+        for value in op.inputs if self.weights else ():
             source = origin(value).op
             if source.type == "ReadVariableOp" and source.num_inputs:
                 source = origin(source.input(0)).op

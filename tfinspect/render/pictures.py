@@ -78,7 +78,7 @@ def picture_lines(array: Array, view: str, screen: Screen, full: bool, axes: Axe
     tile = arranged(array, axes)[0].shape[:2] if array.ndim >= 3 else (1, 1)
     if screen.picture_rows:
         down, across = (max((space + 1) // (min(n, 32) + 1), 1) for space, n in zip((tallest, room), tile, strict=True))
-        tiles, aspect = down * across, room / tallest
+        tiles, aspect = down * across, across * (tile[1] + 1) / (down * (tile[0] + 1))
     else:
         side = min(max(tile), 24) + 1
         tiles, aspect = max(room // side, 1) * max(tallest // 2 // side, 2), room / tallest * 2

@@ -18,7 +18,7 @@ _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 def header(outline: Outline, runs: Runs) -> Text:
     model = outline.model
-    size = count(sum(layer.parameters for layer in outline.layers) or model.parameters, "parameter")
+    size = count(sum(layer.parameters for layer in outline.layers) if outline.layers else model.parameters, "parameter")
     facts = [model.kind, *([count(len(outline.layers), "layer")] if outline.layers else []), size]
     feeds = [f"{feed.name}={feed.source}" for feed in runs.feeds.values()]
     feeds += [f"the rest {fill}" if feeds else f"{fill} inputs"] if (fill := runs.how.get("fill")) else []

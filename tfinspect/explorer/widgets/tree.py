@@ -115,7 +115,8 @@ class Tree(ScrollView, can_focus=True):
         at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         line = self._row(self.rows[at], width) if at < len(self.rows) else []
         if at == self._cursor:
-            line = [("".join(text for text, _ in line), "bold reverse")]
+            end = len(line) - bool(self.measure)  # a reversed bar would show the opposite
+            line = [("".join(text for text, _ in line[:end]), "bold reverse"), *line[end:]]
         return strip_of(line, width)
 
     def _go(self, at: int) -> None:
