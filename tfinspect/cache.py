@@ -8,6 +8,7 @@ import atexit
 import os
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +16,8 @@ from typing import NamedTuple
 
 import platformdirs
 
-from tfinspect import limits
-from tfinspect.errors import UsageError
+from tfinspect import files, limits
+from tfinspect.errors import Error, UsageError
 
 LIMIT_VARIABLE = "TFINSPECT_CACHE_GB"
 _DRAFT = ".draft-"
@@ -119,6 +120,37 @@ def entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
         discard(draft)
     trim(most)
     return path
+
+
+def recall(kind: str, key: str) -> bytes | None:
+    """What `remember` was given, if it is still there and undamaged."""
+    path = _small_file(kind, key)
+    try:
+        data = path.read_bytes() if _is_private(path.parent) else b""
+    except OSError:
+        return None
+    return data[4:] if data[:4] == _checksum(key, data[4:]) else None
+
+
+def remember(kind: str, key: str, payload: bytes, most: int | None = None) -> None:
+    """Keep some bytes as an entry of one file, if the cache can be written. Only the newest `most` of a kind stay."""
+    path = _small_file(kind, key)
+    with suppress(OSError, Error):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if _is_private(path.parent):
+            with files.write_whole(path) as file:
+                file.write(_checksum(key, payload) + payload)
+            others = sorted(path.parent.glob(f"{kind}-*"), key=os.path.getmtime)[:-most] if most else []
+            for old in others:
+                old.unlink()
+
+
+def _small_file(kind: str, key: str) -> Path:
+    return folder() / f"{kind}-{key if key.isalnum() else format(zlib.crc32(key.encode()), '08x')}"
+
+
+def _checksum(key: str, payload: bytes) -> bytes:
+    return zlib.crc32(payload, zlib.adler32(key.encode())).to_bytes(4, "big")
 
 
 def discard(path: Path) -> None:

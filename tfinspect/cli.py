@@ -7,10 +7,8 @@ from collections.abc import Sequence
 
 from tfinspect import __version__, api, files
 
-_NEED_TENSORFLOW = (
-    *("eval", "trace", "profile", "devices", "extract", "freeze"),
-    *("shapes", "show", "check", "draw", "summary"),
-)
+_NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "extract", "freeze", "check")
+_NEED_SHAPES = ("shapes", "show", "draw", "summary")
 
 
 def main() -> None:
@@ -68,6 +66,6 @@ def _print_version() -> int:
 def _needs_tensorflow(words: Sequence[str]) -> bool:
     if len(words) < 2 or {"--verbose", "--help", "-h"} & set(words):
         return False
-    if words[0] in _NEED_TENSORFLOW or (words[0] == "ls" and {"-l", "--long", "-la", "-al"} & set(words)):
-        return not any(map(files.is_tflite, words[1:]))
-    return False
+    if words[0] in _NEED_SHAPES or (words[0] == "ls" and {"-l", "--long", "-la", "-al"} & set(words)):
+        return not any(files.is_tflite(word) or api.was_seen(word) for word in words[1:])
+    return words[0] in _NEED_TENSORFLOW and not any(map(files.is_tflite, words[1:]))

@@ -25,6 +25,7 @@ _HOMES = {
     "feeds.slot": "FeedText",
     "formats.tensorflow.attrs": "Constant FunctionRef",
     "graph.calls": "passed_to",
+    "inference.seen": "was_seen",
     "layers.flow": "without_calls",
     "layers.layer": "Layer LayerList",
     "layers.sketch": "Arrow Box Sketch",
@@ -91,6 +92,7 @@ if TYPE_CHECKING:
     from tfinspect.formats.tensorflow.attrs import Constant as Constant
     from tfinspect.formats.tensorflow.attrs import FunctionRef as FunctionRef
     from tfinspect.graph.calls import passed_to as passed_to
+    from tfinspect.inference.seen import was_seen as was_seen
     from tfinspect.layers.flow import without_calls as without_calls
     from tfinspect.layers.layer import Layer as Layer
     from tfinspect.layers.layer import LayerList as LayerList

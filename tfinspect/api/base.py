@@ -51,7 +51,7 @@ class ModelBase:
         self._named_signature = signature
         self._scope = ""
         self._named_tensors: dict[str, Tensor] = {}
-        self._shapes = KnownShapes(lambda: self._engine)
+        self._shapes = KnownShapes(lambda: self._engine, self.file)
         self._stored = open_stored(
             path,
             None if tags is None else ",".join(tags),

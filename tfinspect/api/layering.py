@@ -62,7 +62,6 @@ class Layering(Measuring):
         if depth < 1:
             raise UsageError(f"A depth of {depth} shows nothing. Use 1 for the layers, and more for their parts.")
         opened, given = self._opened, self._given_shapes(completed(RunOptions, how)["shapes"])
-        opened.engine.start()
         layers = opened.layers.under(scope := (self._scope if scope is None else scope).strip("/"), depth)
         if layers is None:
             raise self._no_layer(scope)

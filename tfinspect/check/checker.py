@@ -61,7 +61,6 @@ def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]
             )
     under_contract = _under_contract(policy.io, graphs)
     with notes.progress(f"Checking {model}"):
-        graphs[0].engine.start()
         in_text = [] if "invalid-text" in policy.ignore else loading.text_findings(graphs[0].stored)
         found = [finding._replace(model=model) for finding in in_text]
         found += [

@@ -37,7 +37,7 @@ class Engine:
         self._wants_tf32 = tf32
         self.generation = 0  # changes whenever the process, and so every session, is lost
         self.session_numbers = itertools.count()
-        self._op_libraries = [os.path.abspath(os.path.expanduser(path)) for path in op_libraries]
+        self.op_libraries = [os.path.abspath(os.path.expanduser(path)) for path in op_libraries]
         self._verbose = verbose
         self._process: process.Process | None = None
         self._op_lists: list[bytes] | None = None
@@ -52,7 +52,7 @@ class Engine:
 
     def with_tf32(self) -> "Engine":
         """Another engine like this one. TensorFlow keeps the kernels that it has chosen, so one cannot do both."""
-        self._twin = self._twin or Engine(self._op_libraries, self._verbose, tf32=True)
+        self._twin = self._twin or Engine(self.op_libraries, self._verbose, tf32=True)
         return self._twin
 
     def interrupt(self) -> None:
@@ -85,7 +85,7 @@ class Engine:
                 with notes.progress("Loading TensorFlow"):
                     self._exchange(AskVersion())
                     self.tf32 = self._exchange(AllowTf32(self._wants_tf32))
-                    self._op_lists = [self._load_ops(path) for path in self._op_libraries]
+                    self._op_lists = [self._load_ops(path) for path in self.op_libraries]
             return self._op_lists
 
     def ask(self, message: Message[Reply], meanwhile: Callable[[], object] | None = None) -> Reply:

@@ -27,7 +27,8 @@ class NodeRun(NamedTuple):
 
 
 class Measurements:
-    def __init__(self, run_metadata: bytes) -> None:
+    def __init__(self, run_metadata: bytes, seconds: float) -> None:
+        self.seconds = seconds  # of the whole run, inside TensorFlow
         self._metadata = protos.RunMetadata.FromString(run_metadata)
 
     def placement(self) -> list[tuple[str, str]]:

@@ -150,7 +150,7 @@ class ExtendGraph(NamedTuple):
 
 
 class RunGraph(NamedTuple):
-    """The reply is the fetched values and the serialized RunMetadata."""
+    """The reply is the fetched values, the serialized RunMetadata, and the seconds that TensorFlow took."""
 
     session: int
     feeds: Mapping[str, RawTensor]
@@ -158,5 +158,5 @@ class RunGraph(NamedTuple):
     targets: Sequence[str]
     options: bytes
 
-    def answer(self, worker: "Worker") -> tuple[list[RawTensor], bytes]:
+    def answer(self, worker: "Worker") -> tuple[list[RawTensor], bytes, float]:
         return worker.sessions[self.session].run(self.feeds, self.fetches, self.targets, self.options)

@@ -60,8 +60,8 @@ class SessionHandle:
         """The fetched values. The measurements hold where nodes ran, and for how long, only if that is asked for."""
         level = protos.RunOptions.FULL_TRACE if timing else protos.RunOptions.NO_TRACE
         options = protos.RunOptions(output_partition_graphs=placement, trace_level=level).SerializeToString()
-        values, metadata = self._engine.ask(RunGraph(self._number, feeds, fetches, targets, options))
-        return [_from_raw(value) for value in values], Measurements(metadata)
+        values, metadata, seconds = self._engine.ask(RunGraph(self._number, feeds, fetches, targets, options))
+        return [_from_raw(value) for value in values], Measurements(metadata, seconds)
 
 
 def to_raw(array: Array, dtype: DType) -> RawTensor:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from tfinspect import notes
 from tfinspect.engine.client import Engine, TensorFlowError
@@ -12,6 +13,7 @@ from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.modules import is_open_module
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
+from tfinspect.inference.remembered import remembered
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.rewrite.shape_steps import ShapeSteps
 from tfinspect.rewrite.whole_graph import whole_graph
@@ -50,19 +52,14 @@ def infer(
         from tfinspect.inference.lite_shapes import lite_shapes
 
         return Shapes(lite_shapes(cast("LiteModel", stored), engine, root, given or {}), {}, {})
-    engine.start()
     seconds = _SECONDS + len(root.operations) / 1000
     slow = "Shape inference took too long: it is computing a large constant. List without shapes, with ls."
     with notes.progress("Inferring shapes"):
         is_whole = root is stored.graph and not given and among is None
         if is_whole and (graph_def := whole_graph(stored)) is not None:  # the fast way
-            try:
-                message = InferWhole(graph_def, root.body.names)
-                with engine.time_limit(seconds, slow):
-                    found = engine.ask(message, meanwhile=lambda: (root.layouts, root.readers))
+            whole = partial(_at_once, engine, root, graph_def, (seconds, slow))
+            if (found := remembered(graph_def, stored, engine, whole)) is not None:
                 return Shapes(dict(zip(root.operations, found, strict=True)), {}, {})
-            except TensorFlowError:
-                pass  # some op is bad: go op by op
         try:
             ops, expand = dependency_order(root.expanded()) if among is None else among, True
         except LimitError:
@@ -78,6 +75,15 @@ def infer(
         return shapes
 
 
+def _at_once(engine: Engine, root: Graph, graph_def: bytes, limit: tuple[float, str]) -> list[tuple[Shape, ...]] | None:
+    """None if some op is bad."""
+    try:
+        with engine.time_limit(*limit):
+            return engine.ask(InferWhole(graph_def, root.body.names), meanwhile=lambda: (root.layouts, root.readers))
+    except TensorFlowError:
+        return None
+
+
 def _stepwise(
     stored: StoredModel,
     engine: Engine,
@@ -90,8 +96,14 @@ def _stepwise(
 
     def attempt(distrusted: Collection[Operation]) -> tuple[ShapeSteps, Inferred]:
         prepared = ShapeSteps(stored, ops, given, distrusted, expand)
-        with engine.time_limit(*limit):
-            return prepared, engine.ask(InferSteps(prepared.header, prepared.steps, prepared.loops))
+        message = InferSteps(prepared.header, prepared.steps, prepared.loops)
+
+        def ask() -> tuple[Any, ...]:
+            with engine.time_limit(*limit):
+                return tuple(engine.ask(message))
+
+        is_of_model = bool(ops) and ops[-1].graph.root is stored.graph  # and not of an expression
+        return prepared, Inferred(*(remembered(message, stored, engine, ask) if is_of_model else ask()))
 
     prepared, result = attempt(())
     failures = prepared.failures(result)

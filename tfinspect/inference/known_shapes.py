@@ -21,20 +21,23 @@ if TYPE_CHECKING:
 class KnownShapes:
     """`engine` is called only when something has to be inferred, so that TensorFlow starts no sooner."""
 
-    def __init__(self, engine: Callable[[], Engine]) -> None:
-        self._engine = engine
+    def __init__(self, engine: Callable[[], Engine], path: str) -> None:
+        self._engine, self._path = engine, path
         self._by_root: dict[Graph, Shapes] = {}
         self._lock = threading.RLock()  # the REPL infers in the background
 
     def under(self, stored: StoredModel, root: Graph, given: Mapping[Output, Shape] | None = None) -> Shapes:
         """The shapes of every output under `root`. With `given`, they are inferred anew from those."""
         from tfinspect.inference.infer_shapes import infer
+        from tfinspect.inference.seen import mark_seen
 
         if given:
             return infer(stored, self._engine(), root, given)
         with self._lock:
             if root not in self._by_root:
                 self._by_root[root] = infer(stored, self._engine(), root)
+                if root is stored.graph and stored.kind != "tflite":
+                    mark_seen(self._path)
             return self._by_root[root]
 
     def of(self, stored: StoredModel, op: Operation) -> tuple[Shape, ...]:

@@ -60,7 +60,7 @@ class ShapeSteps:
         """A serialized GraphDef with nothing but the model's graph version, on which some shape functions depend."""
         graph = protos.GraphDef()
         graph.versions.producer = self._stored.producer
-        return graph.SerializeToString()
+        return graph.SerializeToString(deterministic=True)
 
     def failures(self, result: Inferred) -> dict[Operation, str]:
         """The ops that TensorFlow rejected, each with its complaint."""
@@ -105,7 +105,9 @@ class ShapeSteps:
             length = len(arg_types(arg, node.attr)) if is_list else 1
             taken, slots = slots[:length], slots[length:]
             grouped += [tuple(taken)] if is_list else taken
-        attrs = tuple([(name.encode(), value.SerializeToString()) for name, value in node.attr.items()])
+        attrs = tuple(
+            [(name.encode(), value.SerializeToString(deterministic=True)) for name, value in sorted(node.attr.items())]
+        )
         types = _without_refs(op) if frozen else types
         hidden = op.type in hazards.EFFECTS or bool(op.calls)
         return ShapeStep(

@@ -21,7 +21,7 @@ def whole_graph(stored: StoredModel) -> bytes | None:
         return None
     if any(_is_huge_and_unstored(op) for op in stored.graph.operations if op.type == "Const"):
         return None
-    return stored.graph_def.SerializeToString()
+    return stored.graph_def.SerializeToString(deterministic=True)
 
 
 def _is_huge_and_unstored(constant: Operation) -> bool:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
@@ -26,6 +27,8 @@ class NativeOutput(ctypes.Structure):
 _SET_TF32 = "_ZN3tsl32enable_tensor_float_32_executionEb"
 _GET_TF32 = "_ZN3tsl33tensor_float_32_execution_enabledEv"
 
+Deallocator = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_void_p)  # of a tensor's data: its start and its length
+
 _P = c_void_p
 _BUFFER = POINTER(Buffer)
 _PROTOTYPES: dict[str, tuple[object, ...]] = {  # the result, then the arguments
@@ -41,6 +44,7 @@ _PROTOTYPES: dict[str, tuple[object, ...]] = {  # the result, then the arguments
     "LoadLibrary": (_P, c_char_p, _P),
     "GetOpList": (Buffer, _P),
     "AllocateTensor": (_P, c_int, _P, c_int, c_size_t),
+    "NewTensor": (_P, c_int, _P, c_int, _P, c_size_t, Deallocator, _P),
     "DeleteTensor": (None, _P),
     "TensorType": (c_int, _P),
     "NumDims": (c_int, _P),
@@ -94,7 +98,7 @@ class Api:
 
     def __init__(self, paths: Sequence[str]) -> None:
         self.paths = paths
-        self._libraries = [ctypes.CDLL(path, ctypes.RTLD_LOCAL) for path in paths]
+        self._libraries = list(map(_loaded_lazily, paths))
         self.status = self.NewStatus()
 
     def __getattr__(self, name: str) -> Foreign:
@@ -140,6 +144,15 @@ class Api:
                 read.restype = ctypes.c_bool
                 return bool(read())
         return None
+
+
+def _loaded_lazily(path: str) -> ctypes.CDLL:
+    """`CDLL` binds every symbol at once, which is nearly half the time of loading. It still reports a failure."""
+    if sys.platform != "linux":
+        return ctypes.CDLL(path, ctypes.RTLD_LOCAL)
+    dlopen = ctypes.CDLL(None).dlopen
+    dlopen.restype, dlopen.argtypes = c_void_p, (c_char_p, c_int)
+    return ctypes.CDLL(path, ctypes.RTLD_LOCAL, dlopen(os.fsencode(path), os.RTLD_LAZY | os.RTLD_LOCAL))
 
 
 def borrowed(data: bytes) -> Foreign:

@@ -5,21 +5,21 @@ and folds nothing, and an extension that fails leaves the session as it was.
 """
 
 import ctypes
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from ctypes import c_char_p, c_int64, c_void_p
 
 from tfinspect.engine.messages import Device, FileSpan, RawTensor
 from tfinspect.engine.worker.capi import Api, StatusError, array, borrowed
+from tfinspect.engine.worker.strings import STRING, Strings
 
-_STRING = 7
-_TSTRING_BYTES = 24
 _OUT_OF_MEMORY = 8
 
 
 class NativeSession:
-    def __init__(self, api: Api, config: bytes, target: str) -> None:
-        self._api = api
+    def __init__(self, api: Api, strings: Strings, config: bytes, target: str) -> None:
+        self._api, self._strings = api, strings
         options = api.NewSessionOptions()
         try:
             api.SetTarget(options, target.encode())
@@ -51,13 +51,13 @@ class NativeSession:
 
     def run(
         self, feeds: Mapping[str, RawTensor], fetches: Sequence[str], targets: Sequence[str], options: bytes
-    ) -> tuple[list[RawTensor], bytes]:
-        """The fetched values, and the serialized RunMetadata."""
+    ) -> tuple[list[RawTensor], bytes, float]:
+        """The fetched values, the serialized RunMetadata, and the seconds that TensorFlow took."""
         api = self._api
         with ExitStack() as cleanup:
             inputs = array(c_void_p, [self._make(value, cleanup) for value in feeds.values()])
             outputs = (c_void_p * len(fetches))()
-            metadata = api.NewBuffer()
+            metadata, start = api.NewBuffer(), time.perf_counter()
             try:
                 api.checked(
                     api.Run,
@@ -69,17 +69,17 @@ class NativeSession:
                     metadata,
                 )
             finally:
-                report = api.take(metadata)
+                seconds, report = time.perf_counter() - start, api.take(metadata)
                 for tensor in filter(None, outputs):
                     cleanup.callback(api.DeleteTensor, tensor)
-            return [self._read(tensor or 0) for tensor in outputs], report
+            return [self._read(tensor or 0) for tensor in outputs], report, seconds
 
     def _make(self, value: RawTensor, cleanup: ExitStack) -> int:
         api, data = self._api, value.data
-        if isinstance(data, FileSpan):
-            length = data.length
-        else:
-            length = len(data) * (_TSTRING_BYTES if isinstance(data, list) else 1)
+        if isinstance(data, list):
+            cleanup.callback(api.DeleteTensor, strings := self._strings.tensor(data, value.shape))
+            return strings
+        length = data.length if isinstance(data, FileSpan) else len(data)
         tensor: int = api.AllocateTensor(value.dtype, array(c_int64, value.shape), len(value.shape), length)
         if not tensor or (length and not api.TensorData(tensor)):
             raise StatusError(_OUT_OF_MEMORY, f"cannot allocate {length:,} bytes for an input")
@@ -89,11 +89,6 @@ class NativeSession:
             with open(data.path, "rb") as file:
                 file.seek(data.offset)
                 file.readinto(_memory(start, length))
-        elif isinstance(data, list):
-            # The strings are not freed with the tensor, so they stay valid for any variable that took it over.
-            for index, text in enumerate(data):
-                api.StringInit(start + index * _TSTRING_BYTES)
-                api.StringCopy(start + index * _TSTRING_BYTES, text, len(text))
         elif length:
             _memory(start, length)[:] = data
         return tensor
@@ -102,11 +97,9 @@ class NativeSession:
         api = self._api
         dtype, start, length = api.TensorType(tensor), api.TensorData(tensor), api.TensorByteSize(tensor)
         shape = tuple(api.Dim(tensor, axis) for axis in range(api.NumDims(tensor)))
-        if dtype != _STRING:
+        if dtype != STRING:
             return RawTensor(dtype, shape, bytearray(_memory(start, length) if length else b""))
-        cells = [start + index * _TSTRING_BYTES for index in range(api.TensorElementCount(tensor))]
-        strings = [ctypes.string_at(api.StringGetDataPointer(cell), api.StringGetSize(cell)) for cell in cells]
-        return RawTensor(dtype, shape, strings)
+        return RawTensor(dtype, shape, self._strings.read(tensor))
 
 
 def _memory(address: int, length: int) -> memoryview:

@@ -14,6 +14,7 @@ from typing import BinaryIO
 from tfinspect.engine.messages import Message
 from tfinspect.engine.worker.capi import Api, StatusError
 from tfinspect.engine.worker.native_session import NativeSession
+from tfinspect.engine.worker.strings import Strings
 from tfinspect.formats.definitions import installation
 
 LOAD_FAILED = -1
@@ -25,7 +26,7 @@ class Worker:
     """What messages work on: the loaded library and the open sessions."""
 
     def __init__(self, api: Api, folder: str) -> None:
-        self.api = api
+        self.api, self._strings = api, Strings(api)
         self.sessions: dict[int, NativeSession] = {}
         self._unloaded = {type.encode(): path for type, path in installation.shipped_ops(folder).items()}
 
@@ -42,7 +43,7 @@ class Worker:
                 self.load_ops(path)
 
     def open_session(self, number: int, config: bytes, target: str) -> None:
-        self.sessions[number] = NativeSession(self.api, config, target)
+        self.sessions[number] = NativeSession(self.api, self._strings, config, target)
 
 
 def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[Message[object]]") -> None:

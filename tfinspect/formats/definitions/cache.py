@@ -3,13 +3,10 @@
 import functools
 import marshal
 import os
-import zlib
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-from tfinspect import cache, files, notes
-from tfinspect.errors import Error, RunError
+from tfinspect import cache, notes
+from tfinspect.errors import RunError
 from tfinspect.formats.definitions import installation
 
 _FORMAT = 2
@@ -24,34 +21,22 @@ class Extract(NamedTuple):
 
 
 @functools.cache
+def identity() -> str:
+    """What tells this installation from any other, and from itself before an upgrade."""
+    folder = installation.package_folder()
+    files = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, installation.libraries_in(folder))]
+    return ascii((_FORMAT, marshal.version, os.path.realpath(folder), files))
+
+
+@functools.cache
 def extract() -> Extract:
     """From the cache if it has an undamaged copy for this very installation, else from a child process."""
-    folder = installation.package_folder()
-    libraries = installation.libraries_in(folder)
-    status = os.stat(libraries[-1])
-    identity = f"{_FORMAT} {marshal.version} {os.path.realpath(folder)} {status.st_size} {status.st_mtime_ns}"
-    stamp = os.fsencode(identity)
-    path = cache.folder() / f"definitions-{zlib.crc32(stamp):08x}"
-    payload = _read(path, stamp)
+    payload = cache.recall("definitions", identity())
     if payload is None:
-        payload = _ask_tensorflow(folder, libraries)
-        with suppress(OSError, Error):  # the cache is optional
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with files.write_whole(path) as file:
-                file.write(_checksum(stamp, payload) + payload)
+        folder = installation.package_folder()
+        payload = _ask_tensorflow(folder, installation.libraries_in(folder))
+        cache.remember("definitions", identity(), payload)
     return Extract(*marshal.loads(payload))
-
-
-def _checksum(stamp: bytes, payload: bytes) -> bytes:
-    return zlib.crc32(payload, zlib.adler32(stamp)).to_bytes(4, "big")
-
-
-def _read(path: Path, stamp: bytes) -> bytes | None:
-    try:
-        data = path.read_bytes()
-    except OSError:
-        return None
-    return data[4:] if data[:4] == _checksum(stamp, data[4:]) else None
 
 
 def _ask_tensorflow(folder: str, libraries: list[str]) -> bytes:

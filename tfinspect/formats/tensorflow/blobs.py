@@ -28,6 +28,10 @@ class Blobs:
     def stand_in(self, offset: int, length: int) -> bytes:
         return self._mark + _SPAN.pack(offset, length)
 
+    def unmarked(self, data: bytes) -> bytes:
+        """Serialized messages with stand-ins, made the same in every process."""
+        return data.replace(self._mark, bytes(len(self._mark)))
+
     def span(self, tensor: protos.TensorProto) -> tuple[int, int] | None:
         """The offset and length of a TensorProto's content, if it was left out."""
         content = tensor.tensor_content

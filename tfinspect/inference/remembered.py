@@ -1,0 +1,31 @@
+"""The engine's answers about shapes, kept in the cache so that a model which has been seen needs no TensorFlow.
+
+The key is all that the engine is asked, with the TensorFlow that answers. The model's name, size and date are no part
+of it, so an answer cannot go stale. With op libraries nothing is kept: they bring shape functions of their own.
+"""
+
+import marshal
+import pickle
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from tfinspect import __version__, cache
+from tfinspect.engine.client import Engine
+from tfinspect.formats.definitions.cache import identity
+from tfinspect.formats.tensorflow.stored import StoredModel
+
+Answer = TypeVar("Answer")
+_KIND = "shapes"
+_MOST = 200
+
+
+def remembered(question: object, stored: StoredModel, engine: Engine, ask: Callable[[], Answer]) -> Answer:
+    """What `ask` gives, which must be made of tuples, lists, dicts and plain values."""
+    if engine.op_libraries:
+        return ask()
+    key = cache.digest(__version__, identity(), stored.blobs.unmarked(pickle.dumps(question, pickle.HIGHEST_PROTOCOL)))
+    if (payload := cache.recall(_KIND, key)) is not None:
+        return cast(Answer, marshal.loads(payload))
+    answer = ask()
+    cache.remember(_KIND, key, marshal.dumps(answer), _MOST)
+    return answer
