@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from tfinspect import __version__, api, files
 
-_NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "extract", "freeze", "check")
-_NEED_SHAPES = ("shapes", "show", "draw", "summary")
+_NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "extract", "freeze")
+_NEED_SHAPES = ("shapes", "show", "draw", "summary", "check")
 
 
 def main() -> None:

@@ -97,3 +97,16 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def recorded() -> Iterator[list[str]]:
+    """The notes of a block, which still reach the listener."""
+    heard: list[str] = []
+
+    def hear(text: str) -> str:
+        heard.append(text)
+        return text
+
+    with listening(_Rewording(_listener.get(), hear)):
+        yield heard

@@ -17,7 +17,7 @@ from tfinspect.notes import spelled
 from tfinspect.run.options import GivenShapes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.stats import Stats, stats_of
+from tfinspect.tensors.stats import Stats, stats_of, stats_of_pieces
 from tfinspect.text import count, printable
 from tfinspect.variables.weights import Weight, weights_among
 
@@ -155,6 +155,10 @@ class Browsing(ModelBase):
             with notes.progress("Reading weights") as task:
                 for number, weight in enumerate(listed):
                     task.fraction = number / len(listed)
+                    if not save:
+                        self.op(weight.op)  # refuses another model's
+                        measured[weight] = stats_of_pieces(self._opened.pieces_of(weight))
+                        continue
                     array = self.weight_value(weight)
                     if stats:
                         measured[weight] = stats_of(array)
@@ -166,7 +170,7 @@ class Browsing(ModelBase):
             save_arrays(self.writable(save, len(listed)), values())
         else:
             deque(values(), 0)
-        return measured
+        return measured if stats else {}
 
     def _selected(
         self,

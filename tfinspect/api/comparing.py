@@ -37,6 +37,7 @@ class Comparing(Feeding):
         outputs_only: bool = False,
         by: str = "op",
         min_snr: float | None = None,
+        arrays: bool = True,
         **how: "Unpack[RunOptions]",
     ) -> "ChangeList":
         """What changed from this model to `other`, which is a Model or a path.
@@ -45,6 +46,7 @@ class Comparing(Feeding):
 
         With `values`, both run on the same feeds, and `save` writes both sides of each output that differs.
         `outputs_only` compares only the interface, and with `values` the results. `by` is "op" or "layer".
+        Without `arrays`, a change need not keep its two values, which for a large batch is most of the memory.
 
         With `values`, `other` may be a conversion to TFLite or ONNX. A value then agrees at `min_snr` decibels.
         """
@@ -69,7 +71,8 @@ class Comparing(Feeding):
             if second and (not any(kinds) or (all(kinds) and not request)):
                 if min_snr is not None:
                     raise UsageError(f"{spelled().name('min_snr')} is for the values of a conversion. Leave it out.")
-                found = ChangeList(self._changes(second, request, tolerance, outputs_only, by == "layer"))
+                kept = arrays or bool(save)
+                found = ChangeList(self._changes(second, request, tolerance, outputs_only, by == "layer", kept))
             elif not kinds[1]:
                 raise UsageError("A conversion is held against its original. Give the original first.")
             elif request is None:
@@ -85,7 +88,13 @@ class Comparing(Feeding):
         return found
 
     def _changes(
-        self, second: ModelBase, request: "Request | None", tolerance: "Tolerance", outputs_only: bool, in_layers: bool
+        self,
+        second: ModelBase,
+        request: "Request | None",
+        tolerance: "Tolerance",
+        outputs_only: bool,
+        in_layers: bool,
+        arrays: bool,
     ) -> "list[Change]":
         from tfinspect.compare.changes import interface_changes, structural_changes
 
@@ -102,7 +111,7 @@ class Comparing(Feeding):
         with diagnosing(ours, theirs):
             if outputs_only:
                 return changes + output_changes(ours, theirs, request, tolerance)
-            return changes + value_changes(ours, theirs, request, tolerance, in_layers)
+            return changes + value_changes(ours, theirs, request, tolerance, in_layers, arrays)
 
     def _against_conversion(
         self,

@@ -2,10 +2,11 @@
 
 import keyword
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias, cast
 
+from tfinspect import notes
 from tfinspect.api.base import ModelBase, Name
 from tfinspect.api.records import Feed
 from tfinspect.arguments import checked, completed, wrong
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tfinspect.expressions.tensor import Tensor
     from tfinspect.run.request import Request
 
+_MOST_PARSED = 256
 _GLOB = re.compile(r"[\w./:…\[\]!-]*[*?][\w./:\[\]!*?-]*")
 Feeds = Mapping[Named, object] | None
 Fetches: TypeAlias = "Name | Sequence[Name] | None"
@@ -45,8 +47,17 @@ class Feeding(ModelBase):
         def named(name: str) -> Tensor:
             return known.get(name) or Tensor(additions, self._named_output(name, scope or self._scope))
 
-        if isinstance(what, str):
-            return tensor_for(what, named, self.constant)
+        if isinstance(what, str):  # the same text gives the same ops, so that a session need not grow for it
+            key = (what, scope or self._scope, self.signature, *((name, id(each)) for name, each in known.items()))
+            if key not in self._parsed:
+                if len(self._parsed) >= _MOST_PARSED:
+                    del self._parsed[next(iter(self._parsed))]
+                with notes.recorded() as remarks:
+                    self._parsed[key] = tensor_for(what, named, self.constant), remarks, known
+            else:
+                for remark in self._parsed[key][1]:
+                    notes.note(remark)
+            return self._parsed[key][0]
         output = self.output(what)
         return what if isinstance(what, Tensor) else Tensor(additions, output)
 
@@ -140,6 +151,11 @@ class Feeding(ModelBase):
         """Load TensorFlow and infer the shapes now. It may be called from another thread."""
         self._opened.backend  # noqa: B018 - imports what a run needs
         self._opened.shapes()
+
+    @cached_property
+    def _parsed(self) -> "dict[Hashable, tuple[Tensor, list[str], object]]":
+        """Each expression with its notes, and with the Tensors whose ids are in its key."""
+        return {}
 
     @cached_property
     def _feeds(self) -> dict[Output, Feed]:

@@ -154,6 +154,7 @@ def diff(
             outputs_only=outputs_only,
             by=by,
             min_snr=min_snr,
+            arrays=False,
             **tolerances,
             **how,
         )

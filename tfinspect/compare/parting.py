@@ -1,20 +1,23 @@
 """Running two models on the same input, to find where their values part, or only how far their outputs moved."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from tfinspect import notes
 from tfinspect.compare.comparison import Comparison
 from tfinspect.compare.interface import chosen_keys, label, paired_ports
 from tfinspect.compare.matching import WEIGHTS, Side
 from tfinspect.compare.record import Change
+from tfinspect.compare.stages import can_be_staged, in_stages, stage_ends
 from tfinspect.compare.top_class import Agreement, agreement
 from tfinspect.errors import UsageError
 from tfinspect.graph.calls import origin
 from tfinspect.model import Operation, Output
 from tfinspect.notes import spelled
-from tfinspect.run.evaluation import Value, evaluate
+from tfinspect.run.evaluation import Value
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
 from tfinspect.run.request import Request
@@ -22,6 +25,12 @@ from tfinspect.run.tracing import observable, watching
 from tfinspect.signatures.ports import Port
 from tfinspect.tensors.tolerance import Tolerance, drift
 from tfinspect.text import count, printable, some
+
+
+class _Differing(NamedTuple):
+    change: Change
+    turn: int
+    is_gated: bool
 
 
 class _TwoRuns:
@@ -49,10 +58,13 @@ class _TwoRuns:
         op = self._comparison.pairs.get(output.op)
         return Output(op, output.index) if op and output.index < op.num_outputs else None
 
-    def values(self, pairs: list[tuple[Output, Output]]) -> list[tuple[Value, Value]]:
+    def values(self, pairs: list[tuple[Output, Output]], staged: bool = False) -> Iterator[tuple[Value, Value]]:
+        """With `staged`, the pairs are in dependency order, and their values may be made a few at a time."""
         ours = replace(self._request, fetches=[a for a, _ in pairs], feeds=self.job.feeds)
         theirs = replace(self._request, fetches=[b for _, b in pairs], feeds=self.their_job.feeds)
-        return list(zip(evaluate(self._ours, ours), evaluate(self._theirs, theirs), strict=True))
+        staged = staged and can_be_staged(self.job) and can_be_staged(self.their_job)
+        ends = stage_ends(self._ours, self.job, ours.fetches) if staged else [len(pairs)]
+        return zip(in_stages(self._ours, ours, ends), in_stages(self._theirs, theirs, ends), strict=True)
 
     def _seed_name(self, op: Operation) -> str:
         """The name that a random op shares with its partner. If it has none, its own less the outer scopes."""
@@ -65,12 +77,17 @@ class _TwoRuns:
 
 
 def value_changes(
-    ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance, in_layers: bool = False
+    ours: Opened, theirs: Opened, request: Request, tolerance: Tolerance, in_layers: bool = False, arrays: bool = True
 ) -> list[Change]:
-    """The outputs of ops that differ, in dependency order. With `in_layers`, the note names a layer."""
+    """The outputs of ops that differ, in dependency order. With `in_layers`, the note names a layer.
+
+    Without `arrays`, a change keeps no values.
+    """
     runs, plain = _TwoRuns(ours, theirs, request), Side((), loose=True)
 
-    def run_both(inside_compiled: bool) -> dict[Output, tuple[Value, Value]]:
+    returned = {port.output: port for port, _ in runs.outputs}
+
+    def run_both(inside_compiled: bool) -> tuple[int, list[_Differing]]:
         reachable = set(observable(runs.their_job.demand, inside_compiled))
         shared = {
             output: other
@@ -78,20 +95,23 @@ def value_changes(
             if (other := runs.counterpart(output)) in reachable and other
             if output in runs.ends or plain.source(output).op.type not in WEIGHTS
         }
-        return dict(zip(shared, runs.values(list(shared.items())), strict=True))
+        differing, values = [], runs.values(list(shared.items()), staged=True)
+        for output, (a, b) in zip(shared, values, strict=True):
+            if found := _difference(a, b, tolerance):
+                change = _change(ours, output, a, b, found[1], returned.get(output), arrays)
+                differing.append(_Differing(change, found[0], a.iterations is not None))
+        return len(shared), differing
 
-    values = watching([runs.job.demand, runs.their_job.demand], run_both)
-    returned = {port.output: port for port, _ in runs.outputs}
-    differing = [(output, *found) for output, (a, b) in values.items() if (found := _difference(a, b, tolerance))]
+    compared, differing = watching([runs.job.demand, runs.their_job.demand], run_both)
     changes = [
-        _change(ours, output, *values[output], detail, returned.get(output))
-        for _, run in groupby(differing, lambda each: values[each[0]][0].iterations is None)
-        for output, _, detail in sorted(run, key=lambda each: each[1])  # in a loop, the earliest iteration comes first
+        each.change
+        for _, run in groupby(differing, lambda each: each.is_gated)
+        for each in sorted(run, key=lambda each: each.turn)  # in a loop, the earliest iteration comes first
     ]
     parting = "All agree."
     if changes:
         parting = f"The models part at {printable((in_layers and changes[0].layer) or changes[0].name)}."
-    notes.note(f"Compared the values of {count(len(values), 'output')}. {parting}")
+    notes.note(f"Compared the values of {count(compared, 'output')}. {parting}")
     return changes
 
 
@@ -116,7 +136,9 @@ def output_changes(ours: Opened, theirs: Opened, request: Request, tolerance: To
     return changes
 
 
-def _change(ours: Opened, output: Output, a: Value, b: Value, detail: str, port: Port | None) -> Change:
+def _change(
+    ours: Opened, output: Output, a: Value, b: Value, detail: str, port: Port | None, arrays: bool = True
+) -> Change:
     layer = ours.layers.of(output.op) or ours.layers.of(origin(output).op)
     classes = _top_class(port, a, b) if port else None
     return Change(
@@ -124,7 +146,7 @@ def _change(ours: Opened, output: Output, a: Value, b: Value, detail: str, port:
         "changed",
         a.name,
         f"{detail}; {classes}" if classes else detail,
-        () if a.array is None or b.array is None else (a.array, b.array),
+        () if a.array is None or b.array is None or not arrays else (a.array, b.array),
     ).having(
         layer.name if layer else None,
         label(port) if port else None,

@@ -1,4 +1,4 @@
-"""The engine's answers about shapes, kept in the cache so that a model which has been seen needs no TensorFlow.
+"""The engine's answers about shapes and kernels, kept in the cache so that a known model needs no TensorFlow.
 
 The key is all that the engine is asked, with the TensorFlow that answers. The model's name, size and date are no part
 of it, so an answer cannot go stale. With op libraries nothing is kept: they bring shape functions of their own.
@@ -7,7 +7,7 @@ of it, so an answer cannot go stale. With op libraries nothing is kept: they bri
 import marshal
 import pickle
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from tfinspect import __version__, cache
 from tfinspect.engine.client import Engine
@@ -27,5 +27,5 @@ def remembered(question: object, stored: StoredModel, engine: Engine, ask: Calla
     if (payload := cache.recall(_KIND, key)) is not None:
         return cast(Answer, marshal.loads(payload))
     answer = ask()
-    cache.remember(_KIND, key, marshal.dumps(answer), _MOST)
+    cache.remember(_KIND, key, marshal.dumps(cast(Any, answer)), _MOST)
     return answer

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tfinspect.graph import control_flow
@@ -11,7 +11,7 @@ from tfinspect.model import Operation, Output
 from tfinspect.rewrite.demand import Demand, Fill
 from tfinspect.rewrite.draft import Destination, Draft, Held, Upload
 from tfinspect.rewrite.emitter import Emitter
-from tfinspect.rewrite.probes import Probe, Watch, attach
+from tfinspect.rewrite.probes import Probe, Watch, attach, joined
 from tfinspect.rewrite.repairs import Repairer
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.variables.readable import readable_type
@@ -40,6 +40,7 @@ class Rewritten:
     owners: dict[str, Operation]  # the op behind each node
     held: Held  # what a session holds once it has these nodes
     notes: list[str]
+    summaries: str | None = None  # the fetch of the probes that are joined
 
 
 def rewrite(
@@ -57,7 +58,8 @@ def rewrite(
         attach(emitter, output, types.get(output) or readable_type(output), watch or Watch())
         for output in demand.targets
     ]
-    return finished(draft, demand, stages, probes, emitter.finish())
+    summaries = joined(draft.top, probes)
+    return replace(finished(draft, demand, stages, probes, emitter.finish()), summaries=summaries)
 
 
 def fill_stages(draft: Draft, demand: Demand, types: Mapping[Output, DType]) -> list[Stage]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfinspect.graph import control_flow
@@ -14,6 +15,9 @@ from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import INT64, STRING, DType
 from tfinspect.tensors.stats import Stats, stats_of
+
+_JOINED = 256  # inputs of one node
+_RANK_AT = 13  # in a summary
 
 
 class Watch(NamedTuple):
@@ -38,6 +42,7 @@ class Probe(NamedTuple):
     fetch: str | None = None
     tap: Tap | None = None
     is_whole: bool = False  # a summary was asked for, but TensorFlow has no way to make one of this dtype
+    is_joined: bool = False  # its summary comes as a part of the one fetch that `joined` gives
 
 
 def attach(emitter: Emitter, output: Output, dtype: DType | None, watch: Watch) -> Probe:
@@ -56,7 +61,7 @@ def attach(emitter: Emitter, output: Output, dtype: DType | None, watch: Watch) 
     else:
         edge = writer.add("Identity", [edge], T=dtype)
     if not gated:
-        return Probe(fetch=edge, is_whole=is_whole)
+        return Probe(fetch=edge, is_whole=is_whole, is_joined=watch.summary and dtype == dtypes.FLOAT64)
     attrs = {"shared_name": writer.namer.added("tap"), "key_dtype": INT64, "value_dtype": STRING}
     table = writer.add("MutableHashTableV2", [f"^{edge}"], name=None, **attrs)
     # Values past the cap overwrite one last row.
@@ -69,6 +74,28 @@ def attach(emitter: Emitter, output: Output, dtype: DType | None, watch: Watch) 
     rows = top.add("LookupTableExportV2", [table], Tkeys=INT64, Tvalues=STRING)
     clear = top.add("LookupTableRemoveV2", [table, rows], Tin=INT64)
     return Probe(tap=Tap(f"{rows}:0", f"{rows}:1", clear, dtype), is_whole=is_whole)
+
+
+def joined(writer: Writer, probes: Sequence[Probe]) -> str | None:
+    """One fetch for many summaries. TensorFlow searches the whole graph for each fetch, which is quadratic."""
+    edges = [probe.fetch for probe in probes if probe.fetch and probe.is_joined]
+    axis = writer.constant(0, dtypes.INT32) if edges[1:] else ""
+    while edges[1:]:
+        groups = [edges[start : start + _JOINED] for start in range(0, len(edges), _JOINED)]
+        edges = [
+            writer.add("ConcatV2", [*group, axis], N=len(group), T=dtypes.FLOAT64) if group[1:] else group[0]
+            for group in groups
+        ]
+    return edges[0] if edges else None
+
+
+def split_summaries(whole: Array) -> Iterator[Array]:
+    """The parts of what `joined` gave. Each has its rank, and ends with as many sizes."""
+    start = 0
+    while start < len(whole):
+        end = start + _RANK_AT + 1 + int(whole[start + _RANK_AT])
+        yield whole[start:end]
+        start = end
 
 
 def summary_of(array: Array) -> Array:

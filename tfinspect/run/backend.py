@@ -58,4 +58,7 @@ class Backend(Protocol):
     def executions(self, job: Job) -> list[Execution]:
         """Run once, timing each op."""
 
+    def seconds(self, job: Job) -> float:
+        """Run once, and give the time that the runtime took, without that of passing values to it and back."""
+
     def close(self) -> None: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
@@ -160,6 +160,18 @@ class Opened:
             return self.backend.values(Job(request, demand, {}))[0].kept[0]
         refuse_without_weights(demand)
         return self.stored.checkpoint.read(*weight.saved)
+
+    def pieces_of(self, weight: weights.Weight) -> Iterator[Array]:
+        """As `value_of`, in arrays of a bounded size."""
+        from tfinspect.run.refusals import refuse_without_weights
+
+        if weight.kind == "constant":
+            yield from weight.op.attrs["value"].pieces()
+        elif weight.saved and self.stored.checkpoint:
+            refuse_without_weights(self.demand([weight.op.output(0)], (), ()))
+            yield from self.stored.checkpoint.stream(*weight.saved)
+        else:
+            yield self.value_of(weight)
 
     def saved_contents(self, op: Operation) -> list[Array]:
         """What the checkpoint keeps for a resource that is no variable. Nothing, if there is no checkpoint."""

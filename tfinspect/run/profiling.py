@@ -43,9 +43,10 @@ class Profile:
     """The costs of a run's ops."""
 
     ops: list[Cost]  # the slowest first
-    run_microseconds: float  # the median time of a whole run without tracing
+    run_microseconds: float  # the median time of a whole run in the runtime, without tracing
     runs: int
     events: list[dict[str, object]]  # of the last run, in Chrome's trace format
+    overhead_microseconds: float = 0  # what tfinspect adds to a run, in passing values to the runtime and back
 
     @checked
     def by(self, grouping: str, depth: int = 1) -> list[Cost]:
@@ -70,25 +71,26 @@ class Profile:
 
 
 def profile(opened: Opened, request: Request, runs: int, warmup: int) -> Profile:
-    """Runs with and without timing take turns, as timing each op slows the whole."""
+    """The whole is timed first, in runs of its own, as timing each op slows it and leaves the caches cold."""
     if runs < 1 or warmup < 0:
         raise UsageError("A profile needs at least one run, and no negative number of warm-up runs.")
     job, backend = gather(opened, request), opened.backend
-    times, samples = [], []
+    times, overheads, samples = [], [], []
     for _ in range(warmup):
         backend.values(job)
     for _ in range(runs):
+        start = time.perf_counter()
+        times.append(backend.seconds(job))
+        overheads.append(time.perf_counter() - start - times[-1])
+    for _ in range(runs):
         executions = backend.executions(job)
         samples.append(_costs(executions))
-        start = time.perf_counter()
-        backend.values(job)
-        times.append(time.perf_counter() - start)
     for op, cost in samples[-1].items():
         cost.microseconds = statistics.median(each[op].microseconds for each in samples if op in each)
         worker = _worker(op, cost.type or "", job.demand.main)
         cost.counts_for, cost.layer = worker.name, layer.name if (layer := opened.layers.of(worker)) else None
     ops = sorted(samples[-1].values(), key=lambda cost: -cost.microseconds)
-    return Profile(ops, statistics.median(times) * 1e6, runs, _events(executions))
+    return Profile(ops, statistics.median(times) * 1e6, runs, _events(executions), statistics.median(overheads) * 1e6)
 
 
 def _worker(op: Operation, kernel: str, needs: Needs) -> Operation:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfinspect.tensors.arrays import Array
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
 
 _BLOCK = 1 << 16  # elements that are widened to float64 at a time
+PIECE = 32 * _BLOCK  # elements of a large weight that are read at a time
+_AT_ONCE = 4
 
 
 class Stats(NamedTuple):
@@ -46,31 +49,51 @@ def as_real(array: Array) -> Array:
 
 def stats_of(array: Array) -> Stats:
     """The statistics of an array, in float64 and with little memory. Strings have only their count."""
+    return combined(_parts(array))
+
+
+def stats_of_pieces(pieces: Iterable[Array]) -> Stats:
+    """As `stats_of` for an array that is read a piece at a time. A few pieces are worked on at once."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    found: list[Future[list[Stats]]] = []
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _AT_ONCE)) as pool:
+        for piece in pieces:
+            if piece.size < _BLOCK:  # not worth a thread
+                found.append(Future())
+                found[-1].set_result(_parts(piece))
+                continue
+            found.append(pool.submit(_parts, piece))
+            if len(found) > _AT_ONCE:
+                found[-_AT_ONCE - 1].result()
+    return combined([part for each in found for part in each.result()])
+
+
+def _parts(array: Array) -> list[Stats]:
     flat = array.reshape(-1)
     if array.dtype == object:
-        return Stats(size=flat.size)
-    whole = combined([_block_stats(as_real(flat[start : start + _BLOCK])) for start in range(0, flat.size, _BLOCK)])
-    if flat.size and flat.dtype.kind in "iub":  # float64 would round a large integer
-        return whole._replace(min=int(flat.min()), max=int(flat.max()))
-    return whole
+        return [Stats(size=flat.size)]
+    return [_block_stats(flat[start : start + _BLOCK]) for start in range(0, flat.size, _BLOCK)]
 
 
-def _block_stats(block: Array) -> Stats:
+def _block_stats(stored: Array) -> Stats:
     import numpy as np
 
-    finite, nan = block, 0
-    low, high = float(block.min()), float(block.max())
+    finite = block = as_real(stored)
+    narrow = stored if stored.dtype.kind in "iub" or stored.dtype == np.float32 else block  # quicker, and exact
+    kind, nan = int if stored.dtype.kind in "iub" else float, 0  # float64 would round a large integer
+    low, high = kind(narrow.min()), kind(narrow.max())
     if not (math.isfinite(low) and math.isfinite(high)):
         finite, nan = block[np.isfinite(block)], int(np.isnan(block).sum())
         if not finite.size:
             return Stats(nan=nan, inf=block.size - nan, size=block.size)
         low, high = float(finite.min()), float(finite.max())
+    zeros = int(np.count_nonzero(narrow == 0))
     scale = max(-low, high) if max(-low, high) > 1e150 else 1.0  # squares of such values would overflow
     scaled = finite / scale if scale > 1 else finite
     mean = float(scaled.mean())
-    centred = scaled - mean
+    centred = np.subtract(scaled, mean, out=None if np.may_share_memory(scaled, stored) else scaled)
     std = math.sqrt(np.einsum("i,i", centred, centred) / finite.size)
-    zeros = int(np.count_nonzero(finite == 0))
     return Stats(low, high, mean * scale, std * scale, zeros, nan, block.size - finite.size - nan, block.size)
 
 
@@ -81,7 +104,9 @@ def combined(parts: Sequence[Stats]) -> Stats:
     zeros, nan, inf, size = (sum(part[field] or 0 for part in parts) for field in range(4, 8))
     counts = Stats(zeros=int(zeros), nan=int(nan), inf=int(inf), size=int(size))
     known = [
-        (p.finite / counts.finite, p.min or 0, p.max or 0, p.mean or 0, p.std or 0) for p in parts if p.mean is not None
+        (p.finite / counts.finite, p.min, p.max, p.mean, p.std or 0)
+        for p in parts
+        if p.mean is not None and p.min is not None and p.max is not None
     ]
     if not known:
         return counts

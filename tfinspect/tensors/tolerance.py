@@ -10,6 +10,7 @@ from tfinspect.text import brief
 
 DEFAULT_RTOL = 1e-5
 DEFAULT_ATOL = 1e-8
+_BLOCK = 1 << 16  # elements that are compared at a time
 
 
 class Tolerance(NamedTuple):
@@ -26,11 +27,29 @@ def drift(before: Array, after: Array, tolerance: Tolerance) -> str | None:
     if (before.dtype == object) != (after.dtype == object):
         return "strings became numbers" if before.dtype == object else "numbers became strings"
     old, new = before.reshape(-1), after.reshape(-1)
+    blocks = (_gaps(old[at : at + _BLOCK], new[at : at + _BLOCK], at, tolerance) for at in range(0, old.size, _BLOCK))
+    if not (found := list(filter(None, blocks))):
+        return None
+    worst = max(found, key=lambda each: each.absolute)
+    sizes = f", by up to {worst.absolute:.3g} absolute and {max(each.relative for each in found):.3g} relative"
+    return _summary(before, after, sum(each.total for each in found), worst.place, "" if old.dtype == object else sizes)
+
+
+class _Gaps(NamedTuple):
+    """The elements of one block that are too far apart."""
+
+    total: int
+    place: int  # of the first with the largest gap, in the whole array
+    absolute: float = 0
+    relative: float = 0
+
+
+def _gaps(old: Array, new: Array, start: int, tolerance: Tolerance) -> _Gaps | None:
     if old.dtype != new.dtype and not {old.dtype.kind, new.dtype.kind} <= set("iub"):
         old, new = _widened(old), _widened(new)
     places = np.flatnonzero(old != new)
     if old.dtype == object or not places.size:
-        return _summary(before, after, places, places[0], "") if places.size else None
+        return _Gaps(places.size, start + places[0]) if places.size else None
     exact = old.dtype.kind in "iub" and new.dtype.kind in "iub"
     with np.errstate(all="ignore"):
         a, b = _widened(old[places]), _widened(new[places])
@@ -44,16 +63,15 @@ def drift(before: Array, after: Array, tolerance: Tolerance) -> str | None:
             return None
         gap = np.where(np.isnan(gap), np.inf, gap)[off]
         relative = np.where(np.isfinite(gap), gap / np.abs(a[off]), np.inf).max()
-    sizes = f", by up to {gap.max():.3g} absolute and {relative:.3g} relative"
-    return _summary(before, after, places[off], places[off][gap.argmax()], sizes)
+    return _Gaps(gap.size, start + places[off][gap.argmax()], gap.max(), relative)
 
 
 def _widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
-def _summary(before: Array, after: Array, places: Array, worst: int, sizes: str) -> str:
+def _summary(before: Array, after: Array, total: int, worst: int, sizes: str) -> str:
     index = tuple(int(i) for i in np.unravel_index(worst, before.shape))
     old, new = (brief(str(array[index]), 40) for array in (before, after))
     where = f"worst at {shape_text(index)}: " if index else ""
-    return f"{len(places):,} of {before.size:,} values differ{sizes}; {where}{old} became {new}"
+    return f"{total:,} of {before.size:,} values differ{sizes}; {where}{old} became {new}"

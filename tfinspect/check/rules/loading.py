@@ -14,11 +14,18 @@ def version_findings(opened: Opened) -> Iterator[Finding]:
     """TensorFlow itself judges the version numbers."""
     from tfinspect.engine.client import TensorFlowError
     from tfinspect.engine.messages import InferWhole
+    from tfinspect.inference.remembered import remembered
 
-    try:
-        opened.engine.ask(InferWhole(versions_alone(opened.stored), []))
-    except TensorFlowError as error:
-        cause = str(error).partition("Please")[0].strip(". ")
+    message = InferWhole(versions_alone(opened.stored), [])
+
+    def complaint() -> str | None:
+        try:
+            opened.engine.ask(message)
+        except TensorFlowError as error:
+            return str(error).partition("Please")[0].strip(". ")
+        return None
+
+    if (cause := remembered(message, opened.stored, opened.engine, complaint)) is not None:
         yield Finding("too-new", None, f"{cause}. Use the TensorFlow that wrote the model, or a later one.")
 
 

@@ -11,6 +11,8 @@ from tfinspect.graph import walks
 from tfinspect.graph.traits import SAME_ELEMENTS
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.stats import stats_of_pieces
 from tfinspect.text import some
 from tfinspect.variables import weights
 
@@ -24,8 +26,6 @@ def value_findings(opened: Opened, coverage: Coverage, with_variables: bool) -> 
     """Reads the weights, one at a time. Masks of 0 and -Inf pass, and so does an Inf that is only a bound."""
     import numpy as np
 
-    from tfinspect.tensors.stats import stats_of
-
     for weight in weights.weights_among(coverage.ops):
         if weight.kind == "variable":
             if not with_variables or weight.op.graph is not opened.stored.graph:
@@ -35,18 +35,24 @@ def value_findings(opened: Opened, coverage: Coverage, with_variables: bool) -> 
         if not weight.saved and (weight.kind == "variable" or not is_real):
             continue
         try:
-            array = opened.value_of(weight) if weight.saved else weight.op.attrs["value"].stored_values()
+            # Every piece is read, as only the last can show a wrong checksum.
+            is_sound = all([not is_real or np.isfinite(piece).all() for piece in _pieces(opened, weight)])  # noqa: C419
         except (CheckpointError, ReadError) as error:
             yield Finding("missing-weights" if weight.saved else "invalid-op", weight.name, str(error))
             with_variables &= not weight.saved
             continue
-        if is_real and not np.isfinite(array).all():
-            stats = stats_of(array)
-            if ((array == 0) | (array == -np.inf)).all() or (not stats.nan and _is_bound(weight.op)):
+        if not is_sound:
+            stats = stats_of_pieces(_pieces(opened, weight))
+            is_mask = all(((piece == 0) | (piece == -np.inf)).all() for piece in _pieces(opened, weight))
+            if is_mask or (not stats.nan and _is_bound(weight.op)):
                 continue
             what = some([f"{n:,} {word}" for n, word in ((stats.nan, "NaN"), (stats.inf, "Inf")) if n])
             message = f"The {weight.kind} holds {what}. Training may have diverged: export an earlier checkpoint."
             yield Finding("non-finite-weight", weight.name, message)
+
+
+def _pieces(opened: Opened, weight: weights.Weight) -> Iterator[Array]:
+    yield from opened.pieces_of(weight) if weight.saved else weight.op.attrs["value"].pieces(repeated=False)
 
 
 def _is_bound(op: Operation) -> bool:

@@ -24,11 +24,13 @@ _REMEDY = "Serve it on that hardware, or export it for a CPU"
 def platform_findings(opened: Opened, ops: Iterable[Operation]) -> Iterator[Finding]:
     """`ops` should be those that a session loads: Keras keeps a GPU version of a layer in an uncalled function."""
     from tfinspect.engine.kernels import ListKernels
+    from tfinspect.inference.remembered import remembered
 
     stored = opened.stored
     places = {(op.graph.body, op.position): op for op in reversed(list(ops)) if not _is_chosen_by_device(op)}
     known = [op for op in reversed(places.values()) if op.type in stored.registry.runnable and not is_arg(op)]
-    kernels = read_kernels(opened.engine.ask(ListKernels(sorted({op.type for op in known}))))
+    message = ListKernels(sorted({op.type for op in known}))
+    kernels = read_kernels(remembered(message, stored, opened.engine, lambda: opened.engine.ask(message)))
     hits = (hit for op in known if (hit := _hit(op, kernels.get(op.type, []))))
     sound = (hit for hit in hits if not is_invalid(hit.op, stored) and not disallowed_types(hit.op, stored))
     yield from grouped("other-platform", sound)

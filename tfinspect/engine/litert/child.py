@@ -93,6 +93,13 @@ class Runner:
             found.append((spent * 1e6, sum(alone.read(subgraph, index).nbytes for index in step.outputs)))
         return found
 
+    def time_whole(self, plan: Plan) -> float:
+        session = self._session(plan)
+        session.feed(plan.watch.subgraph, plan.feeds)
+        start = time.perf_counter()
+        session.invoke(plan.watch.subgraph)
+        return time.perf_counter() - start
+
     def _session(self, plan: Plan) -> Session:
         cut = None if plan.is_whole else plan.cut
         if self._kept is None or self._kept[0] != (plan.path, cut):

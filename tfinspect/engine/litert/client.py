@@ -6,7 +6,7 @@ from typing import Any
 from tfinspect import notes
 from tfinspect.engine import process
 from tfinspect.engine.client import Engine
-from tfinspect.engine.litert.messages import Greet, Run, Time
+from tfinspect.engine.litert.messages import Greet, Run, Time, TimeWhole
 from tfinspect.errors import RunError
 
 _INSTALL = (
@@ -36,7 +36,7 @@ class LiteEngine(Engine):
                 self._exchange(Greet())  # type: ignore[arg-type]
             return []
 
-    def send(self, message: Run | Time) -> Any:
+    def send(self, message: Run | Time | TimeWhole) -> Any:
         """The reply has the type of the message's `answer`."""
         return self.ask(message)  # type: ignore[arg-type]
 

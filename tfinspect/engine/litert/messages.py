@@ -84,6 +84,15 @@ class Time(NamedTuple):
         return runner.time(self.plan)
 
 
+class TimeWhole(NamedTuple):
+    """The reply is the seconds of one run."""
+
+    plan: Plan
+
+    def answer(self, runner: Runner) -> float:
+        return runner.time_whole(self.plan)
+
+
 class Greet(NamedTuple):
     def answer(self, runner: Runner) -> None:
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
@@ -19,6 +20,7 @@ from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf import wire
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.stats import PIECE
 
 _CHECKSUM_BYTES = 4
 _LONGEST_VARINT = 10
@@ -59,7 +61,21 @@ class Bundle:
         fits = entry.size >= total + _CHECKSUM_BYTES if dtype.kind == "S" else entry.size == total * dtype.size
         if not fits or not 0 <= entry.offset <= path.stat().st_size - entry.size:
             raise DamagedValueError(self.path, BAD_SIZE)
-        return Piece(region, partial(self._read_into, path, entry))
+        stream = None if dtype.kind == "S" or dtype.is_handle else partial(self._stream, path, entry, dtype)
+        return Piece(region, partial(self._read_into, path, entry), stream)
+
+    def _stream(self, path: Path, entry: protos.BundleEntryProto, dtype: DType) -> Iterator[Array]:
+        total, crc = entry.size // dtype.size, 0
+        with open(path, "rb") as file:
+            file.seek(entry.offset)
+            for start in range(0, total, PIECE):
+                part = np.empty(min(PIECE, total - start), dtype.numpy)
+                if (so_far := self._read_numbers(file, part, crc)) is None:
+                    raise DamagedValueError(path, BAD_CHECKSUM)
+                crc = so_far
+                yield part
+        if sstable.masked(crc) != entry.crc32c:
+            raise DamagedValueError(path, BAD_CHECKSUM)
 
     def _read_into(self, path: Path, entry: protos.BundleEntryProto, target: Array) -> None:
         flat = target.reshape(-1)
@@ -69,12 +85,12 @@ class Bundle:
         if crc is None or sstable.masked(crc) != entry.crc32c:
             raise DamagedValueError(path, BAD_CHECKSUM)
 
-    def _read_numbers(self, file: BufferedReader, flat: Array) -> int | None:
-        """Fill `flat`. Returns the checksum of what was read, or None if the file ends early."""
+    def _read_numbers(self, file: BufferedReader, flat: Array, before: int = 0) -> int | None:
+        """Fill `flat`. Returns the checksum, continued from `before`, or None if the file ends early."""
         raw = flat.view(np.uint8)
         if file.readinto(raw.data) != len(raw):
             return None
-        crc = sstable.crc32c(raw)
+        crc = sstable.crc32c(raw, before)
         if self._byte_order != sys.byteorder:
             flat.byteswap(inplace=True)
         return crc

@@ -103,14 +103,26 @@ class Checkpoint:
         """
         from tfinspect.formats.checkpoint.values import read_value
 
+        entry = self._entry(key)
+        with self._reading_value(key):
+            return read_value(self._pieces, key, entry, part)
+
+    def stream(self, key: str, part: str = "") -> Iterator[Array]:
+        """As `read`, in parts of a bounded size. A wrong checksum raises only after the last."""
+        from tfinspect.formats.checkpoint.values import stream_value
+
+        entry = self._entry(key)
+        with self._reading_value(key):
+            yield from stream_value(self._pieces, key, entry, part)
+
+    def _entry(self, key: str) -> Entry:
         if key not in self.entries:
             raise CheckpointError(
                 f"The checkpoint {self.prefix} has no value for {printable(key)}. "
                 f"Give the one that belongs to this graph with {_other_checkpoint()}."
             )
         self.verify()
-        with self._reading_value(key):
-            return read_value(self._pieces, key, self.entries[key], part)
+        return self.entries[key]
 
     def corrupt(self, detail: str) -> CheckpointError:
         """The error for a failure to read values, when it is not known which data file is at fault."""

@@ -1,6 +1,6 @@
 """Putting a saved value together from its pieces. A plain variable has one piece, and a partitioned one several."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -23,6 +23,7 @@ BAD_PARTS = "has parts that are missing or do not fit together"
 class Piece(NamedTuple):
     region: Region
     read_into: Callable[[Array], None]  # fills a contiguous array that has the region's shape
+    stream: Callable[[], Iterator[Array]] | None = None  # gives it in flat parts, and then checks its checksum
 
 
 class PieceSource(Protocol):
@@ -32,6 +33,16 @@ class PieceSource(Protocol):
 
     def pieces(self, key: str, dtype: DType, shape: tuple[int, ...], wanted: Region) -> list[Piece]:
         """The pieces that overlap `wanted`. None of them claims more elements than its file can hold."""
+
+
+def stream_value(source: PieceSource, key: str, entry: Entry, part: str) -> Iterator[Array]:
+    """The same values as `read_value`, in bounded parts where the format allows."""
+    dtype, wanted = entry.dtype, slices.parse_part(part, entry.shape)
+    pieces = source.pieces(key, dtype.base, entry.shape, wanted) if dtype and dtype.size and wanted else []
+    if len(pieces) == 1 and pieces[0].region == wanted and pieces[0].stream:
+        yield from pieces[0].stream()
+    else:
+        yield read_value(source, key, entry, part)
 
 
 def read_value(source: PieceSource, key: str, entry: Entry, part: str) -> Array:

@@ -11,7 +11,8 @@ from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.model import Attributes
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import Shape, elements
+from tfinspect.tensors.stats import PIECE
 
 
 class Constant:
@@ -30,6 +31,19 @@ class Constant:
         if self._proto.tensor_content or self.dtype is None:
             return self.numpy()
         return tensor_protos.listed_values(self._proto, self.dtype.base, self._blobs)
+
+    def pieces(self, repeated: bool = True) -> Iterator[Array]:
+        """The values in arrays of a bounded size. Without `repeated`, only the `stored_values`."""
+        import numpy as np
+
+        span, dtype = self._blobs.span(self._proto), self.dtype
+        if not (
+            span and dtype and dtype.size and dtype.kind != "S" and span[1] == (elements(self.shape) or 0) * dtype.size
+        ):
+            yield self.numpy() if repeated else self.stored_values()
+            return
+        for start in range(0, span[1], PIECE * dtype.size):
+            yield np.frombuffer(self._blobs.content(self._proto, start, PIECE * dtype.size), dtype.numpy)
 
     def is_stored_like(self, other: Constant) -> bool:
         """A quick test that reads no weights. If it holds the values are equal; if not, they still may be."""

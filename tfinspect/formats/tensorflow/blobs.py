@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+import sys
 from pathlib import Path
 
 from tfinspect.formats.definitions import protos
@@ -49,11 +50,11 @@ class Blobs:
         self.verify()
         return self._source
 
-    def content(self, tensor: protos.TensorProto) -> bytes:
-        """A tensor's `tensor_content`, read from the file if it was left there."""
+    def content(self, tensor: protos.TensorProto, start: int = 0, most: int = sys.maxsize) -> bytes:
+        """A tensor's `tensor_content`, or a part of it, read from the file if it was left there."""
         if (span := self.span(tensor)) is None:
-            return tensor.tensor_content
-        offset, length = span
+            return tensor.tensor_content[start : start + most]
+        offset, length = span[0] + start, min(span[1] - start, most)
         if not isinstance(self._source, Path):
             return self._source[offset : offset + length]
         with self._snapshot.reading(), open(self._source, "rb") as file:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -45,6 +46,9 @@ class LiteConstant(Constant):
 
     def stored_values(self) -> Array:
         return self.numpy()
+
+    def pieces(self, repeated: bool = True) -> Iterator[Array]:
+        yield self.numpy()
 
     def is_stored_like(self, other: Constant) -> bool:
         return False  # only the values can tell

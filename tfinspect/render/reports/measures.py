@@ -183,7 +183,7 @@ def cost_listing(profile: Profile | None, costs: Sequence[Cost], shown: int | No
     ]
     footer = (
         f"A run takes {duration(profile.run_microseconds)}, and its ops {duration(total)} over all threads: "
-        f"medians of {count(profile.runs, 'run')}."
+        f"medians of {count(profile.runs, 'run')}. tfinspect itself adds {duration(profile.overhead_microseconds)}."
         if profile
         else f"These take {duration(total)} over all threads."
     )

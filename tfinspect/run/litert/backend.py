@@ -6,7 +6,7 @@ from typing import Any
 
 from tfinspect import notes
 from tfinspect.engine.litert.client import LiteEngine, LiteRtError
-from tfinspect.engine.litert.messages import Plan, Run, Series, Time
+from tfinspect.engine.litert.messages import Plan, Run, Series, Time, TimeWhole
 from tfinspect.errors import RunError, UsageError
 from tfinspect.formats.tflite.bodies import node_of
 from tfinspect.formats.tflite.stored import LiteModel, outermost
@@ -58,6 +58,11 @@ class LiteBackend:
                 found.append(Execution(op, op.type, "CPU:0", 0, round(start), microseconds, size))
                 start += microseconds
         return found
+
+    def seconds(self, job: Job) -> float:
+        with self._running(job):
+            plans = self._plans(job, {target: place for place, target in enumerate(job.demand.targets)})
+            return sum(self._engine.send(TimeWhole(plan)) for plan in plans)
 
     def close(self) -> None:
         self._engine.stop()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -52,6 +53,9 @@ class TensorFlowBackend:
         outcome = self._run(job, timing=True)
         return executions_of(outcome.measurements, outcome.owners)
 
+    def seconds(self, job: Job) -> float:
+        return self._run(job).measurements.seconds
+
     def close(self) -> None:
         """Free what remote servers hold for us. Local sessions end with the engine."""
         for (_, target, _), session in self._sessions.items():
@@ -74,6 +78,7 @@ class TensorFlowBackend:
         with engine.time_limit(*limit), notes.progress("Running"):
             session = self._session(request)
             is_new = key not in session.added or bool(request.seeded)
+            start = time.perf_counter()
             reads_files = is_new or reads_files_again(session.added[key], job.demand)
             with self._reading_files(request) if reads_files else nullcontext():
                 if is_new:
@@ -90,6 +95,8 @@ class TensorFlowBackend:
                     if any(probe.tap for probe in rewritten.probes):
                         del session.added[key]  # its taps hold the values of the failed run
                     raise
+            if is_new:
+                session.renewal.note_time(time.perf_counter() - start)
         self._sources.note_change()
         if report:
             notes.note(placement_note(outcome.measurements, outcome.owners, session.device))
@@ -136,14 +143,18 @@ class TensorFlowBackend:
 
     def _add(self, session: Session, job: Job, watch: Watch) -> tuple[Session, Rewritten]:
         """Add a job's nodes to the session, or to a new one where that one cannot take them."""
-        if session.size > _MOST_NODES:
+        if session.renewal.is_due:
+            session = self._session(job.request, fresh=True)
+        elif session.size > _MOST_NODES:
             session = self._begin_anew(job)
+        session.renewal.note_job(job.demand, session.size)
         try:
             return session, session.add(job, watch)
         except RunError:
             if not session.is_alive or not session.added or session.device.type != "GPU":
                 raise
         session = self._begin_anew(job)  # its variables may sit on a GPU that a new op cannot use
+        session.renewal.note_job(job.demand, 0)
         return session, session.add(job, watch)
 
     def _begin_anew(self, job: Job) -> Session:

@@ -17,11 +17,12 @@ from tfinspect.model import Operation, Output
 from tfinspect.rewrite.boxes import parse_boxed
 from tfinspect.rewrite.build import Rewritten, rewrite
 from tfinspect.rewrite.draft import Destination, Held, Upload
-from tfinspect.rewrite.probes import Probe, Watch, summary_of
+from tfinspect.rewrite.probes import Probe, Watch, split_summaries, summary_of
 from tfinspect.run.backend import Readout
 from tfinspect.run.request import Fed, Job
 from tfinspect.run.tensorflow import failures
 from tfinspect.run.tensorflow.placement import choose_device, session_config
+from tfinspect.run.tensorflow.renewal import Renewal
 from tfinspect.tensors.arrays import Array
 
 _UPLOAD_BYTES = 256 << 20  # sent in one message, well under protobuf's limit for a remote session
@@ -39,6 +40,7 @@ class Session:
     ) -> None:
         self.device = choose_device(engine, device, target)
         self.size = 0  # in nodes
+        self.renewal = Renewal()
         self.added: dict[Hashable, Rewritten] = {}  # the backend's record of the jobs that it can run again
         self._stored, self._engine = stored, engine
         self._config = session_config(device, target)._replace(optimize=optimize)
@@ -84,7 +86,8 @@ class Session:
         timing: bool = False,
     ) -> Outcome:
         given = {name: to_raw(*feeds[output]) for output, name in rewritten.placeholders.items()}
-        fetches = [probe.fetch for probe in rewritten.probes if probe.fetch]
+        fetches = [probe.fetch for probe in rewritten.probes if probe.fetch and not probe.is_joined]
+        fetches += filter(None, [rewritten.summaries])
         taps = [probe.tap for probe in rewritten.probes if probe.tap]
         with self._explained(rewritten):
             for stage in rewritten.stages:
@@ -94,8 +97,11 @@ class Session:
             values, measurements = self._handle.run(given, fetches, rewritten.targets, placement, timing)
             columns = [name for tap in taps for name in (tap.keys, tap.rows)]
             tapped = iter(self._handle.run({}, columns, [tap.clear for tap in taps])[0] if taps else ())
-        fetched = iter(values)
-        readouts = [_readout(probe, tapped if probe.tap else fetched, watch.cap) for probe in rewritten.probes]
+        fetched, parts = iter(values), split_summaries(values[-1]) if rewritten.summaries else iter(())
+        readouts = [
+            _readout(probe, tapped if probe.tap else parts if probe.is_joined else fetched, watch.cap)
+            for probe in rewritten.probes
+        ]
         return Outcome(readouts, measurements, rewritten.owners)
 
     def _upload(self, uploads: Sequence[Upload]) -> None:
