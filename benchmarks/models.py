@@ -3,6 +3,7 @@
 The weights are random, as speed does not depend on their values.
 """
 
+import gzip
 import sys
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,10 @@ def chain(length: int) -> Any:
     return graph
 
 
+def _content(node: Any) -> bytes:
+    return bytes(node.attr["value"].tensor.tensor_content) if node.op == "Const" else b""
+
+
 def resnet(folder: Path) -> None:
     keras.utils.set_random_seed(0)
     model = keras.applications.ResNet50(weights=None, input_tensor=keras.Input((224, 224, 3), name="x"))
@@ -40,6 +45,9 @@ def resnet(folder: Path) -> None:
     (folder / "resnet.pb").write_bytes(graph.SerializeToString())
     np.save(folder / "x.npy", np.random.default_rng(0).random((1, 224, 224, 3), np.float32))
     np.save(folder / "x32.npy", np.random.default_rng(0).random((32, 224, 224, 3), np.float32))
+    first = next(node for node in graph.node if len(_content(node)) == 7 * 7 * 3 * 64 * 4).attr["value"].tensor
+    first.tensor_content = (np.frombuffer(first.tensor_content, np.float32) * np.float32(1.01)).tobytes()
+    (folder / "resnet_changed.pb").write_bytes(graph.SerializeToString())
     for node in graph.node:  # the same ops, with each weight ten times as large
         if node.op == "Const" and len((tensor := node.attr["value"].tensor).tensor_content) > 100_000:
             tensor.tensor_content *= 10
@@ -55,11 +63,23 @@ def embeddings(folder: Path, rows: int) -> None:
     tf.saved_model.save(module, str(folder), look_up.get_concrete_function(tf.TensorSpec([None], tf.int32)))
 
 
+def oversized(folder: Path) -> None:
+    """Each is just past one limit."""
+    binary, text = chain(1000).SerializeToString(), text_format.MessageToString(chain(1000)).encode()
+    (folder / "too_many.pb").write_bytes(binary * 2100)
+    (folder / "too_many.pbtxt").write_bytes(text * 2100)
+    (folder / "too_many.pbtxt.gz").write_bytes(gzip.compress(text * 100, 1) * 21)
+    zeros = tf.compat.v1.GraphDef()
+    zeros.node.add(name="zeros", op="Const").attr["value"].tensor.tensor_content = bytes(100 << 20)
+    (folder / "too_large.pb.gz").write_bytes(gzip.compress(zeros.SerializeToString()) * 21)
+
+
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for length in (10_000, 100_000):
         (folder / f"chain_{length}.pb").write_bytes(chain(length).SerializeToString())
     (folder / "text_20mb.pbtxt").write_text(text_format.MessageToString(chain(133_000)))
+    oversized(folder)
     resnet(folder)
     embeddings(folder / "variables_1gb", 84_000)
     embeddings(folder / "huge", 200_000)

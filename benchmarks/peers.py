@@ -44,6 +44,14 @@ def warm(path: str, feed: str) -> None:
     run(path, feed, repeats=30)
 
 
+def profiled(path: str, feed: str) -> None:
+    """Prints the seconds that tfinspect's profile reports for a run."""
+    import tfinspect
+
+    with tfinspect.load(path) as model:
+        print(model.profile(None, {"x": Path(feed)}, runs=30).run_microseconds / 1e6)
+
+
 def freeze(path: str, out: str) -> None:
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -64,6 +72,15 @@ def analyze(path: str) -> None:
     import tensorflow as tf
 
     tf.lite.experimental.Analyzer.analyze(model_path=path)
+
+
+def numpy_pass(path: str) -> None:
+    """The file's bytes as floats: what `weights --stats` gives, were they one tensor."""
+    import numpy as np
+
+    values = np.fromfile(path, np.float32)
+    with np.errstate(all="ignore"):
+        print(values.min(), values.max(), values.mean(), values.std())
 
 
 def parse_text(path: str) -> None:

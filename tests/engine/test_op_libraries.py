@@ -48,15 +48,21 @@ def test_all_unknown_ops_are_named_with_their_packages(run):
     assert run("eval", write(chain_with_custom_op("Vendor")), "y", "-f", "middle=[1,2]", "--json").values == [[-1, -2]]
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
-def test_a_real_op_library(run):
-    Path("doubler.cc").write_text(DOUBLER)
+def compile_doubler(source):
+    Path("doubler.cc").write_text(source)
     flags = [*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
     subprocess.run(["g++", "-w", "-shared", "-fPIC", "doubler.cc", "-o", "doubler.so", *flags], check=True)
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
+def test_a_real_op_library_and_another_in_its_place(run):
+    compile_doubler(DOUBLER)
     path, library = write(chain_with_custom_op("Doubler")), ("--op-library", "doubler.so")
     assert run("eval", path, "y", "-f", "x=[2,3]", *library, "--json").values == [[-4, -6]]
     assert run("shapes", path, "middle", *library).rows == [["middle:0", "float32", "[2]"]]
     assert run("ls", path, "--op-library", "doubler.cc").fails(4, "cannot load the op library")
+    compile_doubler(DOUBLER.replace("(op, same_shape)", "(op, TF_ShapeInferenceContextSetUnknownShape)"))
+    assert run("shapes", path, "middle", *library, "--json").json[0]["shape"] is None
 
 
 def test_an_op_library_of_the_wheel_loads_by_itself(run):

@@ -33,6 +33,21 @@ def test_decompression_stops_at_its_limit(run, monkeypatch):
     assert run("ls", "bomb.pb").fails(3, "decompresses to more than")
 
 
+def test_gzipped_text_stops_at_the_limit_for_text(run, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_BYTES", 1 << 20)
+    Path("bomb.pb").write_bytes(gzip.compress(TEXT.encode() * 1_000))
+    assert run("ls", "bomb.pb").fails(3, "decompresses to more than", "in text")
+
+
+@pytest.mark.parametrize("length", [1, 120, 200, 16_000, 17_000])
+def test_ops_of_any_size_are_counted_exactly(run, monkeypatch, length):
+    path = write(lambda: [tf.no_op(f"{'n' * length}{number}" if number else "first") for number in range(6)])
+    monkeypatch.setattr(limits, "STORED_OPS", 6)
+    assert len(run("ls", path, "-1").rows) == 6
+    monkeypatch.setattr(limits, "STORED_OPS", 5)
+    assert run("ls", path).fails(3, "stores more than 5 ops")
+
+
 @pytest.mark.parametrize("content", [BINARY, TEXT.encode(), SPELLINGS["one line"]])
 def test_too_many_stored_ops_are_refused(run, monkeypatch, content):
     monkeypatch.setattr(limits, "STORED_OPS", 5)

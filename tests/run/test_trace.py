@@ -105,3 +105,16 @@ def test_save_with_first_bad_writes_the_culprit_and_its_inputs(run):
     path = write(lambda: tf.negative(tf.math.log(placeholder((2,)) - 2, "log")))
     assert run("trace", path, "--first-bad", "-f", "x=[1,3]", "--save", "bad.npz").status == 1
     np.testing.assert_equal(dict(np.load("bad.npz")), {"log:0": [np.nan, 0], "sub:0": [-1, 1]})
+
+
+def test_each_of_many_outputs_gets_its_own_summary():
+    """More than fit in one of the nodes that join summaries, and of several ranks."""
+
+    def build():
+        x = placeholder(())
+        return [tf.fill([2] * (number % 4), x + number, f"y{number}") for number in range(300)]
+
+    with tfinspect.load(write(build)) as model:
+        traces = {trace.name: trace for trace in model.trace(None, {"x": 1})}
+    found = [(traces[f"y{number}:0"].shape, traces[f"y{number}:0"].stats.max) for number in range(300)]
+    assert found == [((2,) * (number % 4), number + 1) for number in range(300)]

@@ -1,5 +1,6 @@
 """The bytes of a model file: mapped and not copied, and decompressed if it is gzipped."""
 
+import io
 import mmap
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from tfinspect.formats import detect
 from tfinspect.formats.protobuf import wire
 
 _DENSE = 30  # a compression ratio that weights never reach
-_READ_AHEAD = 1 << 17  # the most that gzip buffers
+_READ_AHEAD = 1 << 19  # the most that gzip buffers
 
 
 def content_of(path: Path) -> tuple[wire.Data, bool]:
@@ -19,9 +20,11 @@ def content_of(path: Path) -> tuple[wire.Data, bool]:
     try:
         with open(path, "rb") as file:
             data = _mapped(file) if path.is_file() else file.read(limits.DECOMPRESSED_BYTES)
+            if data[:2] != b"\x1f\x8b":
+                return data, False
+            return _gunzip(io.BytesIO(data) if isinstance(data, bytes) else file, len(data), path), True
     except OSError as error:
         raise ReadError(f"Cannot read {path}: {files.reason(error)}. Check the path and its permissions.") from None
-    return (_gunzip(data, path), True) if data[:2] == b"\x1f\x8b" else (data, False)
 
 
 def _mapped(file: BinaryIO) -> wire.Data:
@@ -32,39 +35,41 @@ def _mapped(file: BinaryIO) -> wire.Data:
         return file.read()
 
 
-def _gunzip(data: wire.Data, path: Path) -> wire.Data:
+def _gunzip(stream: BinaryIO, size: int, path: Path) -> wire.Data:
     """Decompress to a temporary file, so that memory stays small whatever the size."""
     import tempfile
-    import zlib
+
+    from zlib_ng import zlib_ng
 
     try:
         with notes.progress("Decompressing"), tempfile.TemporaryFile() as target:
-            for _, ratio in _inflated(data, path):  # measure a suspiciously dense file before filling a disk with it
+            for _, ratio in _inflated(stream, path):  # measure a suspiciously dense file before filling a disk with it
                 if ratio < _DENSE:
                     break
-            target.writelines(block for block, _ in _inflated(data, path))
+            target.writelines(block for block, _ in _inflated(stream, path))
             target.flush()
             return _mapped(target)
     except EOFError:
-        raise ReadError(f"{path} is truncated: its gzip stream stops at byte {len(data):,}. Fetch it again.") from None
-    except (OSError, zlib.error) as error:
+        raise ReadError(f"{path} is truncated: its gzip stream stops at byte {size:,}. Fetch it again.") from None
+    except (OSError, zlib_ng.error) as error:
         raise ReadError(f"Cannot decompress {path}: {files.reason(error)}. Fetch it again.") from None
 
 
-def _inflated(data: wire.Data, path: Path) -> Iterator[tuple[bytes, float]]:
+def _inflated(stream: BinaryIO, path: Path) -> Iterator[tuple[bytes, float]]:
     """The decompressed blocks, each with the compression ratio so far."""
-    import gzip
-    import io
+    from zlib_ng import gzip_ng  # several times as fast as gzip, so a file past the limit is refused at once
 
-    stream = io.BytesIO(data) if isinstance(data, bytes) else data
     stream.seek(0)
-    with gzip.open(stream) as source:
-        while block := source.read(1 << 20):
+    most, what = limits.DECOMPRESSED_BYTES, "a graph file"
+    with gzip_ng.open(stream) as source:
+        while block := source.read(1 << 18):
             if source.tell() == len(block):
                 detect.refuse_foreign(block[: detect.HEAD], path)
-            if source.tell() > limits.DECOMPRESSED_BYTES:
+                if files.is_text(block[: detect.HEAD]) and most > limits.TEXT_BYTES:
+                    most, what = limits.TEXT_BYTES, "a graph in text"
+            if source.tell() > most:
                 raise LimitError(
-                    f"{path} decompresses to more than {limits.DECOMPRESSED_BYTES >> 30} GiB, the limit "
-                    "and the most that a graph file can hold. Check that it is the right file."
+                    f"{path} decompresses to more than {most >> 30} GiB, the limit for {what}. "
+                    "Check that it is the right file."
                 )
             yield block, source.tell() / max(stream.tell() - _READ_AHEAD, 1)

@@ -87,10 +87,13 @@ class _Graph:
 def infer_whole(api: Api, graph_def: bytes, names: Sequence[str]) -> list[tuple[Shape, ...]]:
     """The output shapes of each named op, from one import. Any bad op fails it all."""
     graph = _Graph(api, graph_def)
-    operations = [api.GraphOperationByName(graph.handle, name.encode()) for name in names]
-    shapes = [
-        tuple([graph.shape(NativeOutput(op, i)) for i in range(api.OperationNumOutputs(op))]) for op in operations
-    ]
+    shapes, port, seen = [], NativeOutput(), dict[tuple[Shape, ...], tuple[Shape, ...]]()
+    for name in names:
+        port.operation = operation = api.GraphOperationByName(graph.handle, name.encode())
+        found = []
+        for port.index in range(api.OperationNumOutputs(operation)):
+            found.append(graph.shape(port))
+        shapes.append(seen.setdefault(each := tuple(found), each))  # equal ones are sent, and kept, once
     graph.close()
     return shapes
 

@@ -13,6 +13,7 @@ LENGTH_DELIMITED = 2
 LARGE = 16 * 1024  # the size from which a tensor's content stays in the file
 _FIXED = {1: 8, 5: 4}
 _GROUP_START, _GROUP_END = 3, 4
+_NODE_TAG = 1 << 3 | LENGTH_DELIMITED  # of a GraphDef's nodes
 _DEEPEST_GROUP = 100  # as in protobuf's own parsers
 
 # The fields that lead from each kind of file to a tensor's content.
@@ -124,7 +125,9 @@ class Slimmer:
             return self._stand_in(at, end - at)
         data, route = self._data, _ROUTES[message]
         parts = []
-        for number, kind, start, payload, stop in fields(data, at, end):
+        for number, kind, start, payload, stop in (self._graph_fields if message == "GraphDef" else fields)(
+            data, at, end
+        ):
             if number not in route or kind != LENGTH_DELIMITED:
                 continue
             self._nodes += route[number] == "NodeDef"
@@ -138,6 +141,23 @@ class Slimmer:
                 parts += [data[at:start], encode_varint(number << 3 | kind), encode_varint(len(inner)), inner]
                 at = stop
         return b"".join([*parts, data[at:end]])
+
+    def _graph_fields(self, data: Data, at: int, end: int) -> Iterator[Field]:
+        """As `fields`, but small nodes, which are nearly all that a large graph has, are only counted."""
+        while at < end:
+            left, last, large = limits.STORED_OPS - self._nodes, end - 2, self._large
+            while at < last and data[at] == _NODE_TAG and left > 0:
+                length, stop = data[at + 1], at + 2
+                if length > 127:
+                    length, stop = length - 128 + (data[stop] << 7), stop + 1
+                if length >= large or length >> 14 or stop + length > end:
+                    break
+                at, left = stop + length, left - 1
+            self._nodes = limits.STORED_OPS - left
+            if (field := next(fields(data, at, end), None)) is None:
+                return
+            yield field
+            at = field[-1]
 
 
 def too_many_ops() -> LimitError:

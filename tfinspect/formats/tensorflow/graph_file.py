@@ -33,6 +33,7 @@ _NODE_START = rb"\n[\x80-\xff]{0,4}[\x01-\x7f]\n[\x80-\xff]?[\x01-\x7f][^\x00-\x
 _MODEL_START = re.compile(
     rb"\x08\x01\x12|" + _NODE_START + rb"|\n[\x80-\xff]{0,3}[\x01-\x7f](\n.v?[\d.]|\x12.{1,3}\n)", re.S
 )
+_TEXT_NODE = re.compile(rb"node(?:_def)?[ :]*[{<]")
 _TYPE_NAME = re.compile(r"[A-Za-z_][\w.>/-]*")
 _NEXT_STEP = "Give a GraphDef (.pb or .pbtxt), a SavedModel folder or a .meta file."
 
@@ -93,7 +94,7 @@ def _from_text(text: wire.Data, path: Path) -> tuple[list[str], bytes]:
     first = re.search(rb"(?m)^(?:[^#\n]{0,200}?[\s,;}>])??(%s)\s*[:{<]" % b"|".join(words), text[: 1 << 20])
     if not first:
         raise ReadError(f"{path} is text, but not a TensorFlow graph: it has no nodes. {_NEXT_STEP}")
-    counts = accumulate(text[at : at + _HEAD].count(b"node {") for at in range(0, len(text), _HEAD))
+    counts = accumulate(len(_TEXT_NODE.findall(text, at, at + _HEAD)) for at in range(0, len(text), _HEAD))
     if any(total > limits.STORED_OPS for total in counts):
         raise wire.too_many_ops()  # the parser would find that too, but much later
     name = words[first[1]]

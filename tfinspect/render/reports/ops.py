@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from tfinspect.api import Constant, FunctionRef, passed_to
 from tfinspect.model import Layout, Operation, Output
@@ -9,7 +10,7 @@ from tfinspect.render.plain import compact, constant_record, plain
 from tfinspect.render.report import Column, Listing, Report
 from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.shapes import Shape, shape_text
 from tfinspect.text import brief, count, printable
 
 # The ops that hold weights, hand arguments in, or fill and save variables. A terminal lists them last.
@@ -66,7 +67,7 @@ def op_listing(ops: Sequence[Operation], long: bool) -> Listing[Operation]:
         columns += [
             Column(
                 "shapes",
-                lambda op: " ".join(map(shape_text, op.output_shapes)),
+                lambda op: _shapes_text(op.output_shapes),
                 SHAPE,
                 shown=lambda op: _folded(map(shape_text, op.output_shapes)),
             ),
@@ -114,6 +115,11 @@ def _folded(words: Iterable[str]) -> str:
     if len(listed) > 1 and len(set(listed)) == 1:
         return f"{len(listed)}× {listed[0]}"
     return " ".join(listed) if len(listed) <= 2 else f"{listed[0]} +{len(listed) - 1}"
+
+
+@lru_cache(1024)
+def _shapes_text(shapes: tuple[Shape, ...]) -> str:
+    return " ".join(map(shape_text, shapes))
 
 
 def _dtypes(op: Operation) -> str:
