@@ -8,7 +8,7 @@
     (?x)(^|/)(
       saved_model\.pb(txt)?
       | (variables|assets)/.+
-      | [^/]+\.keras
+      | [^/]+\.(keras|h5|tflite)
       | [^/]*(frozen|graph)[^/]*\.pb(txt)?
       | (?![^/]*\.(?!ckpt|chkp|cpkt|checkpoint|model|tf|v\d)[A-Za-z][A-Za-z0-9]*\.meta$)[^/]+\.meta
       | [^/]+\.(index|data-\d{5}-of-\d{5})

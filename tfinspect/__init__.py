@@ -7,8 +7,7 @@ The public names are those of `tfinspect.api`.
 """
 
 from tfinspect import api
-
-__version__ = "0.2.0"
+from tfinspect.version import __version__ as __version__
 
 TYPE_CHECKING = False  # importing `typing` for this would slow the engine's start
 if TYPE_CHECKING:

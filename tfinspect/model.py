@@ -423,7 +423,7 @@ class Graph:
             self._open_prefixes(op.name)  # so that a clash of names ends the same way, whatever was opened first
             active = [graph.body.function for graph in self.lineage()]
             if len(active) > limits.CALL_DEPTH + 1:
-                raise too_deep()
+                raise _too_deep()
             self._opened[op.position] = tuple(
                 Graph(body, self.shapes, op, call, prefix=f"{op.name}/{call.role}/" if call.role else f"{op.name}/")
                 for call in op.calls
@@ -452,9 +452,20 @@ class Graph:
 _CLOSED = "Look at it with calls closed: ls --raw --all, ls --function NAME, or functions."
 
 
+def expanded_size(body: Body, known: dict[Body, int], active: tuple[str | None, ...] = ()) -> int:
+    """How many ops a body has with its calls opened, by arithmetic alone. A recursive call counts as closed."""
+    if body not in known:
+        if len(active) > limits.CALL_DEPTH:
+            raise _too_deep()
+        active += (body.function,)
+        inner = [call.body() for calls in body.calls.values() for call in calls if call.function not in active]
+        known[body] = len(body.names) + sum(expanded_size(each, known, active) for each in inner if each)
+    return known[body]
+
+
 def _too_many_ops() -> LimitError:
     return LimitError(f"The model's calls expand to more than {limits.EXPANDED_OPS:,} ops, the limit. {_CLOSED}")
 
 
-def too_deep() -> LimitError:
+def _too_deep() -> LimitError:
     return LimitError(f"The model's calls nest more than {limits.CALL_DEPTH} deep, the limit. {_CLOSED}")

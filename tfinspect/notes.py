@@ -108,5 +108,5 @@ def recorded() -> Iterator[list[str]]:
         heard.append(text)
         return text
 
-    with listening(_Rewording(_listener.get(), hear)):
+    with reworded(hear):
         yield heard

@@ -99,7 +99,7 @@ def _overview() -> str:
     listed = help_pages.definitions((command.name, command.summary) for command in commands())
     return (
         "Usage: tfinspect COMMAND MODEL [OPTIONS]\n\n"
-        "Look inside a TensorFlow SavedModel, GraphDef, checkpoint or Keras file.\n\n"
+        "Look inside a TensorFlow SavedModel, GraphDef, checkpoint, Keras or TFLite file.\n\n"
         f"Commands:\n{listed}\n"
         "tfinspect COMMAND --help shows its options and examples; --version the version.\n"
     )

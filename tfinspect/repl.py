@@ -87,7 +87,9 @@ def _command(context: Context, split: list[words.Word], line: str) -> int:
     if name in ("help", "?"):
         output.write(parser.help_text(declare.find(split[1].text), in_repl=True) if split[1:] else _overview())
         return 0
-    if name not in declare.HOMES and (any(mark in line for mark in "/`(") or context.model.find(name)):
+    if name not in (*declare.HOMES, *declare.ALIASES) and (
+        any(mark in line for mark in "/`(") or context.model.find(name)
+    ):
         raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
     if name == "eval":
         split = words.with_signs(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import lite
 import pytest
 import tensorflow as tf
 from graphs import (
@@ -41,3 +42,18 @@ def test_a_contract_without_a_signature_goes_by_tensor_names(run):
     assert run("check", DIGITS, "--io", "io.json").status == 1
     Path("io.json").write_text('{"version": 1, "inputs": [3]}')
     assert run("check", DIGITS, "--io", "io.json").fails(2, "not the output of io")
+
+
+def test_a_new_quantization_breaks_callers(run):
+    def calibrated(scale):
+        def edit(model):
+            subgraph = model.subgraphs[0]
+            image = subgraph.tensors[subgraph.inputs[0]]
+            image.type, image.quantization.scale, image.quantization.zeroPoint = 3, [scale], [0]  # uint8
+
+        return lite.edited(lite.DIGITS, edit)
+
+    Path("io.json").write_text(run("io", calibrated(0.1), "--json").out)
+    assert run("check", calibrated(0.1), "--io", "io.json", "--json").json == []
+    [finding] = run("check", calibrated(0.2), "--io", "io.json", "--json").json
+    assert "'image' has another quantization" in finding["message"]

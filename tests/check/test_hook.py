@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
+import keras
 import tensorflow as tf
 import yaml
-from graphs import ROOT, checkpointed, saved_v2, scaled
+from graphs import ROOT, SAMPLES, checkpointed, saved_v2, scaled
 
 
 def run_hook():
@@ -66,3 +68,15 @@ def test_files_of_no_model_pass(run):
     write_files(**{"assets/logo.svg": "<svg/>"})
     for format in ("json", "junit", "github", "tsv"):
         assert run("check", "--changed", "assets/logo.svg", "--format", format).status == 0
+
+
+def test_changed_keras_and_tflite_files_are_checked_but_not_other_hdf5(run):
+    keras.Sequential([keras.Input((1,)), keras.layers.Lambda(lambda x: x)]).save("model.h5")
+    with h5py.File("data.h5", "w") as file:
+        file["rows"] = [1, 2]
+    Path("cut.tflite").write_bytes((SAMPLES / "digits_int8.tflite").read_bytes()[:900])
+    found = json.loads(run("check", "--changed", "model.h5", "data.h5", "cut.tflite", "--json").out)
+    assert [(each["model"], each["rule"]) for each in found] == [
+        ("model.h5", "unsafe-layer"),
+        ("cut.tflite", "unreadable"),
+    ]

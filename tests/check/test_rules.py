@@ -243,3 +243,11 @@ def test_a_mutable_table_is_filled_by_its_checkpoint_or_by_an_insert(run):
 
     frozen = write(v1.graph_util.extract_sub_graph(graph_def(build), ["y"]))
     assert [each["rule"] for each in run("check", frozen, "--json").json] == ["unfilled-table"]
+
+
+def test_a_signature_is_for_training_by_a_word_of_its_name(run):
+    serve = tf.function(lambda x: v1.nn.fused_batch_norm(x, [1.0], [0.0], is_training=True)[0], autograph=False)
+    traced = serve.get_concrete_function(tf.TensorSpec((1, 2, 2, 1), name="x"))
+    for key, rules in (("train_step", []), ("pretrained", ["training-op"])):
+        tf.saved_model.save(tf.Module(), key, {key: traced})
+        assert [finding["rule"] for finding in run("check", key, "--json").json] == rules

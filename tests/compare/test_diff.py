@@ -12,6 +12,7 @@ from graphs import (
     net,
     node,
     placeholder,
+    saved_v1,
     saved_v2,
     scaled,
     v1,
@@ -221,3 +222,44 @@ def test_other_checkpoint_gives_the_other_model_its_weights(run):
     assert change["detail"].endswith("{} became {}".format(*scales))
     assert run("diff", *words, second, "--values", "-f", "x=[2]", "--save", "sides.npz").status == 1
     assert [np.load("sides.npz")[f"{side}/scaled:0"] for side in ("model", "other")] == [2 * each for each in scales]
+
+
+def test_the_initial_value_of_a_local_variable(run):
+    def save(start):
+        def build():
+            scale = v1.Variable(start, name="scale", collections=[v1.GraphKeys.LOCAL_VARIABLES])
+            return {"x": (x := placeholder((None,)))}, {"y": x * scale}
+
+        return saved_v1(build, f"from_{start}", main_op=v1.local_variables_initializer)
+
+    assert changes(run("diff", save(1.0), save(2.0), "--json")) == [
+        ("weight", "changed", "scale/Initializer/initial_value")
+    ]
+
+
+def with_two_vocabularies(version, path, order):
+    def tables():
+        made = (tf.lookup.TextFileInitializer(f"{name}.txt", tf.string, -2, tf.int64, -1) for name in order)
+        return [tf.lookup.StaticHashTable(each, -1) for each in made]
+
+    def look_up(first, second, x):
+        return {"y": first.lookup(x) * 10 + second.lookup(x)}
+
+    def build():
+        return {"x": (x := placeholder((None,), dtype=tf.string))}, look_up(*tables(), x)
+
+    if version == 1:
+        assets = lambda: v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS)  # noqa: E731
+        return saved_v1(build, path, main_op=v1.tables_initializer, assets_collection=assets)
+    spec = tf.TensorSpec([None], tf.string, "x")
+    return saved_v2(lambda module, x: look_up(*module.tables, x), spec, path=path, tables=tables())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_tables_that_have_swapped_their_files(run, tmp_path, version):
+    (tmp_path / "a.txt").write_text("p\nq\n")
+    (tmp_path / "b.txt").write_text("q\np\n")
+    old, same, new = (with_two_vocabularies(version, *each) for each in (("old", "ab"), ("same", "ab"), ("new", "ba")))
+    assert [run("eval", each, "-f", 'x=["p"]', "--json").values for each in (old, new)] == [[[1]], [[10]]]
+    assert run("diff", old, same, "--json").json == []
+    assert run("diff", old, new).status == 1

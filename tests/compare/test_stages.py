@@ -63,3 +63,15 @@ def test_stages_change_no_answer(run, monkeypatch, save, is_staged):
     monkeypatch.setattr(stages, "evaluate", lambda *given: runs.append(given) or evaluate(*given))
     assert (run(*words), len(runs) > 4) == (whole, is_staged)
     assert sum(change["kind"] == "value" for change in whole.json) > 20
+
+
+def test_a_small_feed_with_large_values_is_staged(run, monkeypatch):
+    def embedding(name, scale):
+        table = np.ones((2, 8), np.float32)
+        return write(lambda: residual(tf.gather(table, tf.tile(placeholder((1,), dtype=tf.int32), [64])), scale), name)
+
+    runs, evaluate = [], stages.evaluate
+    monkeypatch.setattr(stages, "STAGE_BYTES", 8192)
+    monkeypatch.setattr(stages, "evaluate", lambda *given: runs.append(given) or evaluate(*given))
+    assert run("diff", embedding("a", 1.5), embedding("b", 1.25), "--values", "-f", "x=[1]").status == 1
+    assert len(runs) > 4

@@ -49,8 +49,11 @@ def test_all_unknown_ops_are_named_with_their_packages(run):
 
 
 def compile_doubler(source):
+    """The linker needs half a minute for TensorFlow's library, so it gets an empty one of that name to depend on."""
     Path("doubler.cc").write_text(source)
-    flags = [*tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
+    named = "-Wl,-soname,libtensorflow_framework.so.2"
+    subprocess.run(["g++", "-shared", named, "-x", "c++", "/dev/null", "-o", "empty.so"], check=True)
+    flags = [*tf.sysconfig.get_compile_flags(), "-Wl,--no-as-needed", "empty.so"]
     subprocess.run(["g++", "-w", "-shared", "-fPIC", "doubler.cc", "-o", "doubler.so", *flags], check=True)
 
 

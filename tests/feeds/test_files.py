@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from feeding import TABLE, fed, from_file
-from graphs import net, write
+from graphs import net, placeholder, write
 from PIL import Image
 
 from tfinspect import UsageError
@@ -86,3 +86,9 @@ def test_pictures(caplog):
     assert fed("@a.png", "string", ()) == Path("a.png").read_bytes()
     with pytest.raises(UsageError, match="cannot be decoded"):
         from_file("a.png", picture("RGB", [(0, 0, 9)] * 99)[:-25], *slot)
+
+
+@pytest.mark.parametrize("pixels", [np.full((2, 2), 0.5, np.float32), np.full((2, 2), 70_000, np.int32)])
+def test_a_picture_of_32_bits_is_not_clipped(run, pixels):
+    Image.fromarray(pixels).save("deep.tif")
+    assert run("eval", write(lambda: placeholder((1, 2, 2, 1))), "x", "-f", "x=@deep.tif").fails(2, "32 bits", ".npy")

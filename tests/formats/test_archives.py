@@ -102,3 +102,8 @@ def test_a_zip_is_held_to_the_same_rules(run, monkeypatch):
                 archive.writestr(name, "")
         Path("parcel").write_bytes(data.getvalue())
         assert run("ls", "parcel").fails(3, says)
+
+
+def test_a_python_without_the_safe_filter_says_so(run, monkeypatch):
+    monkeypatch.delattr(tarfile, "data_filter")
+    assert run("ls", packed({"old/python.pb": DIGITS})).fails(3, "3.11.4", "unpack it yourself")

@@ -31,3 +31,16 @@ def test_large_constants_stay_in_the_file_until_needed():
         write(net)
         with pytest.raises(tfinspect.RunError, match="changed after it was opened"):
             model.op("MatMul/b").attrs["value"].numpy()
+
+
+@pytest.mark.parametrize(("content", "expected"), [(b"\1\2abc", [b"a", b"bc"]), (b"\200", None), (b"\1\5abc", None)])
+def test_packed_strings_are_read_whole_or_refused(content, expected):
+    graph = graph_def(lambda: tf.constant(["", ""], name="words"))
+    graph.node[0].attr["value"].tensor.ClearField("string_val")
+    graph.node[0].attr["value"].tensor.tensor_content = content
+    with tfinspect.load(write(graph)) as model:
+        if expected:
+            assert model.weight_value("words").tolist() == session_values(graph, "words:0", {}).tolist() == expected
+        else:
+            with pytest.raises(tfinspect.ReadError, match="corrupt"):
+                model.weight_value("words")

@@ -12,19 +12,7 @@ from tfinspect import limits
 
 GRAPH = graph_def(net)
 BINARY, TEXT = GRAPH.SerializeToString(), text_format.MessageToString(GRAPH)
-SPELLINGS = {
-    "text": TEXT.encode(),
-    "gzip": gzip.compress(BINARY),
-    "gzipped text": gzip.compress(TEXT.encode()),
-    "mark and CRLF": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
-    "UTF-16": TEXT.encode("utf-16"),
-    "UTF-16 without a mark": TEXT.encode("utf-16-be"),
-    "comments": ("# caf\xe9: node {\n" + TEXT.replace("{\n", '{ # "\n')).encode("latin-1"),
-    "one line": text_format.MessageToString(GRAPH, as_one_line=True, pointy_brackets=True).encode(),
-    "lists": text_format.MessageToString(GRAPH, use_short_repeated_primitives=True).encode(),
-    "unknown fields": TEXT.replace("  op:", '  new { a: [1, 2] b: "}" }\n  later: X\n  op:').encode(),
-    "CR alone": ("# a comment\n" + TEXT).replace("\n", "\r").encode(),
-}
+ONE_LINE = text_format.MessageToString(GRAPH, as_one_line=True, pointy_brackets=True).encode()
 
 
 def test_decompression_stops_at_its_limit(run, monkeypatch):
@@ -48,7 +36,7 @@ def test_ops_of_any_size_are_counted_exactly(run, monkeypatch, length):
     assert run("ls", path).fails(3, "stores more than 5 ops")
 
 
-@pytest.mark.parametrize("content", [BINARY, TEXT.encode(), SPELLINGS["one line"]])
+@pytest.mark.parametrize("content", [BINARY, TEXT.encode(), ONE_LINE])
 def test_too_many_stored_ops_are_refused(run, monkeypatch, content):
     monkeypatch.setattr(limits, "STORED_OPS", 5)
     Path("many.pb").write_bytes(content)

@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 from google.protobuf import text_format
-from graphs import checkpointed, graph_def, net, saved_v1, scaled, write, write_text
+from graphs import checkpointed, graph_def, net, saved_v1, scaled, v1, write, write_text
 
 GRAPH = graph_def(net)
 BINARY, TEXT = GRAPH.SerializeToString(), text_format.MessageToString(GRAPH)
@@ -74,3 +75,18 @@ def test_a_folder_with_one_v1_checkpoint_opens(run, sharded):
     assert run("eval", "graph.meta", "scaled", "-f", "x=[2]", "--checkpoint", "old", "--json").values == [[8]]
     shutil.copy(next(Path("old").glob("vgg*")), "old/resnet.ckpt")
     assert run("weights", "old").fails(3, "several", "old/resnet.ckpt", "old/vgg.ckpt")
+
+
+def test_a_state_file_that_names_a_sharded_v1_checkpoint(run):
+    Path("old").mkdir()
+    with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as session:
+        for number in range(2):
+            with tf.device(f"/cpu:{number}"):
+                weight = v1.Variable(0.0, name=f"w{number}")
+        saver = v1.train.Saver(write_version=1, sharded=True)
+        session.run(v1.global_variables_initializer())
+        for step in (200, 100):
+            session.run(weight.assign(step))
+            saver.save(session, "old/m", step)
+    assert "m-100-?????-of-00002" in Path("old/checkpoint").read_text().splitlines()[0]
+    assert run("eval", "old", "w1", "--json").values == [100]

@@ -56,7 +56,7 @@ def test_a_new_format_is_one_more_reader(monkeypatch):
                 location.graph, "words", "text", [MetaGraph(graph)], Blobs(b""), 3, Snapshot([location.graph])
             )
 
-    monkeypatch.setattr(opening, "READERS", (Words(), *opening.READERS))
+    monkeypatch.setattr(opening, "events", Words())  # in the place of one of the readers
     Path("m.words").write_text("a b")
     assert (stored("m.words").kind, stored("m.words").graph.body.names) == ("words", ["a", "b"])
 

@@ -66,3 +66,14 @@ def test_a_damaged_answer_is_made_anew():
     for kept in Path("cache/tfinspect").glob("shapes-*"):
         kept.write_bytes(kept.read_bytes().replace(b"\x04", b"\x05"))
     assert shape_and_start(path) == ((3, 4), True)
+
+
+def test_extract_leaves_no_shapes_of_its_drafts():
+    def entries():
+        return [entry.path for entry in tfinspect.cache_entries() if entry.kind == "shapes"]
+
+    with tfinspect.load(saved_v2(lambda module, x: {"y": x * module.w}, w=tf.Variable(2.0))) as model:
+        model.shapes()
+        before = entries()
+        model.extract("frozen.pb", verify=False)
+    assert before and len(entries()) <= len(before) + 1  # the result is a model like any other

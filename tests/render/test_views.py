@@ -172,3 +172,19 @@ def test_the_sample_recognises_its_digit_and_saves_pictures(run):
     assert run("eval", DIGITS, "image", *feed, "--save", "same.png").status == 0
     assert np.array_equal(Image.open("same.png").convert("L"), Image.open(SAMPLES / "digit.png"))
     assert run("eval", DIGITS, "image", "pool1", *feed, "--save", "two.npy").fails(2, ".npz")
+
+
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("cat\ndog\n", "dog"),
+        ('["cat", "dog"]', "dog"),
+        ('{"1": ["n02", "dog"], "0": ["n01", "cat"]}', "dog"),
+        ('{\n"1": "cat",\n"2": "dog"\n}', None),
+        ('{"cat": 0, "dog": 1}', None),
+    ],
+)
+def test_labels_are_lines_or_json_that_counts_from_zero(run, tmp_path, text, best):
+    (tmp_path / "labels").write_text(text)
+    result = run("eval", write(lambda: tf.constant([[0.1, 0.9]])), "Const", "--labels", "labels", "--json")
+    assert result.json[0]["top"][0][0]["label"] == best if best else result.fails(2, 'without the key "0"')

@@ -90,3 +90,11 @@ def test_a_trace_of_one_output_is_saved_as_a_picture(run):
     assert run(*words, "conv1/Relu").status == 0
     run("eval", DIGITS, "conv1/Relu", "--fill", "random", "--save", "b.png")
     assert Path("a.png").read_bytes() == Path("b.png").read_bytes()
+
+
+def test_no_choice_of_ops_hides_a_bad_value_in_silence(run):
+    words = ("trace", saved_v2(lambda _, x: {"y": tf.math.log(-x, "culprit")}), "--first-bad", "-f", "x=[1]")
+    assert run(*words, "--raw", "--json").json[0]["name"].endswith("culprit:0")
+    narrowed = run(*words, "-t", "Neg", "--format", "table")
+    assert narrowed.fails(0, "culprit:0 makes NaN or Inf") and "None of the chosen ops" in narrowed.out
+    assert run(*words, "culpirt").fails(2, "among those to search")

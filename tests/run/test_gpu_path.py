@@ -80,7 +80,7 @@ def test_an_op_on_a_gpu_takes_the_microseconds_of_its_kernels():
         kernels = metadata.step_stats.dev_stats.add(device=f"/device:GPU:0/stream:{stream}")
         for microseconds in (200, 50):
             kernels.node_stats.add(node_name="run1/y:Neg", all_end_rel_micros=microseconds)
-    measurements = Measurements(metadata.SerializeToString())
+    measurements = Measurements(metadata.SerializeToString(), 1)
     op = tfinspect.load(write(lambda: tf.negative(placeholder(), "y"))).op("y")
     assert measurements.node_runs()[0].microseconds == 7.5
     assert [(each.device, each.microseconds) for each in executions_of(measurements, {"run1/y": op})] == [

@@ -7,7 +7,7 @@ import tensorflow as tf
 from graphs import control_flow, net, placeholder, saved_v2, write
 
 import tfinspect
-from tfinspect.run.tensorflow import renewal
+from tfinspect.run.tensorflow import backend, renewal
 
 
 def session_of(model):
@@ -57,3 +57,11 @@ def test_strings_fed_to_a_loop_are_freed(version):
             assert model.eval("y", feeds) == 10_000_000
             memory.append(psutil.Process(model._engine._process.child.pid).memory_info().rss)
     assert memory[-1] - memory[9] < 100e6  # a leak would be 300 MB
+
+
+def test_state_is_never_lost_in_silence(monkeypatch, caplog):
+    with tfinspect.load(saved_v2(lambda module, x: {"y": module.w.assign_add(1) * x}, w=tf.Variable(0.0))) as model:
+        assert model.eval("y", {"x": [1]}) == [1]
+        monkeypatch.setattr(backend, "_MOST_NODES", 1)
+        assert model.eval(model.tensor("key:x") + 1, {"x": [1]}) == [2]  # it reads no variable
+    assert "start again from their saved values" in caplog.text

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from graphs import DIGITS, KERAS, MOOD, net, write
+from graphs import DIGITS, KERAS, MOOD, net, placeholder, write
 
 from tfinspect.commands import declare
 
@@ -110,3 +110,17 @@ def test_help_keeps_its_words_whole_in_80_columns(run, monkeypatch, topic):
 
     assert page(80).split() == page(120).split()
     assert max(map(len, page(80).splitlines())) < 80
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [("-x ** 2", -9), ("2 * -x+1", -5), ("-x", -3), ("-x + 1", -2), ("x -x ** 2", -6), ("x ** -x ** 0", 1 / 3)],
+)
+def test_a_sign_binds_as_in_python(run, expression, value):
+    result = script(run, write(lambda: placeholder(())), "feed x=3", f"eval {expression} --json")
+    assert result.values == [pytest.approx(value)]
+
+
+def test_an_alias_is_a_command_whatever_follows_it(run):
+    assert script(run, DIGITS, "freeze -o ./frozen.pb").status == 0
+    assert Path("frozen.pb").is_file()

@@ -73,9 +73,7 @@ class Layering(Measuring):
             inputs = [output.op for output in (*batched, *(port.output for port in opened.ports().inputs)) if output]
             ops = list(dict.fromkeys([*(op for op in inputs if op not in opened.layers), *opened.layers.ops]))
             single = infer(opened.stored, opened.engine, opened.stored.graph, batched, ops)
-        spent: dict[str, float] = {}
-        for cost in self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).ops if time else ():
-            spent[cost.counts_for] = spent.get(cost.counts_for, 0) + cost.microseconds
+        spent = self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).spent() if time else {}
         return Summary(
             LayerRow(
                 layer.name,

@@ -35,7 +35,7 @@ def load(
     allow_lambda: bool = False,
     keras_code: Paths = (),
 ) -> Model:
-    """Open a GraphDef, a SavedModel, a checkpoint or a Keras file. The engine starts only for a shape or a value.
+    """Open a GraphDef, SavedModel, checkpoint, Keras or TFLite file. The engine starts only for a shape or a value.
 
     With `any_tags`, several MetaGraphs and no default are no error, which suits `info` and `check`.
     With `weights_only`, a checkpoint needs no graph, which suits `info` and `weights`.

@@ -15,7 +15,7 @@ from tfinspect.model import Output
 from tfinspect.names import selection
 from tfinspect.run.options import RunOptions
 from tfinspect.signatures import guesses
-from tfinspect.text import brief
+from tfinspect.text import brief, printable
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -109,6 +109,9 @@ class Measuring(Evaluating):
             request = replace(request, fetches=[*request.fetches, *further])
         job = gather(opened, request)
         listed = self._listed(tracing.observable(job.demand), wanted, chosen)
+        is_narrowed = bool(wanted.patterns or chosen["types"] or chosen["function"])
+        if wanted.first_bad and is_narrowed and not listed:
+            raise UsageError("No op of this run is among those to search. Widen the choice, or leave it out.")
         if wanted.save and not wanted.first_bad:
             self.writable(wanted.save, len(listed))
         if wanted.first_bad and not keeps_values:  # whole values are kept only up to the cap
@@ -122,6 +125,8 @@ class Measuring(Evaluating):
             traces = tracing.watching([job.demand], attempt)
         if wanted.first_bad:
             bad = find_first_bad(traces, {output.op for output in listed})
+            if is_narrowed and not bad and (other := find_first_bad(traces)):
+                notes.note(f"{printable(other.name)} makes NaN or Inf, but is not among the ops that were searched.")
             traces = [with_weight(opened, bad)] if bad else []
         for each in traces if wanted.by == "layer" else ():
             each.layer = layer.name if (layer := opened.layers.of(each.output.op)) else ""
@@ -133,7 +138,8 @@ class Measuring(Evaluating):
 
     def _listed(self, outputs: Sequence[Output], wanted: _Wanted, chosen: Selection) -> set[Output]:
         """The outputs of a run that a trace shows, or among which it seeks the first bad one."""
-        ops = [op for op in dict.fromkeys(output.op for output in outputs) if not (chosen["raw"] and op.graph.caller)]
+        is_closed = chosen["raw"] and not wanted.first_bad  # a call makes no value itself, so the search goes inside
+        ops = [op for op in dict.fromkeys(output.op for output in outputs) if not (is_closed and op.graph.caller)]
         if chosen["function"]:
             self._opened.stored.function_graph(chosen["function"])  # refuses an unknown name
             ops = [op for op in ops if op.graph.body.function == chosen["function"]]

@@ -8,7 +8,7 @@ from tfinspect.api.base import ModelBase
 from tfinspect.api.records import Function, Info, TypeCount
 from tfinspect.arguments import Texts, checked
 from tfinspect.errors import LimitError
-from tfinspect.graph.calls import is_arg
+from tfinspect.graph.calls import is_arg, place
 from tfinspect.graph.modules import in_module
 from tfinspect.names import selection
 from tfinspect.signatures.ports import Ports
@@ -80,7 +80,7 @@ class Overview(ModelBase):
         stored, inner = self._opened.stored, set()
         if wanted or self._named_signature:
             ops = selection.covered(self._opened.names, wanted=[self._find(name) for name in wanted])
-            counts = Counter({(op.graph.body, op.position): op.type for op in ops if not is_arg(op)}.values())
+            counts = Counter({place(op): op.type for op in ops if not is_arg(op)}.values())
             inner = {op.type for op in ops if in_module(op)}
         else:
             counts = stored.op_counts()

@@ -25,7 +25,7 @@ from tfinspect.check.rules import (
     user_limits,
 )
 from tfinspect.errors import UsageError
-from tfinspect.graph.calls import is_arg
+from tfinspect.graph.calls import is_arg, place
 from tfinspect.run.opened import Opened
 from tfinspect.text import brief, did_you_mean
 
@@ -106,7 +106,7 @@ def _findings(opened: Opened, policy: Policy) -> Iterator[Finding]:
         yield from other_platform.platform_findings(opened, opened.stored.graph.expanded())
     if not {"shape-conflict", "stale-shape", "invalid-op"} <= ignored:
         broken = {finding.op for finding in in_graph if finding.level == "error"}
-        places = {(op.graph.body, op.position) for op in coverage.ops if op.name in broken}
+        places = {place(op) for op in coverage.ops if op.name in broken}
         for root in coverage.roots:
             yield from shape_conflicts.shape_findings(opened.shapes(root), places, opened.stored)
     if "non-finite-weight" not in policy.ignore:

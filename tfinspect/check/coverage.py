@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.calls import place
 from tfinspect.model import Graph, Operation
 
 
@@ -30,7 +31,7 @@ class Coverage:
         """Each stored op once, under the name of its first call."""
         first: dict[tuple[object, int], Operation] = {}
         for op in self.instances:
-            first.setdefault((op.graph.body, op.position), op)
+            first.setdefault(place(op), op)
         return list(first.values())
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Each command once: it takes typed options, makes one call of the public API, and gives a report. None prints.
+"""Each command once: it takes typed options, calls the public API, and gives a report. None prints.
 
 Start at `declare`, which says how a function becomes a command and in which module each one lives.
 """

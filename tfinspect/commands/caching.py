@@ -17,7 +17,7 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="Remove the entries, but for those that are in use.")],
     action: Annotated[str | None, Option(choices=("clear",), help="The same as --clear.")] = None,
 ) -> Report:
-    """What is kept between commands: unpacked archives, exported Keras files and TensorFlow's definitions.
+    """What is kept between commands: unpacked archives, exported Keras files, shapes and TensorFlow's definitions.
 
     All of it can be made again. TFINSPECT_CACHE_GB sets its size, past which the oldest entries go.
     """

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from tfinspect import files
@@ -26,7 +27,18 @@ def _model_of(path: Path) -> Path | None:
         return graph if graph.exists() else None
     if path.suffix == ".meta":
         return None if _is_other_text(path) else path
-    return path if path.suffix in (".pb", ".pbtxt", ".keras") or path.is_dir() else None
+    if path.suffix == ".h5":
+        return None if _is_other_hdf5(path) else path
+    return path if path.suffix in (".pb", ".pbtxt", ".keras", ".tflite") or path.is_dir() else None
+
+
+def _is_other_hdf5(path: Path) -> bool:
+    """Data sets and bare weights are .h5 files too. What cannot be read is left for the check to report."""
+    import h5py
+
+    with suppress(OSError), h5py.File(path, "r") as file:
+        return "model_config" not in file.attrs
+    return False
 
 
 def _is_other_text(path: Path) -> bool:

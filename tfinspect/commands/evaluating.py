@@ -1,14 +1,14 @@
 """The `eval` command."""
 
-import json
 from typing import Annotated
 
-from tfinspect import files, notes
+from tfinspect import notes
 from tfinspect.api import RunOptions
 from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Feeds, Tolerances, as_typed
+from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
 from tfinspect.errors import UsageError
 from tfinspect.render.axes import check_axes, parse_axes
 from tfinspect.render.report import Report
@@ -18,22 +18,6 @@ Expressions = Annotated[
     tuple[str, ...],
     Option(metavar="EXPR", help="A name or an expression. Default: the outputs that io shows.", complete="name"),
 ]
-Full = Annotated[bool, Option("--full", help="Show every value.")]
-View = Annotated[
-    str | None, Option("--view", choices=("hist", "heatmap", "image", "topk"), help="Another way to see the values.")
-]
-PictureAxes = Annotated[
-    str | None,
-    Option(
-        "--axes",
-        metavar="ROWS,COLS[,TILES]",
-        help="The axes that a picture shows: 2,3 for attention weights of the shape batch, heads, q, k.",
-    ),
-]
-Labels = Annotated[
-    str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
-]
-Top = Annotated[int, Option("-k", "--top", metavar="N", help="How many entries topk shows.")]
 
 
 @command(
@@ -108,14 +92,3 @@ def eval_(
 def _refuse_several_pictures(total: int) -> None:
     if total != 1:
         raise UsageError(f"A picture shows one tensor, and there are {total}. Name one.")
-
-
-def read_labels(path: str) -> list[str]:
-    """Lines, a JSON list, or a JSON object whose keys are the indices."""
-    text = files.read_text(path)
-    try:
-        parsed = json.loads(text)
-        entries = [parsed[str(index)] for index in range(len(parsed))] if isinstance(parsed, dict) else parsed
-        return [str(entry[-1] if isinstance(entry, list) and entry else entry) for entry in entries]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return text.rstrip("\r\n").splitlines()

@@ -49,7 +49,8 @@ def trace(
     picture = model.writable(save) if save and save.lower().endswith(".png") else None
     run = partial(model.first_bad if first_bad else model.trace, None, given, patterns=patterns, regex=regex, by=by)
     found = run(save=None if picture else save, values=bool(picture), **which, **how)
-    report = Traces(found) if isinstance(found, list) else FirstBad(found)
+    is_narrowed = bool(patterns or which.get("types") or which.get("function"))
+    report = Traces(found) if isinstance(found, list) else FirstBad(found, is_narrowed)
     if picture and (report.items or not first_bad):
         from tfinspect.render.pictures import save_picture
 

@@ -1,18 +1,17 @@
 """What changed between two models, without running them: signatures, ops, weights and assets."""
 
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 
 from tfinspect import notes
 from tfinspect.compare import interface
 from tfinspect.compare.comparison import Comparison
 from tfinspect.compare.interface import Keys, label, port_name
-from tfinspect.compare.layer_names import place
 from tfinspect.compare.matching import WEIGHTS, without_calls
 from tfinspect.compare.op_differences import op_differences
 from tfinspect.compare.record import KINDS, Change
-from tfinspect.compare.stored_values import WeightComparer
+from tfinspect.compare.stored_values import WeightComparer, has_same_content
 from tfinspect.compare.whole_layers import WholeLayers
+from tfinspect.graph.calls import place
 from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import shape_text
@@ -126,8 +125,6 @@ def _note_renamed(comparison: Comparison) -> None:
 
 
 def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:
-    import filecmp
-
     for each in (ours, theirs):
         each.stored.asset_snapshot.verify()
     old, new = ({path.name: path for path in each.stored.assets.values()} for each in (ours, theirs))
@@ -135,8 +132,5 @@ def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:
         if name not in old or name not in new:
             yield Change("weight", "added" if name in new else "removed", f"assets/{name}", "an asset file")
             continue
-        same = old[name].is_file() == new[name].is_file()
-        with suppress(OSError):
-            same = filecmp.cmp(old[name], new[name], shallow=False)
-        if not same:
+        if not has_same_content(old[name], new[name]):
             yield Change("weight", "changed", f"assets/{name}", "the asset's content differs")

@@ -68,7 +68,7 @@ class Comparison:
 
 
 def _compared_ops(opened: Opened, key: str | None, loose: bool) -> list[Operation]:
-    """What a signature needs, with the initialisers of its tables. Without one, every op."""
+    """What a signature needs, with the initialisers of its tables and local variables. Without one, every op."""
     stored = opened.stored
     if key is None and not loose:
         return stored.graph.expanded()
@@ -77,6 +77,10 @@ def _compared_ops(opened: Opened, key: str | None, loose: bool) -> list[Operatio
         targets = [*opened.every_output()]
     else:
         targets = [port.output for port in ports.of_signature(stored, stored.signatures[key]).outputs if port.output]
-    tables = [op for op in Needs(targets).ops if is_resource(op) and op.type not in VARIABLES]
-    targets += [sink for op in tables for sink in opened.state.initialisers(op)]
-    return Needs(targets).in_stored_order(stored.graph)
+    while True:  # an initialiser may read another resource, as a table's does the variable with its asset's path
+        needs = Needs(targets)
+        resources = [op for op in needs.ops if is_resource(op) and not (loose and op.type in VARIABLES)]
+        further = {sink: None for op in resources for sink in opened.state.initialisers(op) if sink not in targets}
+        if not further:
+            return needs.in_stored_order(stored.graph)
+        targets += further

@@ -7,7 +7,7 @@ from tfinspect.compare.record import Change
 from tfinspect.run.opened import Opened
 from tfinspect.signatures import ports
 from tfinspect.signatures.ports import Port, Ports
-from tfinspect.tensors.shapes import shape_text
+from tfinspect.tensors.shapes import compatible, shape_text
 
 Keys = tuple[str | None, str | None]  # a signature of each model
 
@@ -67,7 +67,7 @@ def converted_changes(old: Ports, new: Ports) -> Iterator[Change]:
     for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
         pairs = paired_ports(before, after)
         for a, b in pairs:
-            if a.dtype != b.dtype or _conflict(a, b):
+            if a.dtype != b.dtype or not compatible(a.shape, b.shape):
                 detail = f"{noun} {_described(a)} became {_described(b)}"
                 yield Change("signature", "changed", port_name(old, label(a)), detail)
         for change, side, paired in (
@@ -84,11 +84,3 @@ def port_name(among: Ports, key: str) -> str:
 
 def _described(port: Port) -> str:
     return f"{port.dtype} {shape_text(port.shape)}"
-
-
-def _conflict(a: Port, b: Port) -> bool:
-    if a.shape is None or b.shape is None:
-        return False
-    return len(a.shape) != len(b.shape) or any(
-        None not in sizes and sizes[0] != sizes[1] for sizes in zip(a.shape, b.shape, strict=True)
-    )

@@ -3,15 +3,10 @@
 from functools import cached_property
 
 from tfinspect.compare.matching import without_calls
+from tfinspect.graph.calls import Place, place
 from tfinspect.layers.layer import Layer
-from tfinspect.model import Body, Operation
+from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
-
-Place = tuple[Body, int]  # where an op is stored, whichever call it is seen through
-
-
-def place(op: Operation) -> Place:
-    return op.graph.body, op.position
 
 
 def name_inside(layer: str | None, name: str) -> str:

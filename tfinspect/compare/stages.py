@@ -6,7 +6,7 @@ from dataclasses import replace
 from tfinspect.graph.effects import is_update
 from tfinspect.graph.modules import MODULE
 from tfinspect.graph.needs import Needs
-from tfinspect.graph.traits import STEERING, VARIABLES
+from tfinspect.graph.traits import ONLY_READ, STEERING
 from tfinspect.model import Operation, Output
 from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.opened import Opened
@@ -14,7 +14,6 @@ from tfinspect.run.request import Fed, Job, Request
 from tfinspect.tensors.shapes import elements
 
 STAGE_BYTES = 128 << 20
-_READS = VARIABLES | {"ReadVariableOp", "ResourceGather", "Assert", "_Arg"}
 
 
 def can_be_staged(job: Job) -> bool:
@@ -24,7 +23,7 @@ def can_be_staged(job: Job) -> bool:
     def is_plain(op: Operation) -> bool:
         if op.calls or op.type == MODULE:
             return op.type != MODULE and job.demand.main.inlined(op) is not None
-        return op.type in _READS or not (op.type in STEERING or is_update(op) or is_stateful(op.type))
+        return op.type in ONLY_READ or not (op.type in STEERING or is_update(op) or is_stateful(op.type))
 
     return all(map(is_plain, job.demand.main.ops))
 
@@ -32,8 +31,6 @@ def can_be_staged(job: Job) -> bool:
 def stage_ends(opened: Opened, job: Job, outputs: Sequence[Output]) -> list[int]:
     """Where to cut outputs that are in dependency order. The last is their number."""
     fed = sum(each.array.nbytes for each in job.feeds.values())
-    if fed * len(outputs) <= STAGE_BYTES:
-        return [len(outputs)]
     shapes = opened.shapes(given={output: each.array.shape for output, each in job.feeds.items()})
     ends, held = list[int](), 0
     for at, output in enumerate(outputs):

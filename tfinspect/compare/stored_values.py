@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import filecmp
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +33,14 @@ def quantization_difference(a: Output, b: Output) -> str | None:
     return "the quantization by channel differs"
 
 
+def has_same_content(a: Path, b: Path) -> bool:
+    """Two files that are both missing count as the same."""
+    try:
+        return filecmp.cmp(a, b, shallow=False)
+    except OSError:
+        return a.is_file() == b.is_file()
+
+
 class WeightComparer:
     """Compares weights, reading one pair at a time."""
 
@@ -41,6 +51,11 @@ class WeightComparer:
 
     def difference(self, a: Operation, b: Operation) -> str | None:
         """How the values that two ops hold differ. None if they agree, or hold none."""
+        old, new = (model.stored.assets.get(Output(op, 0)) for op, model in zip((a, b), self._models, strict=True))
+        if old and new and old.name != new.name and not has_same_content(old, new):
+            return f"it named the asset {old.name}, and names {new.name}"
+        if old or new:
+            return None  # assets of one name are compared as files
         if not {a.type, b.type} <= WEIGHTS:
             return self._compare_tables(a, b) if is_resource(a) and is_resource(b) else None
         if (a, b) not in self._known:
@@ -49,8 +64,6 @@ class WeightComparer:
         return self._known[a, b]
 
     def _compare(self, a: Operation, b: Operation) -> str | None:
-        if any(Output(op, 0) in model.stored.assets for op, model in zip((a, b), self._models, strict=True)):
-            return None
         x, y = a.attrs.get("value"), b.attrs.get("value")
         if isinstance(x, Constant) and isinstance(y, Constant) and x.is_stored_like(y):
             return None

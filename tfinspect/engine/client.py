@@ -24,10 +24,6 @@ class TensorFlowError(RunError):
     """TensorFlow's own report of a failure."""
 
 
-class TimedOutError(RunError):
-    """The time given to `Engine.time_limit` ran out, and the process was ended."""
-
-
 class Engine:
     """TensorFlow in a child process. It starts on first need, and again after a crash, a timeout or Ctrl-C."""
 
@@ -137,7 +133,7 @@ class Engine:
             if self._is_interrupted:
                 error = RunError("The run was interrupted.")
             elif deadline and time.monotonic() >= deadline[0]:
-                error = TimedOutError(deadline[1])
+                error = RunError(deadline[1])
             else:
                 error = self._death(running, isinstance(message, AskVersion))
             self.stop()

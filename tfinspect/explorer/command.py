@@ -10,8 +10,8 @@ from tfinspect.api import RunOptions
 from tfinspect.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.evaluating import Full, Labels, PictureAxes, Top, View, read_labels
 from tfinspect.commands.options import Feeds
+from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
 from tfinspect.errors import UsageError
 from tfinspect.render.axes import parse_axes
 

@@ -49,9 +49,7 @@ def by_parameters(outline: Outline) -> Measure:
 
 
 def by_time(outline: Outline, profile: Profile) -> Measure:
-    spent: dict[str, float] = {}
-    for cost in profile.ops:
-        spent[cost.counts_for] = spent.get(cost.counts_for, 0) + cost.microseconds
+    spent = profile.spent()
     return Measure("time", outline, lambda node: sum(spent.get(op.name, 0) for op in _within(node)) or None, duration)
 
 

@@ -84,7 +84,7 @@ class Outline:
         return op in self._inputs
 
     def named(self, name: str) -> Item:
-        """As other commands read a name: an op or a key first, and else a layer."""
+        """A layer's exact name first, then an op or a key, then any other name of a layer."""
         if layer := next((each for each in self.layers if name in (each.name, f"layer:{each.name}")), None):
             return layer
         try:

@@ -35,9 +35,13 @@ class Runs:
         self._has_own_state = is_shared  # variables may hold other values than the stored ones
         self._kept: dict[Output, Value] = {}
 
+    @property
+    def reading(self) -> FeedOptions:
+        """The options that decide how a feed is read."""
+        return cast(FeedOptions, {key: value for key, value in self.how.items() if key in FeedOptions.__annotations__})
+
     def feed(self, texts: Mapping[str, str]) -> None:
-        how = cast(FeedOptions, {key: value for key, value in self.how.items() if key in FeedOptions.__annotations__})
-        made = self.model.read_feeds(as_typed(texts), **how) if texts else []
+        made = self.model.read_feeds(as_typed(texts), **self.reading) if texts else []
         self.feeds = self.feeds | {feed.output: feed for feed in made}
         self.typed = self.typed | {feed.output for feed in made}
         self._kept.clear()

@@ -67,9 +67,8 @@ class Script:
         """A feed from the REPL was read with options of its own, so it takes a script of the REPL to say."""
         runs, flags, earlier = self._runs, list[str](), list[str]()
         device = RunOptions(device=self._model.device) if self._model.device != "auto" else {}
-        reading = {key: value for key, value in runs.how.items() if key in FeedOptions.__annotations__}
         for output, feed in runs.feeds.items():
-            if output in runs.typed or feed.options == reading:
+            if output in runs.typed or feed.options == runs.reading:
                 flags += ["-f", f"{feed.name}={feed.source}"]
             else:
                 earlier += [

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from tfinspect.api import without_calls
 from tfinspect.explorer.outline import Item, Node, Outline
+from tfinspect.render.names import plain_name
 
 _MOST_ROWS = 500
 
@@ -25,7 +25,7 @@ class Search:
         for whole in [*(f"/{word}/" for word in words[:-1]), *(f"/{word}\n" for word in words[-1:])]:
             best = [at for at in best if whole in texts[at]] or best
         items = [self._items[at] for at in dict.fromkeys([*best[:_MOST_ROWS], *found[:_MOST_ROWS]])]
-        return [Node("/".join(without_calls(item.name)) or item.name, item) for item in items], len(found)
+        return [Node(plain_name(item.name), item) for item in items], len(found)
 
     def prepare(self) -> None:
         """Do now what the first search would."""

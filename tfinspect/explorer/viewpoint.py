@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tfinspect.render.axes import Axes, picture_axes
+from tfinspect.render.axes import Axes, axes_fit, picture_axes
 from tfinspect.tensors.arrays import Array
 
 if TYPE_CHECKING:
@@ -41,9 +41,7 @@ class Viewpoint:
 
     def axes_of(self, array: Array) -> Axes:
         """The chosen axes, for the arrays that have them."""
-        rank = array.ndim
-        fits = all(-rank <= axis < rank for axis in self.axes) and len({a % rank for a in self.axes}) == len(self.axes)
-        return self.axes if fits else ()
+        return self.axes if axes_fit(self.axes, array.ndim) else ()
 
     def channels_of(self, array: Array) -> int:
         """0 if the array is a single picture."""

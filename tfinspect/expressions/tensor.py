@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 
 import numpy as np
 
@@ -316,7 +315,7 @@ def _natural(values: Array) -> str:
         return "string"
     if complex in kinds:
         return "complex64"
-    if kinds - {int, bool} or kinds & {float, Decimal} or not kinds:
+    if kinds - {int, bool} or not kinds:
         return "float32"
     return "bool" if kinds == {bool} else "int32" if all(abs(item) < 2**31 for item in values.flat) else "int64"
 

@@ -38,7 +38,8 @@ class Scratch:
     def inspect(self, program: Program) -> tuple[StoredModel, Shapes]:
         """A program as a model, with its shapes."""
         model = as_model(program, self._engine.ready())
-        return model, infer(model, self._engine, model.graph, among=dependency_order(model.graph.expanded()))
+        ops = dependency_order(model.graph.expanded())
+        return model, infer(model, self._engine, model.graph, among=ops, is_scratch=True)
 
     def shapes(self, program: Program) -> Callable[[str], Shape]:
         """The shape of each edge at a program's top level."""

@@ -28,7 +28,7 @@ from tfinspect.model import Output
 from tfinspect.notes import spelled
 from tfinspect.rewrite.demand import Demand
 from tfinspect.rewrite.probes import Watch
-from tfinspect.rewrite.standalone.encoding import whole_graph_def
+from tfinspect.rewrite.whole_graph import whole_graph_def
 from tfinspect.run import refusals
 from tfinspect.run.failed import FailedRunError, Fault
 from tfinspect.run.inputs import input_name, read_feeds

@@ -21,6 +21,8 @@ def pixels(data: bytes, source: str, slot: Slot, reading: Reading) -> Array:
     height, width, channels, layout = _layout(shape)
     image = _open(data)
     remarks = []
+    if image.mode == "F" or (image.mode == "I" and (np.asarray(image) >> 16).any()):
+        raise UnfitError("its pixels have 32 bits, so their range is not known. Save the array as .npy")
     if image.mode.startswith("I"):  # 16 bits, which `convert` would clip
         image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
     if channels != 4 and image.has_transparency_data:

@@ -148,7 +148,7 @@ def _in_state_file(state: Path) -> Path | None:
     if not match:
         return None
     name = os.fsdecode(match[1].decode("unicode_escape", "replace").encode("latin-1", "replace"))
-    prefix = state.parent / re.split(r"[/\\]", name)[-1].removesuffix("-?????-of-00001")
+    prefix = state.parent / re.sub(r"-\?{5}-of-\d{5}$", "", re.split(r"[/\\]", name)[-1])
     return prefix if prefix != state and not prefix.is_dir() and _prefix_of(prefix) else None
 
 

@@ -26,7 +26,7 @@ class ModelFile(NamedTuple):
     """A file that has been read."""
 
     path: Path
-    kind: str  # "graphdef", "savedmodel", "metagraph" or "checkpoint"
+    kind: str  # "graphdef", "savedmodel", "metagraph", "tflite" or "checkpoint"
     encoding: str  # "binary" or "text", and ", gzipped" if it is
     meta_graphs: list[MetaGraph]  # at least one
     blobs: Blobs

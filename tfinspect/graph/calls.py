@@ -3,7 +3,14 @@
 from collections.abc import Container, Iterator
 
 from tfinspect.graph.traits import SAME_VALUE
-from tfinspect.model import BodyKind, Consumer, Graph, Operation, Output
+from tfinspect.model import Body, BodyKind, Consumer, Graph, Operation, Output
+
+Place = tuple[Body, int]
+
+
+def place(op: Operation) -> Place:
+    """Where an op is stored, whichever call it is seen through."""
+    return op.graph.body, op.position
 
 
 def inlined(op: Operation) -> Graph | None:

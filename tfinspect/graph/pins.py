@@ -1,4 +1,4 @@
-"""Device names, and pins: the devices that a file assigns its ops to."""
+"""Pins: the devices that a file assigns its ops to."""
 
 import re
 
@@ -8,8 +8,3 @@ _LOCAL_CPU = re.compile(r"(/?job:localhost)?(/?replica:0)?(/?task:0)?(/?(device:
 def is_foreign_pin(device: str) -> bool:
     """Whether a pin names anything but the local CPU."""
     return not _LOCAL_CPU.fullmatch(device)
-
-
-def short_name(device: str) -> str:
-    """`CPU:0` for the full name of a local device. A remote device keeps its full name."""
-    return device.removeprefix("/job:localhost/replica:0/task:0/device:")

@@ -1,4 +1,4 @@
-"""What each op type does to the values that pass through it. Every walk takes its lists of types from here."""
+"""What op types do to the values that pass through them: the lists of types that several modules share."""
 
 # Where values come from.
 PLACEHOLDERS = frozenset(("Placeholder", "PlaceholderV2"))
@@ -6,6 +6,8 @@ CONSTANTS = frozenset(("Const", "HostConst", "stablehlo.constant"))
 VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp"))
 RESTORES = frozenset(("Restore", "RestoreSlice", "RestoreV2"))
 ASSIGNS = frozenset(("Assign", "AssignVariableOp"))
+# TensorFlow calls these stateful, but they change nothing, and give the same each time.
+ONLY_READ = VARIABLES | {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "Assert", "_Arg"}
 
 # TF1 control flow, which is also what freezing makes of TF2's loops and branches.
 ENTERS = frozenset(("Enter", "RefEnter"))

@@ -43,10 +43,11 @@ def infer(
     root: Graph,
     given: Mapping[Output, Shape] | None = None,
     among: Sequence[Operation] | None = None,
+    is_scratch: bool = False,
 ) -> Shapes:
     """The shapes of every output under `root`, or of the ops `among`, which are in dependency order.
 
-    `given` replaces some shapes, and what follows them is inferred anew.
+    `given` replaces some shapes, and what follows them is inferred anew. The cache keeps nothing of a scratch model.
     """
     if stored.kind == "tflite":
         from tfinspect.inference.lite_shapes import lite_shapes
@@ -65,13 +66,15 @@ def infer(
         except LimitError:
             ops, expand = root.operations, False
         known = dict(given or {})
-        shapes = _stepwise(stored, engine, ops, expand, known, (seconds, slow))
+        is_kept = root is stored.graph and not is_scratch  # expressions and uncalled functions would crowd the cache
+        stepwise = partial(_stepwise, stored, engine, ops, expand, known, (seconds, slow), is_kept)
+        shapes = stepwise()
         for module in filter(is_open_module, ops) if given and expand else ():
             from tfinspect.inference.module_shapes import refined
 
             if inner := refined(module, shapes.by_op):
                 known |= inner
-                shapes = _stepwise(stored, engine, ops, expand, known, (seconds, slow))
+                shapes = stepwise()
         return shapes
 
 
@@ -91,6 +94,7 @@ def _stepwise(
     expand: bool,
     given: Mapping[Output, Shape],
     limit: tuple[float, str],
+    is_kept: bool,
 ) -> Shapes:
     """Infer one op at a time. If some fail, try again without the stored shapes upstream of them."""
 
@@ -102,8 +106,7 @@ def _stepwise(
             with engine.time_limit(*limit):
                 return tuple(engine.ask(message))
 
-        is_of_model = bool(ops) and ops[-1].graph.root is stored.graph  # and not of an expression
-        return prepared, Inferred(*(remembered(message, stored, engine, ask) if is_of_model else ask()))
+        return prepared, Inferred(*(remembered(message, stored, engine, ask) if is_kept else ask()))
 
     prepared, result = attempt(())
     failures = prepared.failures(result)

@@ -9,10 +9,11 @@ import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from tfinspect import __version__, cache
+from tfinspect import cache
 from tfinspect.engine.client import Engine
 from tfinspect.formats.definitions.cache import identity
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.version import __version__
 
 Answer = TypeVar("Answer")
 _KIND = "shapes"

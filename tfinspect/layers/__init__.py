@@ -1,5 +1,6 @@
 """A graph seen as its layers: ops grouped by the name scopes before the slashes in their names.
 
-It takes a list of ops. `scopes.scope_tree`, the place to start, gives the scopes with their counts of ops and
-parameters. `sketch` gives the boxes and arrows of a drawing, and leaves the drawing itself to `tfinspect.render`.
+Start at `layer.Layers`. `flow` sorts the ops, `nesting` picks the scopes that are layers, `kinds` names them, `macs`
+counts their products, and `lookup` finds one by name. `scopes` gives the plain tree of scopes. `sketch` gives the boxes
+and arrows of a drawing, and leaves the drawing itself to `tfinspect.render`.
 """

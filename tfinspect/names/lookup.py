@@ -88,8 +88,6 @@ class Names:
         It tries a name within `scope`, a signature key or a full name, and then a unique ending of whole segments.
         With `feed`, the signature's input keys come before its output keys.
         """
-        if not isinstance(text, str):
-            raise UsageError(f"{brief(repr(text))} is not a name. Give an op's name as a string.")
         if len(text) > 2 and text[0] == text[-1] == "`":
             text = text[1:-1]
         name, index = (text, None) if self._exact(text) else split_name(text)

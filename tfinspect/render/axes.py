@@ -20,10 +20,15 @@ def parse_axes(text: str) -> Axes:
     return tuple(map(int, text.replace(" ", "").split(",")))
 
 
+def axes_fit(axes: Axes, rank: int) -> bool:
+    """Whether an array of this rank has the axes, and none is named twice."""
+    return all(-rank <= axis < rank for axis in axes) and len({axis % rank for axis in axes}) == len(axes)
+
+
 def check_axes(axes: Axes, name: str, shape: tuple[int, ...]) -> None:
     """Refuse axes that an array lacks, or one that is named twice."""
     rank = len(shape)
-    if all(-rank <= axis < rank for axis in axes) and len({axis % rank for axis in axes}) == len(axes):
+    if axes_fit(axes, rank):
         return
     advice = f"Name different axes from 0 to {rank - 1}" if rank >= len(axes) else "Leave the option out"
     given = spelled().option("axes", ",".join(map(str, axes)))

@@ -13,7 +13,7 @@ from tfinspect.remedies import Spelling
 from tfinspect.text import printable
 
 _PATIENCE = 0.5  # seconds before progress shows
-_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Console(notes.Listener):
@@ -67,7 +67,7 @@ class Console(notes.Listener):
             _write(message + "\n")
 
     def _spin(self) -> None:
-        for frame in itertools.cycle(_FRAMES):
+        for frame in itertools.cycle(SPINNER):
             time.sleep(0.08)
             with self._lock:
                 if not self._tasks:

@@ -34,7 +34,10 @@ class Demand:
         detached: bool = False,
         open_compiled: bool = False,
     ) -> None:
-        """A call that XLA compiles stays whole, unless a feed or a fetch is in it, or `open_compiled` is set."""
+        """A call that XLA compiles stays whole, unless a feed or a fetch is in it, or `open_compiled` is set.
+
+        With `detached`, feeds stand outside their loops and branches, as for an expression that is taken turn by turn.
+        """
         self._open_compiled = open_compiled
         self._looked_into = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
         self.stored, self.targets, self.fed, self.allow, self.detached = stored, targets, fed, allow, detached

@@ -11,7 +11,7 @@ from tfinspect.engine.messages import FileSpan, RawTensor
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.calls import origin
+from tfinspect.graph.calls import origin, place
 from tfinspect.model import Body, Operation, Output
 from tfinspect.rewrite.demand import Fill
 from tfinspect.rewrite.nodes import SHARED, Namer, UnknownShape, Writer, set_attrs
@@ -82,7 +82,7 @@ class Draft:
 
     def upload(self, op: Operation, tensor: protos.TensorProto, dtype: DType, length: int) -> str:
         """The variable that holds a large constant. Its bytes go from the file to TensorFlow once, in no GraphDef."""
-        key = (op.graph.body, op.position)
+        key = place(op)
         if key not in self.held.uploaded:
             variable = self.held.uploaded[key] = self.held.namer(op.name)
             source = self._input(dtype)

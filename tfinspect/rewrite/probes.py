@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfinspect.graph import control_flow
@@ -12,12 +11,9 @@ from tfinspect.rewrite.boxes import boxed, is_rare
 from tfinspect.rewrite.emitter import Emitter
 from tfinspect.rewrite.nodes import Writer
 from tfinspect.tensors import dtypes
-from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import INT64, STRING, DType
-from tfinspect.tensors.stats import Stats, stats_of
 
 _JOINED = 256  # inputs of one node
-_RANK_AT = 13  # in a summary
 
 
 class Watch(NamedTuple):
@@ -87,36 +83,6 @@ def joined(writer: Writer, probes: Sequence[Probe]) -> str | None:
             for group in groups
         ]
     return edges[0] if edges else None
-
-
-def split_summaries(whole: Array) -> Iterator[Array]:
-    """The parts of what `joined` gave. Each has its rank, and ends with as many sizes."""
-    start = 0
-    while start < len(whole):
-        end = start + _RANK_AT + 1 + int(whole[start + _RANK_AT])
-        yield whole[start:end]
-        start = end
-
-
-def summary_of(array: Array) -> Array:
-    """What TensorFlow would give for `Watch.summary`, laid out as `read_summary` takes it."""
-    import numpy as np
-
-    stats = stats_of(array)
-    counts = [1, stats.size, stats.nan, 0, 0, stats.zeros, 0, stats.inf]
-    moments = [stats.min or 0, stats.max or 0, stats.mean or 0, (stats.std or 0) ** 2]
-    return np.array([*counts, *moments, 0, array.ndim, *array.shape], np.float64)
-
-
-def read_summary(summary: Array) -> tuple[tuple[int, ...], Stats]:
-    """The shape and the statistics in what a probe gave for `Watch.summary`."""
-    if summary.dtype.kind == "i":
-        return tuple(summary.tolist()), Stats(size=math.prod(summary.tolist()))
-    _, size, nan, low_inf, _, zeros, _, high_inf, low, high, mean, variance, _, _, *dims = summary.tolist()
-    stats = Stats(zeros=int(zeros), nan=int(nan), inf=int(low_inf + high_inf), size=int(size))
-    if stats.finite:
-        stats = stats._replace(min=low, max=high, mean=mean, std=math.sqrt(max(variance, 0)))
-    return tuple(map(int, dims)), stats
 
 
 def _summary(writer: Writer, edge: str, dtype: DType) -> tuple[str, DType]:

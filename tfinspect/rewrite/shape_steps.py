@@ -18,7 +18,7 @@ from tfinspect.safety import hazards
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.shapes import Shape, elements, merged
 
-_LARGE_CONSTANT = 4096  # elements; a larger one never decides a shape, so a placeholder stands in for it
+LARGE_CONSTANT = 4096  # elements. A larger one never decides a shape, so a placeholder stands in for it
 
 
 class ShapeSteps:
@@ -37,7 +37,6 @@ class ShapeSteps:
         expand: bool,
     ) -> None:
         self.steps: list[ShapeStep] = []
-        self.loops: dict[int, tuple[int, int]] = {}  # by a loop variable's slot: those of its first and next value
         self.first_slots: dict[Operation, int] = {}  # the slot of each op's output 0
         self.hinted: set[Operation] = set()  # the ops whose stored shapes were used
         self._stored, self._given, self._expand = stored, given, expand
@@ -53,6 +52,7 @@ class ShapeSteps:
             if given and not self._changed.isdisjoint(prerequisites(op)):
                 self._changed.add(op)
             self._add(op)
+        # By a loop variable's slot: those of its first and its next value.
         self.loops = {slot: (entry, self._slot(following)) for slot, entry, following in self._pending}
 
     @property
@@ -95,7 +95,7 @@ class ShapeSteps:
             return ShapeStep(b"", (), (), types, hints)
         if op.type == "Const" and (value := node_of(op).attr.get("value")):
             shape = shape_from(value.tensor.tensor_shape)
-            if (elements(shape) or 0) > _LARGE_CONSTANT or self._stored.blobs.span(value.tensor):
+            if (elements(shape) or 0) > LARGE_CONSTANT or self._stored.blobs.span(value.tensor):
                 return ShapeStep(b"", (), (), types, (shape,))
         node, inputs, frozen, _ = self._repair(op)
         slots = [self._slot(value) for value in inputs]

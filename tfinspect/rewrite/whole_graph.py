@@ -1,5 +1,6 @@
-"""A graph in the form that the engine infers shapes from in one piece. For any other, see `shape_steps`."""
+"""A stored graph in one piece, for the engine to infer shapes from or to run. For any other, see `shape_steps`."""
 
+from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.node_defs import node_of
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.formats.tensorflow.tensor_protos import shape_from
@@ -29,3 +30,13 @@ def _is_huge_and_unstored(constant: Operation) -> bool:
     if not value or not value.tensor.tensor_shape.dim or value.tensor.tensor_content:
         return False
     return (elements(shape_from(value.tensor.tensor_shape)) or 0) > _LARGEST_UNSTORED
+
+
+def whole_graph_def(stored: StoredModel) -> bytes:
+    """The GraphDef of a file that has been read, with nothing left out and nothing repaired."""
+    graph = protos.GraphDef()
+    graph.CopyFrom(stored.graph_def)
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        for node in nodes:
+            stored.blobs.put_back(node)
+    return graph.SerializeToString()

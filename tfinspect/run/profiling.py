@@ -49,6 +49,13 @@ class Profile:
     overhead_microseconds: float = 0  # what tfinspect adds to a run, in passing values to the runtime and back
 
     @checked
+    def spent(self) -> dict[str, float]:
+        """Microseconds by op name. The time of fused ops goes to the one that they count for."""
+        found: dict[str, float] = {}
+        for cost in self.ops:
+            found[cost.counts_for] = found.get(cost.counts_for, 0) + cost.microseconds
+        return found
+
     def by(self, grouping: str, depth: int = 1) -> list[Cost]:
         """The costs by "op", "type", "layer" or "scope". Scopes go `depth` segments past the prefix of the work."""
         if grouping == "op":

@@ -13,7 +13,7 @@ from tfinspect.commands.options import Loading
 from tfinspect.errors import UsageError
 from tfinspect.text import brief, did_you_mean
 
-_MODEL = Option(metavar="MODEL", help="A GraphDef, a SavedModel or a checkpoint.", complete="file")
+_MODEL = Option(metavar="MODEL", help="A GraphDef, SavedModel, checkpoint, Keras or TFLite file.", complete="file")
 _SHELL, _LOADING = "shell", "loading"  # the groups of the parameters that no command's function declares
 
 

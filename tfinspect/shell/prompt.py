@@ -23,6 +23,7 @@ from tfinspect.shell import complete, words
 from tfinspect.text import printable, some
 
 WORDS = (*declare.HOMES, "help", "quit")
+_ACCEPTED = (*WORDS, *declare.ALIASES, "exit")
 _TOKENS = re.compile(
     r"""(?P<command>^\s*\w+)|(?P<name>`[^`]*`?)|(?P<string>"[^"]*"?|'[^']*'?|@\S+)|(?P<flag>(?<=\s)--?[a-z][\w-]*)"""
     r"|(?P<number>(?<![\w/:])-?\d[\d.e]*)|(?P<method>(?<=\.)\w+(?=\())|(?P<plain>[\w/:]+|.)"
@@ -70,7 +71,7 @@ class LineCompleter(Completer):
 class _Highlighter(Lexer):
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
         def style(match: "re.Match[str]") -> str:
-            known = match.lastgroup != "command" or any(word.startswith(match[0].strip()) for word in (*WORDS, "exit"))
+            known = match.lastgroup != "command" or any(word.startswith(match[0].strip()) for word in _ACCEPTED)
             return f"class:{match.lastgroup if known else 'unknown'}"
 
         return lambda number: [(style(match), match[0]) for match in _TOKENS.finditer(document.lines[number])]

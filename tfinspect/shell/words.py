@@ -19,6 +19,7 @@ class Word(NamedTuple):
     start: int
     end: int
     quoted: bool = False
+    negated: bool = False  # its dash is a sign, and starts no flag
 
 
 def split(line: str, partial: bool = False) -> list[Word]:
@@ -69,7 +70,7 @@ def with_signs(words: list[Word], flags: Sequence[str]) -> list[Word]:
         is_flag = word.text in (*flags, "-h") or re.match(r"-(-|$|[fk].*[=\d]$)", word.text)
         if word.text.startswith("-") and not is_flag and not word.quoted and found[-1].text not in flags:
             if len(found) == 1 or found[-1].text[-1] in "+-*/@" or found[-2].text in flags:
-                word = word._replace(text=f"(-{word.text[1:]})")
+                word = word._replace(negated=True)
             else:
                 found.append(word._replace(text="-"))
                 word = word._replace(text=word.text[1:])
@@ -78,8 +79,12 @@ def with_signs(words: list[Word], flags: Sequence[str]) -> list[Word]:
 
 
 def joined(words: list[Word], operators: str) -> list[str]:
-    """The texts, with words that an operator links made into one: `x * -2`, or `x = 3`."""
+    """The texts, with words that an operator links made into one: `x * -2`, or `x = 3`.
+
+    One that starts with a sign is put in brackets, so that it is not taken for a flag.
+    """
     texts: list[str] = []
+    signed: list[bool] = []
     linked = False
     for word in words:
         is_operator = not word.quoted and word.text in ("**", *operators)
@@ -88,5 +93,6 @@ def joined(words: list[Word], operators: str) -> list[str]:
             texts[-1] += word.text if operators == "=" else f" {word.text}"
         else:
             texts.append(word.text)
+            signed.append(word.negated)
         linked = is_operator or (not word.quoted and word.text[-1:] in set(operators) - set("/") and word.text != "--")
-    return texts
+    return [f"({text})" if has_sign else text for text, has_sign in zip(texts, signed, strict=True)]

@@ -11,6 +11,7 @@ from tfinspect.text import brief
 DEFAULT_RTOL = 1e-5
 DEFAULT_ATOL = 1e-8
 _BLOCK = 1 << 16  # elements that are compared at a time
+_EXACT_IN_FLOAT = 1 << 53  # from here on, float64 skips integers
 
 
 class Tolerance(NamedTuple):
@@ -53,7 +54,9 @@ def _gaps(old: Array, new: Array, start: int, tolerance: Tolerance) -> _Gaps | N
     exact = old.dtype.kind in "iub" and new.dtype.kind in "iub"
     with np.errstate(all="ignore"):
         a, b = _widened(old[places]), _widened(new[places])
-        gap = np.maximum(np.abs(b - a), 1) if exact else np.abs(b - a)
+        gap = np.abs(b - a)
+        if exact and max(np.abs(a).max(), np.abs(b).max()) >= _EXACT_IN_FLOAT:
+            gap = np.abs(new[places].astype(object) - old[places].astype(object)).astype(np.float64)
         rtol, atol = (
             (0 if exact else default) if given is None else given
             for given, default in zip(tolerance, (DEFAULT_RTOL, DEFAULT_ATOL), strict=True)

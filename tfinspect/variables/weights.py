@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tfinspect.formats.checkpoint.checkpoint import Checkpoint
 from tfinspect.formats.tensorflow.attrs import Constant
+from tfinspect.graph.calls import place
 from tfinspect.graph.traits import CONSTANTS, VARIABLES
 from tfinspect.model import Operation
 from tfinspect.tensors.dtypes import DType
@@ -68,7 +69,7 @@ def with_index(weight: Weight, state: State, checkpoint: Checkpoint | None) -> W
 
 def parameters(ops: Iterable[Operation]) -> int:
     """The parameters among some ops. A constant in a function counts once, however often that is called."""
-    once = {(op.graph.body, op.position): op for op in ops if op.type in VARIABLES or op.type in CONSTANTS}
+    once = {place(op): op for op in ops if op.type in VARIABLES or op.type in CONSTANTS}
     return sum(weight.parameters for weight in weights_among(once.values()))
 
 

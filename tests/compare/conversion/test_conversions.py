@@ -10,6 +10,7 @@ import tensorflow as tf
 import tf2onnx
 from graphs import v1
 from keras import layers
+from lite import converted
 from tensorflow.lite.tools import flatbuffer_utils
 
 import tfinspect
@@ -144,3 +145,10 @@ def test_an_error_that_is_not_handed_on_is_no_parting(ratios, dropped):
 
 def test_the_price_of_eight_bits_is_no_fall():
     assert trust.greatest_fall(CHAIN, dict(zip("abcd", (45, 41, 12, 9), strict=True)), "abcd", 40) == ("c", 41)
+
+
+def test_hashed_ids_must_be_equal_to_the_last_bit(run):
+    spec = tf.TensorSpec([1], tf.int64, "x")
+    for name, offset in (("a", 0), ("b", 1)):
+        converted(name, serving_default=(lambda x, offset=offset: {"id": x + (2**60 + offset)}, spec))
+    assert [run("diff", "a.saved", other, "--values", "-f", "x=[0]").status for other in "ab"] == [0, 1]

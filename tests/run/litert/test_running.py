@@ -122,3 +122,9 @@ def test_a_crash_of_litert(run):
         convolution.builtinOptions.strideW = convolution.builtinOptions.strideH = 0
 
     assert run("eval", edited(DIGITS, divide_by_zero), "--fill", "ones").fails(4, "LiteRT")
+
+
+def test_a_terminal_and_a_notebook_name_the_kind(run):
+    assert "TFLite model" in run("info", DIGITS, "--format", "table").out
+    with tfinspect.load(DIGITS) as model:
+        assert "TFLite model" in model._repr_html_()

@@ -69,6 +69,8 @@ def _changes(before: PortJson, after: PortJson, is_input: bool) -> Iterator[str]
     old, new = (None if (shape := port.get("shape")) is None else tuple(shape) for port in (before, after))
     if "shape" in before and not (_covers(new, old) if is_input else _covers(old, new)):
         yield f"had the shape {shape_text(old)}, and has {shape_text(new)}"
+    if "quantization" in before and before["quantization"] != after.get("quantization"):
+        yield "has another quantization, so its integers stand for other real numbers"
     known = {_identity(feature): feature for feature in before.get("features", [])}
     for feature in after.get("features", []) if known else ():
         if problem := _feature_change(known.get(_identity(feature)), feature):

@@ -7,7 +7,9 @@ from tfinspect.check.findings import Finding, Hit, grouped
 from tfinspect.check.rules.invalid_ops import is_invalid
 from tfinspect.formats.tensorflow.declared_attrs import disallowed_types
 from tfinspect.formats.tensorflow.runtime_support import Kernel, read_kernels
-from tfinspect.graph.calls import is_arg, origin
+from tfinspect.graph.calls import is_arg, origin, place
+from tfinspect.graph.compiled import MUST_COMPILE
+from tfinspect.graph.modules import MODULE
 from tfinspect.model import BodyKind, Operation
 from tfinspect.run.opened import Opened
 from tfinspect.safety.hazards import PYTHON_OPS
@@ -27,7 +29,7 @@ def platform_findings(opened: Opened, ops: Iterable[Operation]) -> Iterator[Find
     from tfinspect.inference.remembered import remembered
 
     stored = opened.stored
-    places = {(op.graph.body, op.position): op for op in reversed(list(ops)) if not _is_chosen_by_device(op)}
+    places = {place(op): op for op in reversed(list(ops)) if not _is_chosen_by_device(op)}
     known = [op for op in reversed(places.values()) if op.type in stored.registry.runnable and not is_arg(op)]
     message = ListKernels(sorted({op.type for op in known}))
     kernels = read_kernels(remembered(message, stored, opened.engine, lambda: opened.engine.ask(message)))
@@ -37,7 +39,7 @@ def platform_findings(opened: Opened, ops: Iterable[Operation]) -> Iterator[Find
 
 
 def _hit(op: Operation, kernels: Sequence[Kernel]) -> Hit | None:
-    if op.type == "XlaCallModule":
+    if op.type == MODULE:
         return _module_hit(op)
     if _FOR_TPU.search(op.type):
         return Hit(op, f"{op.type} needs a TPU", _REMEDY)
@@ -74,7 +76,7 @@ def _unsupported(op: Operation, kernel: Kernel) -> list[str]:
 
 def _is_compiled(op: Operation) -> bool:
     """Whether XLA compiles the op, so that it needs no kernel."""
-    return any(graph.caller.attrs.get("_XlaMustCompile") for graph in op.graph.lineage() if graph.caller)
+    return any(graph.caller.attrs.get(MUST_COMPILE) for graph in op.graph.lineage() if graph.caller)
 
 
 def _is_chosen_by_device(op: Operation) -> bool:

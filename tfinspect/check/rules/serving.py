@@ -14,6 +14,7 @@ from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
 from tfinspect.variables.resources import resource_key, writers_among
 
+_FOR_TRAINING = re.compile(r"(?<![a-z])(re)?train")  # in a signature's name, but not as in "pretrained"
 _OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 
 
@@ -46,7 +47,7 @@ def signature_findings(opened: Opened) -> Iterator[Finding]:
                     f"Signature '{key}' reads it, but neither the restore op nor an initialiser fills it, so a server "
                     "fails with 'Could not find variable'. With Keras 3, use model.export(), not tf.saved_model.save.",
                 )
-        if not {"train", "eval"} & set(stored.tags) and "train" not in f"{key} {signature.method}":
+        if not {"train", "eval"} & set(stored.tags) and not _FOR_TRAINING.search(f"{key} {signature.method}"):
             remedy = "Export the model for inference, with training=False"
             hits = (Hit(op, f"Signature '{key}' needs {what}", remedy) for op in ops if (what := _training_use(op)))
             yield from grouped("training-op", hits)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tfinspect.check.findings import EXPORT_AGAIN, Finding
 from tfinspect.check.rules.invalid_ops import is_invalid
 from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.graph.calls import place
 from tfinspect.model import Body, BodyKind, Operation
 
 if TYPE_CHECKING:
@@ -16,10 +17,10 @@ def shape_findings(shapes: "Shapes", reported: set[tuple[Body, int]], stored: St
     """`reported` holds the places of the ops that already have an error, and gains those found here."""
     for op, complaint in shapes.failures.items():
         # A branch may be meant for other shapes than its caller has, and an unknown op's dtypes are only guesses.
-        if (op.graph.body, op.position) in reported or _is_in_branch(op) or is_invalid(op, stored):
+        if place(op) in reported or _is_in_branch(op) or is_invalid(op, stored):
             continue
         if all(value.dtype and value.op.registered for value in op.inputs):
-            reported.add((op.graph.body, op.position))
+            reported.add(place(op))
             about_shapes = "input shapes" in complaint
             remedy = "Correct the shapes upstream, and export again" if about_shapes else EXPORT_AGAIN
             yield Finding("shape-conflict" if about_shapes else "invalid-op", op.name, f"{complaint}. {remedy}.")

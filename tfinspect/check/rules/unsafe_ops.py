@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from tfinspect.check.coverage import Coverage
 from tfinspect.check.findings import Finding, Hit, grouped
 from tfinspect.formats.tensorflow.attrs import Constant
-from tfinspect.graph.calls import is_arg
+from tfinspect.graph.calls import is_arg, place
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Operation, Output
@@ -36,7 +36,7 @@ def unsafe_findings(opened: Opened, coverage: Coverage, allow: Collection[str]) 
             path = own.stated_path(op)
             cause = f"{op.type} {effect}" + (f" ({printable(str(path))})" if path else "")
             remedy = f"Remove it from the export, or accept it with {spelled().option('allow', op.type)}"
-            hits.setdefault((op.graph.body, op.position), Hit(op, cause, remedy))
+            hits.setdefault(place(op), Hit(op, cause, remedy))
     yield from grouped("unsafe-op", hits.values())
 
 
@@ -81,5 +81,5 @@ def _reads_asset(op: Operation, own: OwnFiles, opened: Opened) -> bool:
     captured = meta.captures.get(arg.graph.body.function or "")
     if captured is None:
         return op.type in hazards.TABLE_FILES  # a leftover initialiser, which nothing can call
-    place = arg.position - (arg.graph.body.num_args - len(captured))
-    return place >= 0 and captured[place] in meta.asset_objects
+    index = arg.position - (arg.graph.body.num_args - len(captured))
+    return index >= 0 and captured[index] in meta.asset_objects

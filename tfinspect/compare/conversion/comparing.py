@@ -41,7 +41,7 @@ class Standard(NamedTuple):
         if has_tolerance and not drift(ours, theirs, self.tolerance):
             return True
         if ours.dtype.kind in "iub" and theirs.dtype.kind in "iub":  # an index that is nearly right is wrong
-            return snr_db == math.inf
+            return not drift(ours, theirs, Tolerance())
         if self.min_snr is None:
             return not has_tolerance and snr_db >= DEFAULT_SNR_DB
         return snr_db >= self.min_snr

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfinspect.engine.litert.editing import narrow
 from tfinspect.engine.litert.messages import Cut, Flow, Plan, Run, Series, Watch
-from tfinspect.engine.worker.serve import LOAD_FAILED, answer_forever
+from tfinspect.engine.serving import LOAD_FAILED, answer_forever
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.quantization import Quantization
 from tfinspect.tensors.stats import stats_of

@@ -10,6 +10,9 @@ from typing import Any
 Foreign = Any  # a C function, pointer or structure, for which ctypes has no static type
 
 
+NOT_FOUND, OUT_OF_MEMORY = 5, 8  # among the codes of a status
+
+
 class StatusError(Exception):
     """A TF_Status that is not OK. The arguments are its code and its message."""
 

@@ -18,6 +18,7 @@ _MODULES = (
     "protobuf.config_pb2",
     "protobuf.tensor_bundle_pb2",
     "protobuf.trackable_object_graph_pb2",
+    "framework.kernel_def_pb2",
     "framework.variable_pb2",
     "example.example_pb2",
     "util.saved_tensor_slice_pb2",

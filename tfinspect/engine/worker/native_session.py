@@ -11,10 +11,8 @@ from contextlib import ExitStack
 from ctypes import c_char_p, c_int64, c_void_p
 
 from tfinspect.engine.messages import Device, FileSpan, RawTensor
-from tfinspect.engine.worker.capi import Api, StatusError, array, borrowed
+from tfinspect.engine.worker.capi import OUT_OF_MEMORY, Api, StatusError, array, borrowed
 from tfinspect.engine.worker.strings import STRING, Strings
-
-_OUT_OF_MEMORY = 8
 
 
 class NativeSession:
@@ -82,7 +80,7 @@ class NativeSession:
         length = data.length if isinstance(data, FileSpan) else len(data)
         tensor: int = api.AllocateTensor(value.dtype, array(c_int64, value.shape), len(value.shape), length)
         if not tensor or (length and not api.TensorData(tensor)):
-            raise StatusError(_OUT_OF_MEMORY, f"cannot allocate {length:,} bytes for an input")
+            raise StatusError(OUT_OF_MEMORY, f"cannot allocate {length:,} bytes for an input")
         cleanup.callback(api.DeleteTensor, tensor)
         start = api.TensorData(tensor)
         if isinstance(data, FileSpan):

@@ -1,25 +1,13 @@
 """The engine's process: it loads TensorFlow and answers its parent's requests, one at a time."""
 
-import gc
-import os
-import pickle
-import queue
-import sys
-import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO
 
 from tfinspect.engine.messages import Message
-from tfinspect.engine.worker.capi import Api, StatusError
+from tfinspect.engine.serving import LOAD_FAILED, answer_forever
+from tfinspect.engine.worker.capi import NOT_FOUND, OUT_OF_MEMORY, Api, StatusError
 from tfinspect.engine.worker.native_session import NativeSession
 from tfinspect.engine.worker.strings import Strings
 from tfinspect.formats.definitions import installation
-
-LOAD_FAILED = -1
-_OUT_OF_MEMORY = 8
-_NOT_FOUND = 5
 
 
 class Worker:
@@ -46,37 +34,6 @@ class Worker:
         self.sessions[number] = NativeSession(self.api, self._strings, config, target)
 
 
-def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[Message[object]]") -> None:
-    """Queue the requests, and end the process when the parent's end of the pipe closes, even in mid-run."""
-    try:
-        while True:
-            requests.put(pickle.load(pipe))
-    finally:
-        os._exit(0)
-
-
-def _watch(parent: int) -> None:
-    """End with the parent even if a process that it forked holds the pipe open."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(0)
-
-
-def answer_forever(answer: Callable[[Message[object]], object], prepare: Callable[[], None] = lambda: None) -> None:
-    """Reply to each request with a code, 0 for success, and a value. `prepare` runs once the pipes are safe."""
-    gc.disable()
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever an op prints must not reach the replies
-    requests: queue.SimpleQueue[Message[object]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
-    threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
-    prepare()
-    while True:
-        pickle.dump(answer(requests.get()), replies, pickle.HIGHEST_PROTOCOL)
-        replies.flush()
-        gc.collect(0)
-
-
 def main(folder: str, *libraries: str) -> None:
     worker: Worker | None = None
     failure = ""
@@ -94,8 +51,8 @@ def main(folder: str, *libraries: str) -> None:
         except StatusError as error:
             return error.args
         except MemoryError:
-            return _OUT_OF_MEMORY, "out of memory"
+            return OUT_OF_MEMORY, "out of memory"
         except OSError as error:
-            return _NOT_FOUND, str(error)
+            return NOT_FOUND, str(error)
 
     answer_forever(answer, load)

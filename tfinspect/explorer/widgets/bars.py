@@ -11,9 +11,8 @@ from tfinspect.explorer.outline import Outline
 from tfinspect.explorer.runs import Runs
 from tfinspect.explorer.widgets.keys import at_once
 from tfinspect.explorer.widgets.pane import fitted
+from tfinspect.render.console import SPINNER
 from tfinspect.text import brief, count, printable
-
-_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 def header(outline: Outline, runs: Runs) -> Text:
@@ -48,7 +47,7 @@ class Status(Static):
         work, was_shown = self._background.busy_with, self._ticks > 1
         self._ticks = self._ticks + 1 if work else 0
         if work and self._ticks > 1:
-            spinner = f"{_FRAMES[self._ticks % len(_FRAMES)]} {work.label}"
+            spinner = f"{SPINNER[self._ticks % len(SPINNER)]} {work.label}"
             self.update(
                 Text.assemble((spinner, "cyan"), ("  Esc cancels" * work.can_cancel, "dim")), layout=self._ticks == 2
             )

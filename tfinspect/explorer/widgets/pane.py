@@ -11,8 +11,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from tfinspect import notes
-from tfinspect.api import Error, without_calls
+from tfinspect.api import Error
 from tfinspect.explorer.spelling import ExplorerSpelling
+from tfinspect.render.names import plain_name
 from tfinspect.render.output import has_colour
 from tfinspect.render.screen import BAD, Line, Screen
 from tfinspect.text import printable
@@ -41,7 +42,7 @@ class _PaneScreen(Screen):
     see_all = "eval --full"
 
     def short(self, name: str) -> str:
-        return fitted("/".join(without_calls(name)) or name, max(self.width - 24, 12))
+        return fitted(plain_name(name), max(self.width - 24, 12))
 
 
 class Pane(ScrollView, can_focus=True):

@@ -85,6 +85,8 @@ def _unzip(path: Path, target: Path, gate: _Gate) -> None:
 
 
 def _untar(path: Path, target: Path, gate: _Gate) -> None:
+    if not hasattr(tarfile, "data_filter"):
+        raise ReadError(f"{path} is not unpacked: that is safe only from Python 3.10.12 and 3.11.4 on. {_BY_HAND}")
     with tarfile.open(path) as archive:
         for member in archive:
             gate.admit(member.name, member.size, member.isfile() or member.isdir())

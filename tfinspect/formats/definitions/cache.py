@@ -9,7 +9,7 @@ from tfinspect import cache, notes
 from tfinspect.errors import RunError
 from tfinspect.formats.definitions import installation
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 class Extract(NamedTuple):

@@ -17,7 +17,6 @@ from tfinspect.formats.snapshot import Snapshot
 from tfinspect.text import brief, size
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
-_MOST_EXPANSION = 100  # of a zip's members, once they pass `limits.DECOMPRESSED_BYTES`
 
 
 class Source:
@@ -85,7 +84,7 @@ class Source:
             with zipfile.ZipFile(self.path) as archive:
                 members = {each.filename: each.file_size for each in archive.infolist() if not each.is_dir()}
             names, total = list(members), sum(members.values())
-            if total > max(limits.DECOMPRESSED_BYTES, _MOST_EXPANSION * self.path.stat().st_size):
+            if total > max(limits.DECOMPRESSED_BYTES, limits.UNPACKED_RATIO * self.path.stat().st_size):
                 raise LimitError(f"{self.shown} unpacks to {size(total)}, as no weights do. Check where it came from.")
             strays = [name for name in names if ".." in name.replace("\\", "/").split("/")]
         refuse((Objection(None, OUTSIDE, f"has a part, {brief(n)}, that leads outside it") for n in strays), self.shown)

@@ -1,5 +1,6 @@
 """An HDF5 file with a model's weights and no configuration. It opens as a checkpoint without a graph does."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -72,6 +73,9 @@ class Hdf5Weights(Checkpoint):
 
             return np.asarray(array.view(ml_dtypes.bfloat16))
         return array.astype(object if dtype == "string" else array.dtype.newbyteorder("="))
+
+    def stream(self, key: str, part: str = "") -> Iterator[Array]:
+        yield self.read(key, part)
 
     @cached_property
     def _index(self) -> Index:

@@ -1,18 +1,17 @@
 """One serialized module, and the questions that jaxlib answers about it."""
 
-import os
 import pickle
 import subprocess
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from tfinspect import extras
 from tfinspect.errors import ReadError
+from tfinspect.formats.definitions import installation
 from tfinspect.formats.stablehlo.records import Block, Place
 from tfinspect.tensors.shapes import Shape
-from tfinspect.text import brief, printable
+from tfinspect.text import brief
 
 
 class ModuleError(ReadError):
@@ -57,16 +56,15 @@ class Module:
     def _ask(self, question: str, *details: object) -> Any:
         """MLIR aborts on some damaged bytecode, and writes to stderr, so each question gets a process."""
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "tfinspect.formats.stablehlo.child"],
+            installation.child_command("tfinspect.formats.stablehlo.child.answering"),
             input=pickle.dumps((question, self._content, details)),
             capture_output=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             check=False,
         )
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it crashed"
             raise ModuleError(
-                f"jaxlib failed on a StableHLO module: {printable(brief(cause, 300))}. "
+                f"jaxlib failed on a StableHLO module: {brief(cause, 300)}. "
                 "Upgrade jaxlib, or use only the module's own outputs."
             )
         return pickle.loads(done.stdout)

@@ -11,7 +11,7 @@ from tfinspect.formats.tensorflow.attrs import Attrs
 from tfinspect.formats.tensorflow.layouts import arg_types
 from tfinspect.formats.tensorflow.tensor_protos import data_type
 from tfinspect.graph.modules import MODULE
-from tfinspect.model import BodyKind, Call, Edge, Layout, Wiring
+from tfinspect.model import BodyKind, Call, Edge, Layout, Wiring, expanded_size
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class GraphBody:
         return None
 
     def expanded_size(self) -> int:
-        return self.library.expanded_size(self)
+        return expanded_size(self, self.library.sizes)
 
     @cached_property
     def wiring(self) -> Wiring:

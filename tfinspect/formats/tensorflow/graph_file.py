@@ -21,7 +21,7 @@ from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.meta_graph import MetaGraph
 from tfinspect.text import size, some
 
-_KINDS = {"GraphDef": "graphdef", "SavedModel": "savedmodel", "MetaGraphDef": "metagraph"}
+KINDS = {"GraphDef": "graphdef", "SavedModel": "savedmodel", "MetaGraphDef": "metagraph"}  # by the message's name
 
 _HEAD = detect.HEAD
 _TEXT_KINDS = {
@@ -72,7 +72,7 @@ def _read(path: Path) -> ModelFile:
     blobs = Blobs(path, snapshot) if text is None and not zipped and path.is_file() else Blobs(data)
     name, metas = parse(data, names, blobs, path)
     encoding = ("binary" if text is None else "text") + ", gzipped" * zipped
-    return ModelFile(path, _KINDS[name], encoding, metas, blobs, length, snapshot)
+    return ModelFile(path, KINDS[name], encoding, metas, blobs, length, snapshot)
 
 
 def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
@@ -81,7 +81,8 @@ def _as_text(data: wire.Data, path: Path) -> wire.Data | None:
     if not files.is_text(head):
         return None
     if len(data) > limits.TEXT_BYTES:
-        raise LimitError(f"{path} is text of {size(len(data))}, over the limit of 1 GiB. Save the graph as binary.")
+        most = f"{limits.TEXT_BYTES >> 30} GiB"
+        raise LimitError(f"{path} is text of {size(len(data))}, over the limit of {most}. Save the graph as binary.")
     data = files.as_utf8(data)
     return data[:].replace(b"\r", b"\n") if b"\r" in head and b"\n" not in head else data
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from tfinspect import limits
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.definitions.registry import Registry
 from tfinspect.formats.tensorflow.blobs import Blobs
-from tfinspect.formats.tensorflow.bodies import FunctionBody, GraphBody
+from tfinspect.formats.tensorflow.bodies import FunctionBody
 from tfinspect.formats.tensorflow.layouts import LayoutMaker
-from tfinspect.model import too_deep
+from tfinspect.model import Body
 
 if TYPE_CHECKING:
     from tfinspect.formats.tensorflow.module_bodies import ModuleLibrary
@@ -27,7 +26,7 @@ class Library:
         self._bodies: dict[tuple[str | bytes, ...], FunctionBody] = {}
         self._makers: dict[str, LayoutMaker | None] = {}
         self.modules: dict[bytes, ModuleLibrary] = {}  # those that have been looked into, by their content
-        self._sizes: dict[GraphBody, int] = {}
+        self.sizes: dict[Body, int] = {}  # of bodies with their calls opened
 
     def is_registered(self, type: str) -> bool:
         return type in self.registry.runnable or type in self.functions
@@ -92,17 +91,6 @@ class Library:
         if content not in self.modules:
             self.modules[content] = ModuleLibrary(content, self)
         return self.modules[content]
-
-    def expanded_size(self, body: GraphBody, active: tuple[str | None, ...] = ()) -> int:
-        """How many ops a body has with its calls opened, by arithmetic alone. A recursive call counts as closed."""
-        if body not in self._sizes:
-            if len(active) > limits.CALL_DEPTH:
-                raise too_deep()
-            active += (body.function,)
-            inner = [call.body() for calls in body.calls.values() for call in calls if call.function not in active]
-            sizes = [self.expanded_size(each, active) for each in inner if isinstance(each, GraphBody)]
-            self._sizes[body] = len(body.names) + sum(sizes)
-        return self._sizes[body]
 
 
 def _substitute(attrs: Mapping[str, protos.AttrValue], values: Mapping[str, protos.AttrValue]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfinspect.formats.definitions import protos
-from tfinspect.formats.protobuf import wire
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.graph.modules import MODULE
 from tfinspect.tensors import dtypes
@@ -34,22 +33,8 @@ def module_platforms(stored: StoredModel) -> list[str]:
 def read_kernels(kernel_list: bytes) -> dict[str, list[Kernel]]:
     """The kernels in a serialized KernelList, by op type."""
     found: dict[str, list[Kernel]] = {}
-    for kernel in _field(kernel_list, 1):
-        taken = {_text(each, 1): allowed for each in _field(kernel, 3) if (allowed := _allowed(each))}
-        found.setdefault(_text(kernel, 1), []).append(Kernel(_text(kernel, 2), taken))
+    for kernel in protos.KernelList.FromString(kernel_list).kernel:
+        allowed = {each.name: each.allowed_values.list.type for each in kernel.constraint}
+        taken = {name: list(map(dtypes.from_number, numbers)) for name, numbers in allowed.items() if numbers}
+        found.setdefault(kernel.op, []).append(Kernel(kernel.device_type, taken))
     return found
-
-
-def _allowed(constraint: bytes) -> list[DType | None]:
-    values = protos.AttrValue.FromString(b"".join(_field(constraint, 2)))
-    return [dtypes.from_number(number) for number in values.list.type]
-
-
-def _field(message: bytes, wanted: int) -> list[bytes]:
-    return [
-        message[start:end] for number, _, _, start, end in wire.fields(message, 0, len(message)) if number == wanted
-    ]
-
-
-def _text(message: bytes, number: int) -> str:
-    return b"".join(_field(message, number)).decode()

@@ -44,7 +44,7 @@ def set_shape(proto: protos.TensorShapeProto, shape: Shape) -> None:
 
 
 def strings(tensor: protos.TensorProto, blobs: Blobs | None = None) -> list[bytes]:
-    """The stored elements of a string tensor."""
+    """The stored elements of a string tensor. None at all if they are packed, and the packing is corrupt."""
     content = blobs.content(tensor) if blobs else tensor.tensor_content
     if not content:
         return list(tensor.string_val)
@@ -52,7 +52,7 @@ def strings(tensor: protos.TensorProto, blobs: Blobs | None = None) -> list[byte
         lengths, at = wire.varints(content, elements(shape_from(tensor.tensor_shape)) or 0)
     except wire.WireError:
         return []
-    return [content[at : (at := at + length)] for length in lengths]
+    return [content[at : (at := at + length)] for length in lengths] if at + sum(lengths) == len(content) else []
 
 
 def refuse_unstored(tensor: protos.TensorProto, name: str) -> None:
@@ -61,8 +61,8 @@ def refuse_unstored(tensor: protos.TensorProto, name: str) -> None:
     declared = (elements(shape_from(tensor.tensor_shape)) or 0) * (dtype.size or 24 if dtype else 1)
     if declared > limits.UNSTORED_CONSTANT_BYTES and not tensor.tensor_content and tensor.ByteSize() < declared // 24:
         raise LimitError(
-            f"The constant {name} declares {size(declared)} that the file does not store, over the limit of 1 GiB. "
-            "Leave it out, or feed a value in its place."
+            f"The constant {name} declares {size(declared)} that the file does not store, over the limit of "
+            f"{limits.UNSTORED_CONSTANT_BYTES >> 30} GiB. Leave it out, or feed a value in its place."
         )
 
 
@@ -81,6 +81,8 @@ def to_array(tensor: protos.TensorProto, name: str, blobs: Blobs | None = None) 
         values, total = listed_values(tensor, dtype.base, blobs), math.prod(dims)
         if len(values) >= total:
             return values[:total].reshape(dims)
+        if tensor.tensor_content:
+            raise ValueError
         whole = np.full(total, values[-1] if len(values) else b"" if dtype.kind == "S" else 0, dtype.numpy)
         whole[: len(values)] = values  # the last value stands for all that follow it
         return whole.reshape(dims)
@@ -91,9 +93,9 @@ def to_array(tensor: protos.TensorProto, name: str, blobs: Blobs | None = None) 
         ) from None
 
 
-def parse_tensor(data: bytes, name: str = "a tapped value") -> Array:
-    """A serialized TensorProto as a writable array. `name` is for error messages."""
-    array = to_array(protos.TensorProto.FromString(data), name)
+def parse_tensor(data: bytes) -> Array:
+    """A serialized TensorProto as a writable array."""
+    array = to_array(protos.TensorProto.FromString(data), "a tapped value")
     return array if array.flags.writeable else array.copy()
 
 

@@ -5,8 +5,9 @@ from tfinspect.formats.content import content_of
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.protobuf.strict_text import first_fault
 from tfinspect.formats.reader import ModelFile
+from tfinspect.formats.tensorflow.graph_file import KINDS
 
-_MESSAGES = {"graphdef": "GraphDef", "savedmodel": "SavedModel", "metagraph": "MetaGraphDef"}
+_MESSAGES = {kind: message for message, kind in KINDS.items()}
 
 
 def text_fault(file: ModelFile) -> str | None:

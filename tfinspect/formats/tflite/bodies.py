@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tfinspect.formats.tflite.constants import LiteConstant
 from tfinspect.formats.tflite.parsing import called
 from tfinspect.formats.tflite.records import Operator, Tensor
-from tfinspect.model import Attributes, BodyKind, Call, Edge, Layout, Operation, Wiring
+from tfinspect.model import Attributes, BodyKind, Call, Edge, Layout, Operation, Wiring, expanded_size
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class LiteBody:
         return [subgraph.tensors[index].dtype for index in subgraph.outputs]
 
     def expanded_size(self) -> int:
-        return self._library.expanded_size(self)
+        return expanded_size(self, self._library.sizes)
 
     def device(self, position: int) -> str:
         return ""

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from tfinspect import limits
 from tfinspect.formats.snapshot import Snapshot
 from tfinspect.formats.tflite.bodies import LiteBody
 from tfinspect.formats.tflite.parsing import called
 from tfinspect.formats.tflite.records import Contents
-from tfinspect.model import too_deep
+from tfinspect.model import Body
 
 
 class Subgraphs:
@@ -23,20 +22,9 @@ class Subgraphs:
         in_use = {number for each in self.stored for op in each.operators for number in called(op).values()}
         self.functions = {name: n for name, n in numbers.items() if n in in_use or n not in self.entries}
         self._bodies: dict[str, LiteBody] = {}
-        self._sizes: dict[LiteBody, int] = {}
+        self.sizes: dict[Body, int] = {}  # of bodies with their calls opened
 
     def body(self, name: str) -> LiteBody | None:
         if name in self.functions and name not in self._bodies:
             self._bodies[name] = LiteBody(self, [self.functions[name]], name)
         return self._bodies.get(name)
-
-    def expanded_size(self, body: LiteBody, active: tuple[str | None, ...] = ()) -> int:
-        """How many ops a body has with its calls opened. A recursive call counts as closed."""
-        if body not in self._sizes:
-            if len(active) > limits.CALL_DEPTH:
-                raise too_deep()
-            active += (body.function,)
-            names = [call.function for calls in body.calls.values() for call in calls if call.function not in active]
-            inner = [self.expanded_size(each, active) for each in map(self.body, names) if each]
-            self._sizes[body] = len(body.names) + sum(inner)
-        return self._sizes[body]

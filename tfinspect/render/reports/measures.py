@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tfinspect.api import Weight, without_calls
+from tfinspect.api import Weight
+from tfinspect.render.names import plain_name
 from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
 from tfinspect.render.plain import stats_record
 from tfinspect.render.report import Column, Item, Listing
@@ -102,8 +103,10 @@ class Traces(Listing["Trace"]):
 
 
 class FirstBad(Traces):
-    def __init__(self, trace: Trace | None) -> None:
+    def __init__(self, trace: Trace | None, is_narrowed: bool = False) -> None:
+        """`is_narrowed`: only some of the run's ops were searched."""
         super().__init__([trace] if trace else [])
+        self._nothing = "None of the chosen ops" if is_narrowed else "No op"
         self.status = int(trace is not None)
         self.record = lambda t: (
             _trace_record(t)
@@ -118,7 +121,7 @@ class FirstBad(Traces):
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         if not self.items:
-            yield [("No op makes NaN or Inf in this run.", "green")]
+            yield [(f"{self._nothing} makes NaN or Inf in this run.", "green")]
         for trace in self.items:
             yield from screen.share_prefix([each.name for each in (trace, *trace.inputs)])
             when = ", in " + " within ".join(f"iteration {turn}" for turn in trace.turns[::-1]) if trace.turns else ""
@@ -153,7 +156,7 @@ def cost_listing(profile: Profile | None, costs: Sequence[Cost], shown: int | No
     slowest = max((cost.microseconds for cost in costs), default=0) or 1
     columns: list[Column[Cost]] = [
         # A scope is known by any unique ending, so it can do without its calls.
-        Column("name", lambda cost: cost.name, kind="name", shown=lambda c: c.name if c.type else _plain_scope(c.name)),
+        Column("name", lambda cost: cost.name, kind="name", shown=lambda c: c.name if c.type else plain_name(c.name)),
         Column(
             "type",
             lambda cost: cost.type,
@@ -193,7 +196,3 @@ def cost_listing(profile: Profile | None, costs: Sequence[Cost], shown: int | No
         return fields | {"share": cost.microseconds / total}
 
     return Listing(costs[:shown], columns, record, footer=footer)
-
-
-def _plain_scope(name: str) -> str:
-    return "/".join(without_calls(name)) or name

@@ -19,6 +19,7 @@ KIND_NAMES = {
     "metagraph": "MetaGraph",
     "checkpoint": "checkpoint",
     "keras": "Keras model",
+    "tflite": "TFLite model",
 }
 _MOST_PORTS = 12
 

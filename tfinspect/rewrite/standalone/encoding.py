@@ -29,21 +29,16 @@ def _whole_nodes(net: Net, with_large: bool) -> Iterator[protos.NodeDef]:
 def _all_but_nodes(program: Program, with_large: bool) -> protos.GraphDef:
     graph = protos.GraphDef()
     graph.versions.producer = program.producer
-    stateful = {name for name, net in program.functions.items() if _is_stateful(net)}
     for name, net in program.functions.items():
         function = graph.library.function.add(node_def=_whole_nodes(net, with_large))
         results = list(zip(net.results, net.result_types, strict=True))
         finish_function(function, net.args, results, net.effects, program.library)
-        function.signature.name, function.signature.is_stateful = name, name in stateful
+        function.signature.name = name
         if net.is_compiled:
             function.attr[MUST_COMPILE].b = True
     for name, gradient in program.gradients.items():
         graph.library.gradient.add(function_name=name, gradient_func=gradient)
     return graph
-
-
-def _is_stateful(net: Net) -> bool:
-    return any(net.program.library.registry.is_stateful(node.op) for node in net.nodes.values())
 
 
 def graph_def(program: Program, with_large: bool = True) -> protos.GraphDef:
@@ -75,13 +70,3 @@ def as_model(program: Program, loaded_ops: Sequence[bytes]) -> StoredModel:
     meta = MetaGraph(graph_def(program, with_large=False))
     file = ModelFile(Path("extracted"), "graphdef", "binary", [meta], Blobs(b""), 0, Snapshot(()))
     return StoredModel(file, meta, None, loaded_ops, lambda *_: ())
-
-
-def whole_graph_def(stored: StoredModel) -> bytes:
-    """The GraphDef of a file that has been read, with nothing left out and nothing repaired."""
-    graph = protos.GraphDef()
-    graph.CopyFrom(stored.graph_def)
-    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
-        for node in nodes:
-            stored.blobs.put_back(node)
-    return graph.SerializeToString()

@@ -12,11 +12,12 @@ from tfinspect.formats.tensorflow.tensor_protos import data_type, set_shape, to_
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Operation
 from tfinspect.rewrite.nodes import Namer, Writer, set_attrs
+from tfinspect.rewrite.shape_steps import LARGE_CONSTANT
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 
-LARGE = 4096  # elements. A larger constant never decides a shape, and its value is kept outside its node
+LARGE = LARGE_CONSTANT  # the value of a larger one is kept outside its node, as inference does not read it
 
 
 def source(edge: str) -> str:

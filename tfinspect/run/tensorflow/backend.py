@@ -14,7 +14,7 @@ from tfinspect.formats.snapshot import ModelChangedError
 from tfinspect.formats.tensorflow.stored import StoredModel
 from tfinspect.notes import spelled
 from tfinspect.rewrite.build import Rewritten
-from tfinspect.rewrite.probes import Watch, read_summary
+from tfinspect.rewrite.probes import Watch
 from tfinspect.run import refusals
 from tfinspect.run.backend import Digest, Execution, Readout
 from tfinspect.run.request import Job, Request
@@ -22,8 +22,8 @@ from tfinspect.run.tensorflow.owners import executions_of, placement_note
 from tfinspect.run.tensorflow.placement import choose_device, has_tf32, parse_device
 from tfinspect.run.tensorflow.session import Outcome, Session
 from tfinspect.run.tensorflow.sources import Sources, reads_files_again
+from tfinspect.run.tensorflow.summaries import read_summary
 from tfinspect.tensors.arrays import Array
-from tfinspect.variables.resources import is_resource
 
 _MOST_NODES = 60_000  # TensorFlow places a session's whole graph at each extension, so a large one is begun anew
 
@@ -146,19 +146,19 @@ class TensorFlowBackend:
         if session.renewal.is_due:
             session = self._session(job.request, fresh=True)
         elif session.size > _MOST_NODES:
-            session = self._begin_anew(job)
+            session = self._begin_anew(session, job)
         session.renewal.note_job(job.demand, session.size)
         try:
             return session, session.add(job, watch)
         except RunError:
             if not session.is_alive or not session.added or session.device.type != "GPU":
                 raise
-        session = self._begin_anew(job)  # its variables may sit on a GPU that a new op cannot use
+        session = self._begin_anew(session, job)  # its variables may sit on a GPU that a new op cannot use
         session.renewal.note_job(job.demand, 0)
         return session, session.add(job, watch)
 
-    def _begin_anew(self, job: Job) -> Session:
-        if any(map(is_resource, job.demand.ops)):
+    def _begin_anew(self, old: Session, job: Job) -> Session:
+        if old.renewal.has_state:
             notes.note("This run needs a new session, so variables and tables start again from their saved values.")
         return self._session(job.request, fresh=True)
 

@@ -17,12 +17,13 @@ from tfinspect.model import Operation, Output
 from tfinspect.rewrite.boxes import parse_boxed
 from tfinspect.rewrite.build import Rewritten, rewrite
 from tfinspect.rewrite.draft import Destination, Held, Upload
-from tfinspect.rewrite.probes import Probe, Watch, split_summaries, summary_of
+from tfinspect.rewrite.probes import Probe, Watch
 from tfinspect.run.backend import Readout
 from tfinspect.run.request import Fed, Job
 from tfinspect.run.tensorflow import failures
 from tfinspect.run.tensorflow.placement import choose_device, session_config
 from tfinspect.run.tensorflow.renewal import Renewal
+from tfinspect.run.tensorflow.summaries import split_summaries, summary_of
 from tfinspect.tensors.arrays import Array
 
 _UPLOAD_BYTES = 256 << 20  # sent in one message, well under protobuf's limit for a remote session

@@ -33,7 +33,3 @@ def main() -> None:
             editing.add_results(module, *details)
             answer = stablehlo.serialize_portable_artifact(module, version, True)  # True keeps Shardy's ops
     pickle.dump(answer, sys.stdout.buffer)
-
-
-if __name__ == "__main__":
-    main()
