@@ -9,6 +9,7 @@ import pytest
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 os.environ["TFINSPECT_DEBUG"] = "1"  # a bug fails its test with a traceback
 
+from engines import reuse_engines
 from hypothesis import HealthCheck, settings
 
 from tfinspect import cli, devices
@@ -57,6 +58,17 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def idle_engines():
+    return []
+
+
+@pytest.fixture(autouse=True)
+def reused_engines(request, monkeypatch, idle_engines):
+    if not (request.config.getoption("fresh_engines") or request.node.get_closest_marker("fresh_engines")):
+        reuse_engines(monkeypatch, idle_engines)
+
+
 @pytest.fixture
 def run(capsys):
     """Run a command line in this process."""
@@ -75,6 +87,7 @@ def pytest_runtest_setup(item):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--fresh-engines", action="store_true", help="start TensorFlow anew for each model, as users do")
     parser.addoption("--programs", type=int, default=12, help="how many random programs to hold against TensorFlow")
 
 

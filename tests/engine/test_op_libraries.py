@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 from graphs import chain_with_custom_op, graph_def, node, placeholder, session_values, write
 
+pytestmark = pytest.mark.fresh_engines
 DOUBLER = """
 #include "tensorflow/c/kernels.h"
 #include "tensorflow/c/ops.h"

@@ -12,6 +12,8 @@ from graphs import PROGRAM, placeholder, write
 
 import tfinspect
 
+pytestmark = pytest.mark.fresh_engines
+
 
 def troubles():
     tf.identity(tf.queue.FIFOQueue(1, tf.float32).dequeue(), "hangs")
