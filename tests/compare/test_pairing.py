@@ -1,6 +1,7 @@
 """Pairing by structure: numbers in names do not count, and no real change hides behind it."""
 
 import random
+import re
 
 import keras
 import numpy as np
@@ -70,7 +71,7 @@ def test_keras_exports_and_their_two_signatures(run):
     names = export("a")
     export("b", activation="elu")
     [(_, _, name)] = rows(run, "a", "b")
-    assert name.endswith(f"/{names[0]}/Relu")
+    assert re.search(rf"/{names[0]}(_\d)?/Relu$", name)  # some releases of Keras number every scope
     assert name in run("ls", "a", "-1").out.split()
     export("c", keras.layers.LayerNormalization(name="norm"))
     [change] = run("diff", "a", "c", "--json").json

@@ -11,7 +11,8 @@ def test_an_extracted_program_equals_the_original(seed):
     program = Program(seed)
     path, feeds = program.save(), {"x": program.x}
     models = [tf.saved_model.load(each) for each in (path, extracted(path, path="served", feeds=feeds))]
-    original, served = ([each.signatures["serving_default"](**feeds)["y"] for _ in range(2)] for each in models)
+    x = tf.constant(program.x)
+    original, served = ([each.signatures["serving_default"](x=x)["y"] for _ in range(2)] for each in models)
     np.testing.assert_allclose(served, original, rtol=1e-4, atol=1e-5, err_msg="two runs, the second on changed state")
     if "assign" not in program.used:
         np.testing.assert_allclose(value_of(extracted(path, feeds=feeds), **feeds), original[0], rtol=1e-4, atol=1e-5)

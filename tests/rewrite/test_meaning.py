@@ -203,9 +203,9 @@ def test_every_dtype_is_fetched_fed_and_traced_in_a_branch(version):
             tensor.tensor_content = arrays[name].tobytes()
     with tfinspect.load(write(graph)) as model:
         for name, array in zip(types, model.eval(list(types), {"x": True}), strict=True):
-            assert (array.dtype, array.tobytes()) == (arrays[name].dtype, arrays[name].tobytes()), name
+            assert (array.dtype, array.tolist()) == (arrays[name].dtype, arrays[name].tolist()), name
         fed = {name: array[::-1] for name, array in arrays.items()}
         for name, array in zip(types, model.eval(list(types), {"x": True, **fed}), strict=True):
-            assert array.tobytes() == fed[name].tobytes(), name
+            assert array.tolist() == fed[name].tolist(), name
         traces = {each.output.op.name.rpartition("/")[2]: each for each in model.trace(list(types), {"x": True})}
         assert {name: traces[name].stats[:5] for name in types} == dict.fromkeys(types, (0, 1, 0.5, 0.5, size // 2))

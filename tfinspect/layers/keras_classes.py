@@ -9,8 +9,8 @@ from tfinspect.formats.reader import LayerClasses
 def class_of(path: str, classes: LayerClasses, top_scopes: Collection[str]) -> str | None:
     """None where it is in doubt: TensorFlow numbers a scope that is opened again, so `a_1` may be the layer `a`."""
     found = None
-    is_exact = all(scope in classes for scope in top_scopes)
-    for scope in path.split("/"):
+    is_exact = all(scope.partition("@")[0] in classes for scope in top_scopes)
+    for scope in re.sub(r"@\d+", "", path).split("/"):
         names = [scope] if is_exact and scope in classes else [scope, re.sub(r"_\d+$", "", scope)]
         fitting = [classes[name] for name in names if name in classes]
         if len({kind for kind, _ in fitting}) != 1:

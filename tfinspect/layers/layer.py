@@ -113,7 +113,7 @@ class Layers:
             lambda nest: nest.name == path,
             lambda nest: nest in self._nesting.layers and nest.name.endswith(f"/{path}"),
             lambda nest: nest.name.endswith(f"/{path}"),
-            lambda nest: "/".join(without_calls(nest.ops[0].name)[: self._depths[nest]]) == path,
+            lambda nest: "/".join(["", *without_calls(nest.ops[0].name)[: self._depths[nest]]]).endswith(f"/{path}"),
         ]
         found = next(filter(None, (list(filter(test, nests)) for test in tests)), [])
         if len(found) > 1:

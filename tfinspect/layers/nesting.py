@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tfinspect.graph.calls import origin
 from tfinspect.graph.compiled import is_compiled
-from tfinspect.graph.traits import IDENTITIES, PRODUCTS
+from tfinspect.graph.traits import IDENTITIES, PRODUCTS, VARIABLES
+from tfinspect.layers import numbering
 from tfinspect.layers.flow import Flow, without_calls
 from tfinspect.model import Operation
 
@@ -54,7 +56,7 @@ class Nesting:
         self.root = _tree(flow)
         model = _models_own(self.root)
         if model:
-            _rename(model, is_keras)
+            _rename(model, "", (is_keras or numbering.are_of_keras(model.inner)) and _is_numbered(model, flow))
         found = self._look_through(self.root, model, is_keras)
         self.layers = [nest for nest in found if is_keras or not _only_renames(nest)]
 
@@ -134,13 +136,29 @@ def _only_renames(nest: Nest) -> bool:
     return all(op.type in IDENTITIES for op in nest.ops) and "dropout" not in nest.name.lower()
 
 
-def _rename(model: Nest, is_keras: bool) -> None:
-    """Take the model's own scope out of the names. Some versions of Keras 3 number every scope: that goes too."""
-    plain = [re.sub(r"_\d+$", "", scope) for scope in model.inner]
-    numbered = is_keras and model.name.endswith("_1") and all(map(str.__ne__, plain, model.inner))
-    numbered = numbered and len(set(plain)) == len(plain)
-    for short, (scope, layer) in zip(plain, model.inner.items(), strict=True):
-        length = len(layer.name)
-        for nest in layer.walk():
-            nest.name = (short if numbered else scope) + nest.name[length:]
-    model.name = ""
+def _is_numbered(model: Nest, flow: Flow) -> bool:
+    def of_variables(nest: Nest) -> set[str]:
+        read = (origin(op.input(0)).op for op in readers.get(nest, ()))
+        return {scope for op in read if op.type in VARIABLES for scope in op.name.split("/")[:-1]}
+
+    if not model.name.endswith("_1"):
+        return False
+    readers: dict[Nest, list[Operation]] = {}
+    for op in flow.ops:
+        path = without_calls(op.name) if op.type == "ReadVariableOp" and op.num_inputs else []
+        if len(path) > 2 and path[0] == model.name and path[1] in model.inner:
+            readers.setdefault(model.inner[path[1]], []).append(op)
+    return numbering.are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
+
+
+def _rename(nest: Nest, name: str, is_numbered: bool) -> None:
+    """Give a nest a new name, and those in it theirs. With `is_numbered`, layers get the names that Keras knows."""
+    nest.name, stack = name, [(nest, is_numbered)]
+    while stack:
+        outer, is_numbered = stack.pop()
+        is_model = outer is nest
+        layers = [s for s, inner in outer.inner.items() if is_model or inner.has_weights or not _INTERNAL.fullmatch(s)]
+        names = numbering.layer_names(layers) if is_numbered else {}
+        for scope, inner in outer.inner.items():
+            inner.name = f"{outer.name}/{names.get(scope, scope)}".lstrip("/")
+            stack.append((inner, scope in names and not inner.is_control_flow))

@@ -137,7 +137,7 @@ class Names:
 
     def may_be_scope(self, text: str) -> bool:
         """A quick test, which spares finding the layers for most names that are none."""
-        last = text.rstrip("/").rpartition("/")[2]
+        last = re.sub(r"@\d+$", "", text.rstrip("/").rpartition("/")[2])
         pattern = re.compile(rf"{re.escape(last)}(_\d+)?/")
         return bool(last) and any(
             last in op.name and pattern.search(op.name) for op in self._within_limits(lambda: self.covered)

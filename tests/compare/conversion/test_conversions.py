@@ -1,6 +1,7 @@
 """Real conversions of one small network: faithful ones, and ones with a layer spoiled."""
 
 import math
+import re
 import sys
 
 import keras
@@ -103,7 +104,9 @@ def test_the_ratio_or_a_tolerance_decides(made, original):
 def test_a_wrong_range_is_pointed_out(made, run, factor, remark):
     model = flatbuffer_utils.read_model(str(made / "sound_int8.tflite"))
     [tensor] = [
-        each for each in model.subgraphs[0].tensors if b"second/Relu" in each.name and list(each.shape) == [1, 8, 8, 4]
+        each
+        for each in model.subgraphs[0].tensors
+        if re.search(rb"second(_1)?/Relu", each.name) and list(each.shape) == [1, 8, 8, 4]
     ]
     tensor.quantization.scale = tensor.quantization.scale * factor
     reader = next(op for op in model.subgraphs[0].operators if model.subgraphs[0].tensors[op.inputs[0]] is tensor)
@@ -117,7 +120,7 @@ def test_a_wrong_range_is_pointed_out(made, run, factor, remark):
 
 def test_json_rows(made, run):
     done = run("diff", made / "sound.pb", made / "spoiled.tflite", "--values", "--fill", "random", "--json")
-    assert (done.status, done.json[0]["kind"], done.json[0]["layer"]) == (1, "value", "second")
+    assert (done.status, done.json[0]["kind"], done.json[0]["layer"].removesuffix("_1")) == (1, "value", "second")
     assert {"other", "max_error", "snr_db", "cosine"} <= done.json[0].keys() and "no sure partner" in done.err
 
 

@@ -87,6 +87,7 @@ def test_a_resource_variable_keeps_its_value_between_runs():
         assert [model.eval("y", {"x": [1, 3]}).tolist() for _ in range(2)] == [[3, 6], [4.5, 10.5]]
 
 
+@pytest.mark.skipif(tf.__version__.startswith("2.16."), reason="its converter aborts on a Keras 3 LSTM")
 def test_an_lstm_is_traced():
     keras.utils.set_random_seed(0)
     network = keras.Sequential([keras.Input((3, 2), batch_size=1, name="x"), keras.layers.LSTM(4)])

@@ -18,7 +18,10 @@ class ComparableAttr:
         self._stored, self._decoder = stored, decoder
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ComparableAttr) and self._stored == other._stored
+        if not isinstance(other, ComparableAttr):
+            return False
+        ours, theirs = self._stored, other._stored  # in protobuf 4, a message with a NaN equals nothing
+        return ours == theirs or ours.SerializeToString() == theirs.SerializeToString()
 
     def __str__(self) -> str:
         if self._stored.HasField("shape"):
