@@ -16,6 +16,7 @@ from tfinspect.formats.stablehlo.module import Module
 KERNEL = np.random.default_rng(0).normal(size=(4, 3)).astype("float32")
 HEAD = np.random.default_rng(1).normal(size=(3, 2)).astype("float32")
 X = np.random.default_rng(2).normal(size=(5, 4)).astype("float32")
+NAMES_EACH_CALL = pytest.mark.skipif(jax.__version_info__ < (0, 7), reason="it names every call as the first")
 
 
 @jax.jit
@@ -82,6 +83,7 @@ def small():
     return graph_of(lambda x: jnp.log(jnp.tanh(x)).sum(), 2)
 
 
+@NAMES_EACH_CALL
 def test_values_through_nested_calls_with_a_symbolic_batch(model):
     names = ["dense/tanh", "first/squash/log", "second/squash/log", "head/dot_general"]
     for x in (abs(X), abs(X[:2])):
@@ -95,6 +97,7 @@ def test_a_module_is_untouched_when_nothing_inside_is_fetched(model, monkeypatch
     np.testing.assert_allclose(value.array, steps(KERNEL, abs(X))[-1], rtol=1e-4, atol=1e-5)
 
 
+@NAMES_EACH_CALL
 def test_types_shapes_and_walks(model):
     tanh = model.op("dense/tanh")
     assert (tanh.type, tanh[0].dtype, tanh[0].shape) == ("stablehlo.tanh", "float32", (None, 3))
@@ -104,6 +107,7 @@ def test_types_shapes_and_walks(model):
     assert "CPU" in model.info().platforms
 
 
+@NAMES_EACH_CALL
 def test_first_bad_passes_over_a_nan_that_is_never_chosen(model, caplog):
     assert model.first_bad(None, {"x": abs(X)}) is None
     assert "Left out the ops inside" in caplog.text
@@ -171,6 +175,12 @@ def test_a_module_that_cannot_be_read_stays_closed(run, small, spoil):
     module_node(graph).attr["module"].s = spoil(module_node(graph).attr["module"].s)
     result = run("ls", written(graph))
     assert (result.status, "stablehlo." in result.out, "stays closed" in result.err) == (0, False, True)
+
+
+def test_a_module_that_tensorflow_cannot_read(run, small):
+    graph = tf.compat.v1.GraphDef.FromString(small.SerializeToString())
+    module_node(graph).attr["module"].s = module_node(graph).attr["module"].s[:99]
+    assert run("eval", written(graph), "--fill", "ones").fails(4, "too new, or damaged", "Upgrade TensorFlow")
 
 
 def test_check_lists_an_unknown_custom_call(run):

@@ -53,6 +53,9 @@ def explain(report: str, owners: Mapping[str, Operation], stored: StoredModel, s
             return _unreadable(stored.checkpoint, cause, fault, setting)
     if fault == Fault.COMPILATION:
         told, advice = _not_compiled(report, cause, op), f"{_NO_JIT}."
+    elif op and "Cannot deserialize computation" in cause:
+        told = f"TensorFlow cannot read the StableHLO module of {printable(op.name)}: it is too new, or damaged."
+        advice = "Upgrade TensorFlow, or export the model again."
     else:
         told = f"{printable(op.name)} ({op.type}) failed: {cause}." if op else f"The run failed: {cause}."
         advice = _memory_advice(setting) if fault == Fault.MEMORY else _advice(fault, op, setting) if op else ""
