@@ -1,6 +1,7 @@
 """What passes between the engine and its parent: plain values, and one class for each thing that can be asked."""
 
 from collections.abc import Mapping, Sequence
+from pickle import PickleBuffer
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class FileSpan(NamedTuple):
 class RawTensor(NamedTuple):
     dtype: int
     shape: tuple[int, ...]
-    data: bytes | bytearray | list[bytes] | FileSpan  # a list holds strings
+    data: bytes | bytearray | PickleBuffer | list[bytes] | FileSpan  # a list holds strings. A buffer arrives as bytes
 
 
 class Device(NamedTuple):
@@ -153,7 +154,7 @@ class RunGraph(NamedTuple):
     """The reply is the fetched values, the serialized RunMetadata, and the seconds that TensorFlow took."""
 
     session: int
-    feeds: Mapping[str, RawTensor]
+    feeds: dict[str, RawTensor]
     fetches: Sequence[str]
     targets: Sequence[str]
     options: bytes

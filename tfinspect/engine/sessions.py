@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pickle import PickleBuffer
 from typing import NamedTuple
 
 from tfinspect.engine.client import Engine
@@ -60,12 +61,14 @@ class SessionHandle:
         """The fetched values. The measurements hold where nodes ran, and for how long, only if that is asked for."""
         level = protos.RunOptions.FULL_TRACE if timing else protos.RunOptions.NO_TRACE
         options = protos.RunOptions(output_partition_graphs=placement, trace_level=level).SerializeToString()
-        values, metadata, seconds = self._engine.ask(RunGraph(self._number, feeds, fetches, targets, options))
+        values, metadata, seconds = self._engine.ask(RunGraph(self._number, dict(feeds), fetches, targets, options))
         return [_from_raw(value) for value in values], Measurements(metadata, seconds)
 
 
 def to_raw(array: Array, dtype: DType) -> RawTensor:
-    return RawTensor(dtype.number, array.shape, list(array.flat) if dtype.kind == "S" else array.tobytes())
+    if dtype.kind == "S":
+        return RawTensor(dtype.number, array.shape, list(array.flat))
+    return RawTensor(dtype.number, array.shape, PickleBuffer(array.ravel().view("u1").data))  # which spares a copy
 
 
 def _from_raw(raw: RawTensor) -> Array:

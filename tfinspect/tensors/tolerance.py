@@ -10,7 +10,7 @@ from tfinspect.text import brief
 
 DEFAULT_RTOL = 1e-5
 DEFAULT_ATOL = 1e-8
-_BLOCK = 1 << 16  # elements that are compared at a time
+_BLOCK = 1 << 14  # elements that are compared at a time
 _EXACT_IN_FLOAT = 1 << 53  # from here on, float64 skips integers
 
 
@@ -48,25 +48,29 @@ class _Gaps(NamedTuple):
 def _gaps(old: Array, new: Array, start: int, tolerance: Tolerance) -> _Gaps | None:
     if old.dtype != new.dtype and not {old.dtype.kind, new.dtype.kind} <= set("iub"):
         old, new = _widened(old), _widened(new)
-    places = np.flatnonzero(old != new)
-    if old.dtype == object or not places.size:
-        return _Gaps(places.size, start + places[0]) if places.size else None
+    off = old != new
+    if old.dtype == object or not off.any():
+        return _Gaps(int(off.sum()), start + int(off.argmax())) if off.any() else None
     exact = old.dtype.kind in "iub" and new.dtype.kind in "iub"
-    with np.errstate(all="ignore"):
-        a, b = _widened(old[places]), _widened(new[places])
-        gap = np.abs(b - a)
-        if exact and max(np.abs(a).max(), np.abs(b).max()) >= _EXACT_IN_FLOAT:
-            gap = np.abs(new[places].astype(object) - old[places].astype(object)).astype(np.float64)
-        rtol, atol = (
-            (0 if exact else default) if given is None else given
-            for given, default in zip(tolerance, (DEFAULT_RTOL, DEFAULT_ATOL), strict=True)
-        )
-        off = ~((np.isfinite(gap) & (gap <= atol + rtol * np.abs(a))) | (np.isnan(a) & np.isnan(b)))
-        if not off.any():
+    rtol, atol = (
+        (0 if exact else default) if given is None else given
+        for given, default in zip(tolerance, (DEFAULT_RTOL, DEFAULT_ATOL), strict=True)
+    )
+    with np.errstate(all="ignore"):  # whole blocks, as picking out elements costs more than the arithmetic
+        a, b = _widened(old), _widened(new)
+        gap, size = np.abs(b - a), np.abs(a)
+        if exact and max(size.max(), np.abs(b).max()) >= _EXACT_IN_FLOAT:
+            gap = np.abs(new.astype(object) - old.astype(object)).astype(np.float64)
+        is_close = gap <= atol + rtol * size
+        if not np.isfinite(gap.max()):
+            is_finite = np.isfinite(gap)
+            is_close = (is_close & is_finite) | (np.isnan(a) & np.isnan(b))
+            gap[~is_finite], size[~is_finite] = np.where((off & ~is_close)[~is_finite], np.inf, 0), 0
+        off &= ~is_close
+        if not (total := np.count_nonzero(off)):
             return None
-        gap = np.where(np.isnan(gap), np.inf, gap)[off]
-        relative = np.where(np.isfinite(gap), gap / np.abs(a[off]), np.inf).max()
-    return _Gaps(gap.size, start + places[off][gap.argmax()], gap.max(), relative)
+        gap *= off
+        return _Gaps(int(total), start + int(gap.argmax()), gap.max(), np.fmax.reduce(gap / size))
 
 
 def _widened(array: Array) -> Array:

@@ -6,7 +6,7 @@ and folds nothing, and an extension that fails leaves the session as it was.
 
 import ctypes
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from ctypes import c_char_p, c_int64, c_void_p
 
@@ -48,12 +48,15 @@ class NativeSession:
         self._api.checked(self._api.ExtendGraph, self._handle, graph, len(graph))
 
     def run(
-        self, feeds: Mapping[str, RawTensor], fetches: Sequence[str], targets: Sequence[str], options: bytes
+        self, feeds: dict[str, RawTensor], fetches: Sequence[str], targets: Sequence[str], options: bytes
     ) -> tuple[list[RawTensor], bytes, float]:
-        """The fetched values, the serialized RunMetadata, and the seconds that TensorFlow took."""
-        api = self._api
-        with ExitStack() as cleanup:
-            inputs = array(c_void_p, [self._make(value, cleanup) for value in feeds.values()])
+        """The fetched values, the serialized RunMetadata, and the seconds that TensorFlow took.
+
+        It empties `feeds`, and frees each tensor as early as it can, so that a large batch is not held twice.
+        """
+        api, names = self._api, list(feeds)
+        with ExitStack() as cleanup, ExitStack() as fed:
+            inputs = array(c_void_p, [self._make(feeds.pop(name), fed) for name in names])
             outputs = (c_void_p * len(fetches))()
             metadata, start = api.NewBuffer(), time.perf_counter()
             try:
@@ -61,7 +64,7 @@ class NativeSession:
                     api.Run,
                     self._handle,
                     borrowed(options) if options else None,
-                    *(_names(list(feeds)), inputs, len(feeds)),
+                    *(_names(names), inputs, len(names)),
                     *(_names(fetches), outputs, len(fetches)),
                     *(_names(targets), len(targets)),
                     metadata,
@@ -70,6 +73,7 @@ class NativeSession:
                 seconds, report = time.perf_counter() - start, api.take(metadata)
                 for tensor in filter(None, outputs):
                     cleanup.callback(api.DeleteTensor, tensor)
+            fed.close()
             return [self._read(tensor or 0) for tensor in outputs], report, seconds
 
     def _make(self, value: RawTensor, cleanup: ExitStack) -> int:
@@ -77,7 +81,7 @@ class NativeSession:
         if isinstance(data, list):
             cleanup.callback(api.DeleteTensor, strings := self._strings.tensor(data, value.shape))
             return strings
-        length = data.length if isinstance(data, FileSpan) else len(data)
+        length = data.length if isinstance(data, FileSpan) else memoryview(data).nbytes
         tensor: int = api.AllocateTensor(value.dtype, array(c_int64, value.shape), len(value.shape), length)
         if not tensor or (length and not api.TensorData(tensor)):
             raise StatusError(OUT_OF_MEMORY, f"cannot allocate {length:,} bytes for an input")
