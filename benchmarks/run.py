@@ -72,16 +72,19 @@ class Job(NamedTuple):
     timer: Callable[[list[str]], float] | None = None  # for what is not the time of the whole process
     forgets: str | None = None  # the kind of entry that is taken out of the cache before each run
     status: int = 0
+    is_repeat: bool = False  # an untimed run comes before each, as the other jobs may have emptied the cache
 
     def seconds(self) -> float:
-        self._forget()
+        self._prepare()
         return self.timer(self.command) if self.timer else wall_time(self.command, self.status)
 
     def memory(self) -> str:
-        self._forget()
+        self._prepare()
         return "" if self.timer else f"{peak_megabytes(self.command):,.0f} MB"
 
-    def _forget(self) -> None:
+    def _prepare(self) -> None:
+        if self.is_repeat:
+            wall_time(self.command, self.status)
         for entry in CACHE.glob(f"{self.forgets}-*") if self.forgets else ():
             entry.unlink()
 
@@ -92,6 +95,10 @@ def ours(label: str, line: str, timer: Callable[[list[str]], float] | None = Non
 
 def unseen(label: str, line: str) -> Job:
     return ours(f"{label}, never seen", line)._replace(forgets="shapes")
+
+
+def repeated(label: str, line: str) -> Job:
+    return ours(f"{label}, the same again", line)._replace(is_repeat=True)
 
 
 def peer(line: str, label: str = "the script", timer: Callable[[list[str]], float] | None = None) -> Job:
@@ -148,7 +155,7 @@ def shapes() -> list[Round]:
         Round(
             [
                 unseen("`ls -l`, frozen ResNet-50", "ls -l resnet.pb"),
-                *(ours(f"`{line.partition(' resnet')[0]}`, the same again", line) for line in again),
+                *(repeated(f"`{line.partition(' resnet')[0]}`", line) for line in again),
             ],
             peer("ls_long resnet.pb"),
         ),
@@ -184,20 +191,20 @@ def running() -> list[Round]:
 
 def large() -> list[Round]:
     weights = {
-        "1 GB of constants": ("resnet_1gb.pb", "resnet_1gb.pb"),
-        "1 GB of variables": ("variables_1gb", "variables_1gb/variables/variables.data-00000-of-00001"),
+        "1 GB of constants": ("resnet_1gb.pb", "resnet_1gb.pb", 1),  # its widened kernels do not fit their biases
+        "1 GB of variables": ("variables_1gb", "variables_1gb/variables/variables.data-00000-of-00001", 0),
     }
     return [
         *(
             Round(
                 [
                     ours(f"`weights --stats`, {what}", f"weights {model} --stats"),
-                    unseen("`check`, the same", f"check {model}"),
-                    ours("`check`, the same again", f"check {model}"),
+                    unseen("`check`", f"check {model}")._replace(status=status),
+                    repeated("`check`", f"check {model}")._replace(status=status),
                 ],
                 peer(f"numpy_pass {data}", "one numpy pass"),
             )
-            for what, (model, data) in weights.items()
+            for what, (model, data, status) in weights.items()
         ),
         Round(
             [
