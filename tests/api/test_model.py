@@ -32,6 +32,7 @@ print(tf.constant(2).numpy(), model.eval("output_0", fill="zeros").shape)
         lambda model: model.eval("y", {"x": 1}, shapes={"x": (-2, 3)}),
         lambda model: model.eval("y", fil="ones"),
         lambda model: model.constant([1, 2, 3], shape=(2, 2)),
+        lambda model: model.profile(fill="ones", runs=1).by("scope", "2"),
     ],
 )
 def test_a_wrong_argument_raises_our_own_error(attempt):

@@ -48,7 +48,6 @@ class Profile:
     events: list[dict[str, object]]  # of the last run, in Chrome's trace format
     overhead_microseconds: float = 0  # what tfinspect adds to a run, in passing values to the runtime and back
 
-    @checked
     def spent(self) -> dict[str, float]:
         """Microseconds by op name. The time of fused ops goes to the one that they count for."""
         found: dict[str, float] = {}
@@ -56,6 +55,7 @@ class Profile:
             found[cost.counts_for] = found.get(cost.counts_for, 0) + cost.microseconds
         return found
 
+    @checked
     def by(self, grouping: str, depth: int = 1) -> list[Cost]:
         """The costs by "op", "type", "layer" or "scope". Scopes go `depth` segments past the prefix of the work."""
         if grouping == "op":
