@@ -117,6 +117,13 @@ def checkpointed(build, prefix="training/model", **saver_options):
     return prefix
 
 
+def keras_scope_number():
+    """A pattern for what the installed Keras adds to a layer's scope. 3.12 numbers each; later releases add nothing."""
+    import keras
+
+    return r"_\d" if tuple(map(int, keras.__version__.split(".")[:2])) <= (3, 12) else ""
+
+
 def keras_mlp():
     import keras
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import placeholder, saved_v2, v1, write
+from graphs import keras_scope_number, placeholder, saved_v2, v1, write
 
 FEED = ("--values", "-f", "x=[[-1,2,-3]]")
 
@@ -71,7 +71,7 @@ def test_keras_exports_and_their_two_signatures(run):
     names = export("a")
     export("b", activation="elu")
     [(_, _, name)] = rows(run, "a", "b")
-    assert re.search(rf"/{names[0]}(_\d)?/Relu$", name)  # some releases of Keras number every scope
+    assert re.search(rf"/{names[0]}{keras_scope_number()}/Relu$", name)
     assert name in run("ls", "a", "-1").out.split()
     export("c", keras.layers.LayerNormalization(name="norm"))
     [change] = run("diff", "a", "c", "--json").json

@@ -183,6 +183,9 @@ def test_every_dtype_is_fetched_fed_and_traced_in_a_branch(version):
     types = {name: tf.as_dtype(name) for name in names if hasattr(tf.dtypes.experimental, name) or hasattr(tf, name)}
     size = 1 << 14  # large enough to be left in the file
 
+    def bits(array):  # ml_dtypes 0.3 leaves the spare half of a 4-bit integer's byte unset
+        return array.tolist() if array.dtype.name in ("int4", "uint4") else array.tobytes()
+
     def build():
         def branch():
             for name in types:
@@ -203,9 +206,9 @@ def test_every_dtype_is_fetched_fed_and_traced_in_a_branch(version):
             tensor.tensor_content = arrays[name].tobytes()
     with tfinspect.load(write(graph)) as model:
         for name, array in zip(types, model.eval(list(types), {"x": True}), strict=True):
-            assert (array.dtype, array.tolist()) == (arrays[name].dtype, arrays[name].tolist()), name
+            assert (array.dtype, bits(array)) == (arrays[name].dtype, bits(arrays[name])), name
         fed = {name: array[::-1] for name, array in arrays.items()}
         for name, array in zip(types, model.eval(list(types), {"x": True, **fed}), strict=True):
-            assert array.tolist() == fed[name].tolist(), name
+            assert bits(array) == bits(fed[name]), name
         traces = {each.output.op.name.rpartition("/")[2]: each for each in model.trace(list(types), {"x": True})}
         assert {name: traces[name].stats[:5] for name in types} == dict.fromkeys(types, (0, 1, 0.5, 0.5, size // 2))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf2onnx
-from graphs import v1
+from graphs import keras_scope_number, v1
 from keras import layers
 from lite import converted
 from tensorflow.lite.tools import flatbuffer_utils
@@ -106,7 +106,7 @@ def test_a_wrong_range_is_pointed_out(made, run, factor, remark):
     [tensor] = [
         each
         for each in model.subgraphs[0].tensors
-        if re.search(rb"second(_1)?/Relu", each.name) and list(each.shape) == [1, 8, 8, 4]
+        if re.search(f"second{keras_scope_number()}/Relu".encode(), each.name) and list(each.shape) == [1, 8, 8, 4]
     ]
     tensor.quantization.scale = tensor.quantization.scale * factor
     reader = next(op for op in model.subgraphs[0].operators if model.subgraphs[0].tensors[op.inputs[0]] is tensor)
@@ -120,7 +120,8 @@ def test_a_wrong_range_is_pointed_out(made, run, factor, remark):
 
 def test_json_rows(made, run):
     done = run("diff", made / "sound.pb", made / "spoiled.tflite", "--values", "--fill", "random", "--json")
-    assert (done.status, done.json[0]["kind"], done.json[0]["layer"].removesuffix("_1")) == (1, "value", "second")
+    assert (done.status, done.json[0]["kind"]) == (1, "value")
+    assert re.fullmatch(f"second{keras_scope_number()}", done.json[0]["layer"])
     assert {"other", "max_error", "snr_db", "cosine"} <= done.json[0].keys() and "no sure partner" in done.err
 
 

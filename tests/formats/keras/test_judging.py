@@ -133,7 +133,7 @@ def test_a_file_of_weights_says_so_and_is_listed(run, k):
     model.save_weights(path := "model.weights.h5" if k is keras else "model.h5")
     assert run("ls", path).fails(3, "only weights")
     assert sorted(each["stats"]["mean"] for each in run("weights", path, "--stats", "--json").json) == [1, 2.5]
-    assert run("weights", path, "--save", "out.npz").status == 0
+    assert run("weights", path, "--stats", "--save", "out.npz").status == 0
     assert sorted(each.tolist() for each in np.load("out.npz").values() if each.ndim == 2) == [[[0, 1], [2, 3], [4, 5]]]
     assert run("info", path, "--json").json["parameters"] == 8
 
