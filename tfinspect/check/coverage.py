@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.calls import place
+from tfinspect.graph.calls import Place, place
 from tfinspect.model import Graph, Operation
 
 
@@ -29,7 +29,7 @@ class Coverage:
     @cached_property
     def ops(self) -> list[Operation]:
         """Each stored op once, under the name of its first call."""
-        first: dict[tuple[object, int], Operation] = {}
+        first: dict[Place, Operation] = {}
         for op in self.instances:
             first.setdefault(place(op), op)
         return list(first.values())

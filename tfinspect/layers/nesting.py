@@ -56,7 +56,7 @@ class Nesting:
         self.root = _tree(flow)
         model = _models_own(self.root)
         if model:
-            _rename(model, "", (is_keras or numbering.are_of_keras(model.inner)) and _is_numbered(model, flow))
+            _rename(model, (is_keras or numbering.are_of_keras(model.inner)) and _is_numbered(model, flow))
         found = self._look_through(self.root, model, is_keras)
         self.layers = [nest for nest in found if is_keras or not _only_renames(nest)]
 
@@ -151,12 +151,12 @@ def _is_numbered(model: Nest, flow: Flow) -> bool:
     return numbering.are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
 
 
-def _rename(nest: Nest, name: str, is_numbered: bool) -> None:
-    """Give a nest a new name, and those in it theirs. With `is_numbered`, layers get the names that Keras knows."""
-    nest.name, stack = name, [(nest, is_numbered)]
+def _rename(model: Nest, is_numbered: bool) -> None:
+    """Take the model's own scope out of the names. With `is_numbered`, layers get the names that Keras knows."""
+    model.name, stack = "", [(model, is_numbered)]
     while stack:
         outer, is_numbered = stack.pop()
-        is_model = outer is nest
+        is_model = outer is model
         layers = [s for s, inner in outer.inner.items() if is_model or inner.has_weights or not _INTERNAL.fullmatch(s)]
         names = numbering.layer_names(layers) if is_numbered else {}
         for scope, inner in outer.inner.items():

@@ -11,8 +11,8 @@ from tfinspect.engine.messages import FileSpan, RawTensor
 from tfinspect.formats.definitions import protos
 from tfinspect.formats.tensorflow.blobs import Blobs
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.calls import origin, place
-from tfinspect.model import Body, Operation, Output
+from tfinspect.graph.calls import Place, origin, place
+from tfinspect.model import Operation, Output
 from tfinspect.rewrite.demand import Fill
 from tfinspect.rewrite.nodes import SHARED, Namer, UnknownShape, Writer, set_attrs
 from tfinspect.rewrite.pinning import device_for
@@ -29,7 +29,7 @@ class Held:
 
     namer: Namer = field(default_factory=lambda: Namer("state/"))
     handles: dict[Operation, str] = field(default_factory=dict)  # the nodes of variables and other resources
-    uploaded: dict[tuple[Body, int], str] = field(default_factory=dict)  # the variables that hold large constants
+    uploaded: dict[Place, str] = field(default_factory=dict)  # the variables that hold large constants
     filled: set[Fill] = field(default_factory=set)
 
 

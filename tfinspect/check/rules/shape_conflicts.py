@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from tfinspect.check.findings import EXPORT_AGAIN, Finding
 from tfinspect.check.rules.invalid_ops import is_invalid
 from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.calls import place
-from tfinspect.model import Body, BodyKind, Operation
+from tfinspect.graph.calls import Place, place
+from tfinspect.model import BodyKind, Operation
 
 if TYPE_CHECKING:
     from tfinspect.inference.infer_shapes import Shapes
 
 
-def shape_findings(shapes: "Shapes", reported: set[tuple[Body, int]], stored: StoredModel) -> Iterator[Finding]:
+def shape_findings(shapes: "Shapes", reported: set[Place], stored: StoredModel) -> Iterator[Finding]:
     """`reported` holds the places of the ops that already have an error, and gains those found here."""
     for op, complaint in shapes.failures.items():
         # A branch may be meant for other shapes than its caller has, and an unknown op's dtypes are only guesses.

@@ -17,8 +17,6 @@ from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 
-LARGE = LARGE_CONSTANT  # the value of a larger one is kept outside its node, as inference does not read it
-
 
 def source(edge: str) -> str:
     """The name of the node that a data or control edge comes from."""
@@ -69,7 +67,7 @@ class Net:
     def constant(self, value: Array, dtype: DType, after: Iterable[str] = (), name: str | None = None) -> str:
         name = self.add("Const", after, name=name, dtype=dtype)
         tensor = self.nodes[name].attr["value"].tensor
-        if value.size > LARGE and dtype.kind != "S":
+        if value.size > LARGE_CONSTANT and dtype.kind != "S":  # inference does not read it, so it stays outside
             tensor.dtype, self.program.large[name] = data_type(dtype), value
             set_shape(tensor.tensor_shape, value.shape)
         else:
