@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["TFINSPECT_DEBUG"] = "1"  # a bug fails its test with a traceback
 
 from engines import reuse_engines

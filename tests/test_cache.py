@@ -73,3 +73,19 @@ def test_a_cache_that_cannot_be_written(monkeypatch):
     monkeypatch.setenv("TMPDIR", os.path.abspath("scratch"))
     assert elsewhere("io", archive("a"), "-1") == b"serving_default_image:0\nStatefulPartitionedCall_1:0\n"
     assert os.listdir("scratch") == []
+
+
+def test_nothing_in_it_breaks_a_later_command(run):
+    Path("precious").mkdir()
+    Path("precious/file").touch()
+    (cache.folder() / "archive-link").symlink_to(Path("precious").absolute())
+    os.mkfifo(cache.folder() / "shapes-pipe")
+    place = os.open(cache.folder(), os.O_RDONLY)
+    for _ in range(3000):  # deeper than Python recurses, and longer than a path may be
+        os.mkdir("deep", dir_fd=place)
+        outer, place = place, os.open("deep", os.O_RDONLY, dir_fd=place)
+        os.close(outer)
+    os.close(place)
+    elsewhere("io", archive("a"))
+    elsewhere("cache", "--clear")
+    assert (os.listdir(cache.folder()), os.listdir("precious")) == ([], ["file"])

@@ -6,11 +6,12 @@ appears whole, by a rename, and each process holds a shared lock on the entries 
 
 import atexit
 import os
+import stat
 import sys
 import time
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ _temporary: dict[str, Path] = {}  # the entries that could not go into the cache
 
 
 class CacheEntry(NamedTuple):
-    kind: str  # "definitions", "archive", "keras" or "shapes"
+    kind: str  # "definitions", "archive", "keras", "imports" or "shapes"
     path: str
     bytes: int
     used: float  # when it was last used, in seconds since 1970
@@ -82,33 +83,33 @@ def find(kind: str, key: str) -> Path | None:
     return path
 
 
-def entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
+def entry(kind: str, key: str, fill: Callable[[Path], str | None]) -> Path:
     """As `find`, but `fill` makes a missing entry, in the empty folder that it is given. Its errors pass through.
 
+    Where only the work shows all that the entry depends on, `fill` returns the key under which to keep it.
     Where the cache cannot be written, the entry is in a temporary folder that goes when the process ends.
     """
     if found := find(kind, key):
         return found
-    import shutil
     import tempfile
 
-    path, most = folder() / f"{kind}-{key}", limit()
+    root, most = folder(), limit()
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=path.parent)) if _is_private(path.parent) else None
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=root)) if _is_private(root) else None
     except OSError:
         draft = None
     if draft is None:
         draft = Path(tempfile.mkdtemp(prefix="tfinspect-"))
-        atexit.register(shutil.rmtree, draft, ignore_errors=True)
-        fill(draft)
-        return _temporary.setdefault(path.name, draft)
+        atexit.register(_remove, draft)
+        return _temporary.setdefault(f"{kind}-{fill(draft) or key}", draft)
     try:
         _hold(draft)
-        fill(draft)
+        key = fill(draft) or key
     except BaseException:
         discard(draft)
         raise
+    path = root / f"{kind}-{key}"
     try:
         (draft / _RECORD).write_bytes(_listing(draft))
         draft.rename(path)
@@ -116,6 +117,7 @@ def entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
             _held[path] = _held.pop(draft)
     except OSError:  # another process was first, or still uses a damaged one
         if not (found := find(kind, key)):
+            atexit.register(discard, draft)
             return _temporary.setdefault(path.name, draft)
         discard(draft)
     trim(most)
@@ -126,7 +128,7 @@ def recall(kind: str, key: str) -> bytes | None:
     """What `remember` was given, if it is still there and undamaged."""
     path = _small_file(kind, key)
     try:
-        data = path.read_bytes() if _is_private(path.parent) else b""
+        data = path.read_bytes() if _is_private(path.parent) and path.is_file() else b""
     except OSError:
         return None
     return data[4:] if data[:4] == _checksum(key, data[4:]) else None
@@ -166,7 +168,7 @@ def entries() -> list[CacheEntry]:
     for path in folder().iterdir() if os.access(folder(), os.R_OK) else ():
         with suppress(OSError):  # another process has just removed it
             kind = path.name.lstrip(".").partition("-")[0]
-            found.append(CacheEntry(kind, str(path), _bytes_in(path), path.stat().st_mtime))
+            found.append(CacheEntry(kind, str(path), _bytes_in(path), path.lstat().st_mtime))
     return sorted(found, key=lambda each: each.used)
 
 
@@ -184,12 +186,24 @@ def trim(most: int) -> list[CacheEntry]:
 
 
 def _bytes_in(path: Path) -> int:
-    return sum(each.lstat().st_size for each in (path, *path.rglob("*")) if not each.is_dir())
+    return sum(status.st_size for _, status in _files_in(path))
 
 
 def _listing(path: Path) -> bytes:
-    found = {str(each.relative_to(path)): each.lstat() for each in sorted(path.rglob("*")) if not each.is_dir()}
-    return ascii([(name, s.st_size, s.st_mtime_ns) for name, s in found.items() if name != _RECORD]).encode()
+    found = sorted((os.path.relpath(name, path), s.st_size, s.st_mtime_ns) for name, s in _files_in(path))
+    return ascii([each for each in found if each[0] != _RECORD]).encode()
+
+
+def _files_in(path: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """All but the folders, at any depth. It follows no link, and leaves out what cannot be read."""
+    waiting = [str(path)]
+    while waiting:
+        with suppress(OSError):
+            status = os.lstat(name := waiting.pop())
+            if stat.S_ISDIR(status.st_mode):
+                waiting += [os.path.join(name, inner) for inner in os.listdir(name)]
+            else:
+                yield name, status
 
 
 def _is_whole(path: Path) -> bool:
@@ -237,20 +251,35 @@ def _release(path: Path) -> None:
 
 def _remove(path: Path) -> bool:
     """False if it is in use. It is renamed first, so that no process finds half of it."""
-    import shutil
-    from contextlib import ExitStack
-
     try:
         with ExitStack() as cleanup:
-            if not path.is_dir():
+            if path.is_symlink() or not path.is_dir():
                 path.unlink()
                 return True
+            path.chmod(0o700)
             if sys.platform != "win32":
                 import fcntl
 
                 cleanup.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(path.rename(path.with_name(f"{_DRAFT}{os.urandom(6).hex()}")))
+            _remove_tree(path.rename(path.with_name(f"{_DRAFT}{os.urandom(6).hex()}")))
     except OSError:
         return False
     return True
+
+
+def _remove_tree(root: Path) -> None:
+    """`shutil.rmtree` recurses, and fails on deep folders. Here each is first moved to the top."""
+    waiting = list(root.iterdir())
+    while waiting:
+        path = waiting.pop()
+        if path.is_symlink() or not path.is_dir():
+            path.unlink()
+            continue
+        path.chmod(0o700)
+        for inner in path.iterdir():
+            if inner.is_dir() and not inner.is_symlink():
+                inner.chmod(0o700)  # a folder that is moved must be writable
+            waiting.append(inner.rename(root / os.urandom(8).hex()))
+        path.rmdir()
+    root.rmdir()

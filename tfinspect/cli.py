@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ _NEED_SHAPES = ("shapes", "show", "draw", "summary", "check")
 def main() -> None:
     gc.disable()  # a command builds many small objects and frees almost none
     _replace_closed_streams()
+    _exit_on_signals()
     try:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
@@ -24,6 +26,20 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     gc.freeze()
     sys.exit(status)
+
+
+def _exit_on_signals() -> None:
+    """Make SIGTERM and SIGHUP unwind the command as Ctrl-C does, so that its drafts and temporary files are removed."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+    def leave(number: int, frame: object) -> None:
+        for each in numbers:  # a second one must not cut the clean-up short
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    for number in numbers:
+        if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+            signal.signal(number, leave)
 
 
 def _replace_closed_streams() -> None:

@@ -1,10 +1,23 @@
 """The errors that tfinspect raises, each with its exit status."""
 
+from collections.abc import Sequence
+
+from tfinspect.text import printable
+
 
 class Error(Exception):
-    """The base of every error. Its message names the cause and the next step."""
+    """The base of every error. Its message names the cause and the next step.
+
+    Each argument is one line of the message. It is escaped, so text from a model cannot begin another line.
+    """
 
     status = 70
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__(*map(printable, lines))
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
 
 
 class UsageError(Error):
@@ -20,9 +33,9 @@ class OutOfRangeError(UsageError, IndexError):
 class MissingFeedsError(UsageError):
     """A run lacks feeds. `names` are the inputs that need one."""
 
-    def __init__(self, message: str, names: list[str]) -> None:
-        super().__init__(message)
-        self.names = names
+    def __init__(self, *lines: str, names: Sequence[str] = ()) -> None:
+        super().__init__(*lines)
+        self.names = list(names)
 
     @property
     def flags(self) -> list[str]:
@@ -43,9 +56,9 @@ class LimitError(ReadError):
 class UnsafeLayerError(ReadError):
     """A Keras file names code or other files. `layers` has each layer at fault, if there is one, with the reason."""
 
-    def __init__(self, message: str, layers: list[tuple[str | None, str]]) -> None:
+    def __init__(self, message: str, layers: Sequence[tuple[str | None, str]] = ()) -> None:
         super().__init__(message)
-        self.layers = layers
+        self.layers = list(layers)
 
 
 class RunError(Error):

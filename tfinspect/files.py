@@ -4,6 +4,7 @@ import io
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
     from mmap import mmap
 
 _Buffer = TypeVar("_Buffer", bound="bytes | mmap")
+SAVED_MODEL_FILES = (
+    "saved_model.pb",
+    "saved_model.pbtxt",
+    "saved_model.pb.gz",
+    "saved_model.pbtxt.gz",
+    "saved_model.cpb",
+)
+KERAS_FILES = ("config.json", "model.weights.h5")
+_OF_SAVED_MODEL = {*SAVED_MODEL_FILES, "fingerprint.pb", "keras_metadata.pb", "variables", "assets", "assets.extra"}
+_OF_KERAS_FOLDER = {*KERAS_FILES, "metadata.json", "assets"}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
@@ -80,10 +91,30 @@ def draft_beside(target: Path) -> Path:
 
 
 def refuse_overwrite(path: str | Path, protected: Iterable[Path]) -> None:
-    """Stop an output file from replacing a part of a model."""
+    """Stop an output file from replacing one of these files, or one in these folders."""
     target = real_path(path)
     if target.exists() and any(target.is_relative_to(os.path.realpath(part)) for part in protected):
         raise UsageError(f"{path} is part of the model, which tfinspect never changes. Choose another file name.")
+
+
+def model_folder_of(path: Path) -> Path | None:
+    """The SavedModel or unzipped Keras model whose loader would read this path, whether or not the path exists."""
+    for part in (path, *path.parents):
+        name, folder = part.name.lower(), part.parent
+        if name in _OF_SAVED_MODEL and any(os.path.lexists(folder / each) for each in SAVED_MODEL_FILES):
+            return folder
+        if name in _OF_KERAS_FOLDER and all(os.path.lexists(folder / each) for each in KERAS_FILES):
+            return folder
+    return None
+
+
+def refuse_model_folder(path: str | Path) -> None:
+    """Stop an output from changing any model that is a folder. In a download cache, its files are links."""
+    for place in (Path(os.path.abspath(os.path.expanduser(path))), real_path(path)):
+        if folder := model_folder_of(place):
+            raise UsageError(
+                f"{path} is part of the model in {folder}, and tfinspect changes no model. Choose another place."
+            )
 
 
 def check_writable(path: str | Path) -> None:
@@ -98,13 +129,12 @@ def write_whole(path: str | Path) -> Iterator[BinaryIO]:
 
     Until then, its `name` is where it can be read.
     """
-    with _draft_for(path) as (descriptor, draft, target):
-        raw = _WithoutDescriptor(descriptor, "w", closefd=False)
-        raw.name = str(draft)
-        with io.BufferedWriter(raw) as file:
+    with _draft_for(path) as (draft, target):
+        with io.BufferedWriter(draft) as file:
             yield file
-        os.fsync(descriptor)  # some file systems tell of a full disk only now
-        os.replace(draft, target)
+            file.flush()
+            os.fsync(io.FileIO.fileno(draft))  # some file systems tell of a full disk only now
+        os.replace(draft.name, target)  # once it is closed: Windows renames no open file
 
 
 class _WithoutDescriptor(io.FileIO):
@@ -115,8 +145,9 @@ class _WithoutDescriptor(io.FileIO):
 
 
 @contextmanager
-def _draft_for(path: str | Path) -> Iterator[tuple[int, Path, Path]]:
-    """A new file beside the target, removed at the end: its descriptor, its path, and the target's real path."""
+def _draft_for(path: str | Path) -> Iterator[tuple[io.FileIO, Path]]:
+    """A new file beside the target, removed at the end, and the target's real path."""
+    refuse_model_folder(path)
     target = real_path(path)
     draft = draft_beside(target)
     try:
@@ -125,13 +156,11 @@ def _draft_for(path: str | Path) -> Iterator[tuple[int, Path, Path]]:
         old = target.stat() if target.exists() else None
         if old and not stat.S_ISREG(old.st_mode):
             raise OSError("it is not a regular file")
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
-        try:
-            if old:
-                _take_access(descriptor, old)
-            yield descriptor, draft, target
-        finally:
-            os.close(descriptor)
+        mode = 0o600 if old else 0o666
+        with _WithoutDescriptor(str(draft), "x", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if old and sys.platform != "win32":  # there, a new file inherits the access of its folder
+                _take_access(io.FileIO.fileno(file), old)
+            yield file, target
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {reason(error)}. Choose another place.") from None
     finally:
@@ -146,6 +175,17 @@ def _take_access(descriptor: int, old: os.stat_result) -> None:
             os.fchown(descriptor, owner, group)
     with suppress(OSError):
         os.fchmod(descriptor, old.st_mode & 0o777)
+
+
+def detach_stdin() -> BinaryIO:
+    """Move stdin to a descriptor of its own, and leave the null device in its place.
+
+    On Windows, loading a library such as NumPy's deadlocks while another thread waits on descriptor 0.
+    """
+    pipe = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as null:
+        os.dup2(null.fileno(), 0)
+    return pipe
 
 
 def is_tflite(path: "str | os.PathLike[str]") -> bool:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from tfinspect.remedies import Spelling
+from tfinspect.text import printable
 
 
 class Task:
@@ -43,7 +44,8 @@ _listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds 
 
 
 def note(text: str) -> None:
-    _listener.get().note(text)
+    """Report one line. It is escaped, so text from a model cannot begin another."""
+    _listener.get().note(printable(text))
 
 
 def spelled() -> Spelling:

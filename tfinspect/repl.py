@@ -120,7 +120,8 @@ def _interact(context: Context) -> None:
             for line in session.prompt().splitlines():
                 status = execute(context, line)
                 if status == dispatch.INTERRUPTED:
-                    notes.note("\nInterrupted.")
+                    print(file=sys.stderr)  # past the ^C that the terminal echoed
+                    notes.note("Interrupted.")
                 if status > 1:
                     break
         except KeyboardInterrupt:

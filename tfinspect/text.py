@@ -1,15 +1,18 @@
 """Small pieces of wording, and the escaping that keeps a model's text inert."""
 
+import re
 from collections.abc import Iterable
 
 _NAMED = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
+# The first character of a command to GitHub Actions or Azure Pipelines: `::error::`, `##[error]` or `##vso[`.
+_CI_COMMAND = re.compile(r"(?<!\S):(?=:[A-Za-z])|#(?=#(?:vso)?\[)")
 
 
 def printable(text: str) -> str:
-    """Spell out every character that a terminal could act on or that would not show."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else _NAMED.get(c) or ascii(c)[1:-1] for c in text)
+    """Spell out every character that a terminal or a CI runner could act on, or that would not show."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else _NAMED.get(c) or ascii(c)[1:-1] for c in text)
+    return _CI_COMMAND.sub(lambda mark: f"\\x{ord(mark[0]):02x}", text) if "::" in text or "##" in text else text
 
 
 def escaped(text: str) -> str:

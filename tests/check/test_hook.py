@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import h5py
 import keras
 import tensorflow as tf
 import yaml
-from graphs import ROOT, SAMPLES, checkpointed, saved_v2, scaled
+from graphs import MOOD, ROOT, SAMPLES, checkpointed, saved_v2, scaled
 
 
 def run_hook():
@@ -39,7 +40,7 @@ def write_files(**texts):
 def test_the_hook_checks_the_model_that_a_changed_file_belongs_to():
     git("init")
     write_files(**{"Player.cs.meta": "fileFormatVersion: 2\n"})
-    assert "Skipped" in run_hook().stdout
+    assert run_hook().returncode == 0
 
     Path("words.txt").write_text("a")
     members = {"words": tf.saved_model.Asset("words.txt"), "scale": tf.Variable(2.0)}
@@ -79,4 +80,28 @@ def test_changed_keras_and_tflite_files_are_checked_but_not_other_hdf5(run):
     assert [(each["model"], each["rule"]) for each in found] == [
         ("model.h5", "unsafe-layer"),
         ("cut.tflite", "unreadable"),
+    ]
+
+
+def test_whatever_opens_as_a_model_is_checked(run):
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Lambda(lambda x: x)])
+    model.save("best.hdf5")
+    Path("tree").mkdir()
+    model.save("tree/a.keras")
+    shutil.unpack_archive("tree/a.keras", "unzipped", "zip")
+    shutil.copy("tree/a.keras", "renamed.bin")
+    shutil.make_archive("one", "gztar", "tree")
+    shutil.copytree(MOOD, "tree/mood")
+    shutil.copy("best.hdf5", "tree/mood/b.h5")
+    shutil.make_archive("three", "zip", "tree")
+    write_files(**{"wired.txt": 'versions {} node { name: "a" op: "Neg" input: "absent" }'})
+    write_files(**{"pointer.pb": "version https://git-lfs.github.com/spec/v1"})
+    write_files(**{"docs/labels.pbtxt": 'item { id: 1 name: "cat" }', "docs/pipe.pbtxt": 'node { calculator: "A" }'})
+    shutil.make_archive("docs", "zip", "docs")
+    changed = ["best.hdf5", "unzipped/config.json", "renamed.bin", "one.tar.gz", "three.zip", "wired.txt", "pointer.pb"]
+    result = run("check", "--changed", *changed, "docs/labels.pbtxt", "docs/pipe.pbtxt", "docs.zip", "--json")
+    failed = dict.fromkeys(each["model"] for each in json.loads(result.out))
+    assert list(failed) == [
+        *("best.hdf5", "unzipped", "renamed.bin", "one.tar.gz", "three.zip/a.keras", "three.zip/mood/b.h5"),
+        *("wired.txt", "pointer.pb"),
     ]

@@ -2,10 +2,15 @@
 
 import os
 import resource
+import shutil
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from graphs import DIGITS, net, write
+import tensorflow as tf
+from graphs import DIGITS, KERAS, PROGRAM, net, placeholder, write
 
 
 def test_an_output_file_never_replaces_the_model(run):
@@ -53,3 +58,42 @@ def test_a_replaced_file_keeps_its_mode(run, mode):
 def test_a_missing_folder_is_found_before_the_run(run, words):
     """The run would fail too, for want of a feed."""
     assert run(words[0], DIGITS, *words[1:]).fails(2, "there is no folder")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["saved_model.pb", "saved_model.pbtxt", "fingerprint.pb", "assets/new.pb", "variables/new.pb", "variables/folder"],
+)
+def test_no_saved_model_is_changed(run, name):
+    for version in "12":
+        shutil.copytree(KERAS, f"versions/{version}", copy_function=shutil.copyfile)
+    Path("versions/1/assets").mkdir(exist_ok=True)
+    Path("link").symlink_to("versions/1")
+    before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+    for folder in ("versions/1", "versions/2", "link"):
+        assert run("extract", "versions", "-o", f"{folder}/{name}").fails(2, "part of the model")
+    assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
+
+
+def test_a_file_may_go_beside_a_saved_model(run):
+    shutil.copytree(KERAS, "model")
+    assert run("weights", "model", "--save", "model/weights.npz").status == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_signal_leaves_nothing_behind(number):
+    """It comes while the result is verified, on a loop that never ends."""
+    write(lambda: tf.identity(tf.while_loop(lambda x: x == x, lambda x: [x], [placeholder(())])[0], "y"))
+    path = shutil.make_archive("model", "zip", ".", "graph.pb")
+    Path("scratch").mkdir()
+    environment = os.environ | {"XDG_CACHE_HOME": "/proc/self", "TMPDIR": os.path.abspath("scratch")}
+    with subprocess.Popen([*PROGRAM, "extract", path, "y", "-o", "out.pb"], env=environment) as child:
+        while child.poll() is None and not subprocess.getoutput("find . -name '.*.part' -size +0 2>/dev/null"):
+            time.sleep(0.05)
+        assert os.listdir("scratch")
+        child.send_signal(number)
+    assert (child.returncode, sorted(os.listdir()), os.listdir("scratch")) == (
+        128 + number,
+        ["graph.pb", "model.zip", "scratch"],
+        [],
+    )

@@ -107,3 +107,17 @@ def test_a_zip_is_held_to_the_same_rules(run, monkeypatch):
 def test_a_python_without_the_safe_filter_says_so(run, monkeypatch):
     monkeypatch.delattr(tarfile, "data_filter")
     assert run("ls", packed({"old/python.pb": DIGITS})).fails(3, "3.11.4", "unpack it yourself")
+
+
+def test_folders_past_the_limit_on_depth(run):
+    with zipfile.ZipFile("deep.zip", "w") as archive:
+        archive.write(DIGITS, "a/" * 1200 + "model.pb")
+    assert run("info", "deep.zip").fails(3, f"more than {limits.ARCHIVE_DEPTH} deep")
+    assert run("info", packed({"a/" * limits.ARCHIVE_DEPTH + "model.pb": DIGITS})).status == 0
+
+
+@pytest.mark.parametrize("beside", ["config.json", "config.json metadata.json", "a:b/notes.txt"])
+def test_other_files_beside_the_model(run, beside):
+    Path("other").write_text('{"class_name": "cat"}')
+    path = packed({"model.pb": DIGITS} | dict.fromkeys(beside.split(), "other"), "zip")
+    assert run("info", path, "--json").json["kind"] == "graphdef"

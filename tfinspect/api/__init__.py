@@ -16,6 +16,7 @@ _HOMES = {
     "compare.record": "Change ChangeList",
     "compare.conversion.record": "Conversion Fall Pair",
     "compare.expected": "Mismatch",
+    "formats.changed_files": "models_of",
     "formats.onnx.client": "is_onnx",
     "engine.messages": "Device",
     "engine.process": "start_early",
@@ -88,6 +89,7 @@ if TYPE_CHECKING:
     from tfinspect.expressions.tensor import stack as stack
     from tfinspect.extract.order import Extracted as Extracted
     from tfinspect.feeds.slot import FeedText as FeedText
+    from tfinspect.formats.changed_files import models_of as models_of
     from tfinspect.formats.onnx.client import is_onnx as is_onnx
     from tfinspect.formats.tensorflow.attrs import Constant as Constant
     from tfinspect.formats.tensorflow.attrs import FunctionRef as FunctionRef

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from tfinspect import files
@@ -166,7 +167,7 @@ class ModelBase:
     @checked
     def writable(self, path: PathLike, arrays: int | None = None) -> str:
         """The path, once it is known to be writable, no part of the model, and fit for so many `arrays`, if given."""
-        files.refuse_overwrite(os.fspath(path), self._opened.stored.parts)
+        files.refuse_overwrite(os.fspath(path), [*self._opened.stored.parts, *map(Path, self.op_libraries)])
         if arrays is not None:
             from tfinspect.run.saving import check_suffix
 

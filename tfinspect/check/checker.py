@@ -62,7 +62,9 @@ def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]
     under_contract = _under_contract(policy.io, graphs)
     with notes.progress(f"Checking {model}"):
         in_text = [] if "invalid-text" in policy.ignore else loading.text_findings(graphs[0].stored)
-        found = [finding._replace(model=model) for finding in in_text]
+        in_training = [] if "unsafe-layer" in policy.ignore else graphs[0].stored.file.unsafe_training()
+        found = [Finding("unsafe-layer", layer, message, model) for layer, message in in_training]
+        found += [finding._replace(model=model) for finding in in_text]
         found += [
             finding._replace(model=model, tags=tuple(opened.stored.tags))
             for opened in graphs

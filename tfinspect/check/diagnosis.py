@@ -9,7 +9,6 @@ from tfinspect.graph.calls import is_arg, origin
 from tfinspect.model import Operation
 from tfinspect.run.failed import FailedRunError, Failure, Fault
 from tfinspect.run.opened import Opened
-from tfinspect.text import printable
 
 _MOST_SHOWN = 3
 
@@ -22,11 +21,8 @@ def diagnosed(opened: Opened, error: FailedRunError) -> RunError:
         return error
     if not found:
         return error
-    lines = [
-        f"\n  {each.rule}{f' at {printable(each.op)}' if each.op else ''}: {printable(each.message)}"
-        for each in found[:_MOST_SHOWN]
-    ]
-    return RunError(f"{error.failure.cause} The model is at fault:{''.join(lines)}")
+    lines = [f"  {each.rule}{f' at {each.op}' if each.op else ''}: {each.message}" for each in found[:_MOST_SHOWN]]
+    return RunError(f"{error.failure.cause} The model is at fault:", *lines)
 
 
 def _findings(opened: Opened, failure: Failure) -> Iterator[Finding]:

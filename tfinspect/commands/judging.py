@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 from tfinspect import notes
-from tfinspect.api import LEVELS, Finding, Model, RunOptions, is_onnx, load
+from tfinspect.api import LEVELS, Finding, Model, RunOptions, is_onnx, load, models_of
 from tfinspect.arguments import Option
-from tfinspect.commands.changed_files import models_of
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
 from tfinspect.commands.options import Feeds, Loading, Tolerances, as_typed, option_of
@@ -72,8 +71,9 @@ def check(
                 continue
             if len(paths) == 1 and context.format not in ("github", "junit"):
                 raise
-            notes.note(f"error: {error}")
-            found.append(Finding("unreadable", None, str(error), path))
+            cause = " ".join(line.strip() for line in error.args)
+            notes.note(f"error: {cause}")
+            found.append(Finding("unreadable", None, cause, path))
             status = max(status, error.status)
         finally:
             if not context.in_repl:

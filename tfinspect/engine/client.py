@@ -21,7 +21,11 @@ Reply = TypeVar("Reply")
 
 
 class TensorFlowError(RunError):
-    """TensorFlow's own report of a failure."""
+    """TensorFlow's own report of a failure. `report` has it unescaped, for parsing."""
+
+    def __init__(self, report: str) -> None:
+        super().__init__(" ".join(report.split()))
+        self.report = report
 
 
 class Engine:

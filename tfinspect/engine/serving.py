@@ -4,12 +4,12 @@ import gc
 import os
 import pickle
 import queue
-import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import BinaryIO
 
+from tfinspect import files
 from tfinspect.engine.messages import Message
 
 LOAD_FAILED = -1  # the code of every reply, once the runtime has failed to load
@@ -37,7 +37,7 @@ def answer_forever(answer: Callable[[Message[object]], object], prepare: Callabl
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever an op prints must not reach the replies
     requests: queue.SimpleQueue[Message[object]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
+    threading.Thread(target=_listen, args=(files.detach_stdin(), requests), daemon=True).start()
     threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
     prepare()
     while True:

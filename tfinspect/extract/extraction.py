@@ -28,7 +28,7 @@ from tfinspect.text import some
 def extract(opened: Opened, order: Order) -> Extracted:
     if order.request.options["target"]:
         raise UsageError(f"extract verifies a file on this machine. Leave {spelled().name('target')} out.")
-    staging.refuse_place(order.path, order.is_graph, opened.stored.parts)
+    staging.refuse_place(order.path, order.is_graph, [*opened.stored.parts, *map(Path, opened.engine.op_libraries)])
     demand = boundary.cut(opened, order, open_compiled=True)
     compiled = [op.name for op in demand.ops if is_compiled(op)]
     try:

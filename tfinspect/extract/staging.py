@@ -13,6 +13,7 @@ from tfinspect.errors import UsageError
 def refuse_place(path: str, is_graph: bool, protected: Iterable[Path]) -> None:
     """Raise now if the result could not go to `path`, so that no work is done for it."""
     files.refuse_overwrite(path, protected)
+    files.refuse_model_folder(path)
     target = files.real_path(path)
     if is_graph:
         files.check_writable(path)
@@ -35,9 +36,11 @@ def staged_folder(path: str) -> Iterator[Path]:
         draft.mkdir()
         yield draft
         for written in filter(Path.is_file, draft.rglob("*")):
-            with written.open("rb") as file:
+            with written.open("r+b") as file:  # Windows syncs no read-only handle
                 os.fsync(file.fileno())
-        draft.replace(target)  # this fails if something has been put there meanwhile
+        if target.is_dir():
+            target.rmdir()  # Windows replaces no folder. This fails if something has been put there meanwhile
+        draft.rename(target)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {files.reason(error)}. Choose another place.") from None
     finally:

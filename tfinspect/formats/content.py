@@ -2,7 +2,9 @@
 
 import io
 import mmap
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,11 +30,11 @@ def content_of(path: Path) -> tuple[wire.Data, bool]:
 
 
 def _mapped(file: BinaryIO) -> wire.Data:
-    try:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):  # an empty file, or a file system that cannot map
-        file.seek(0)
-        return file.read()
+    if sys.platform != "win32":  # there, a mapped file cannot be renamed, as a verified draft must be
+        with suppress(OSError, ValueError):  # an empty file, or a file system that cannot map
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    file.seek(0)
+    return file.read()
 
 
 def _gunzip(stream: BinaryIO, size: int, path: Path) -> wire.Data:

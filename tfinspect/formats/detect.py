@@ -1,8 +1,10 @@
 """Naming the files that are not TensorFlow graphs, each with the next step."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from tfinspect import files
 from tfinspect.errors import ReadError
 from tfinspect.formats.protobuf import wire
 from tfinspect.notes import spelled
@@ -97,6 +99,36 @@ def is_onnx(head: bytes) -> bool:
         return head[:1] == b"\x08" and any(f[:2] == (7, 2) for f in wire.fields(head, 0, len(head), clip=True))
     except wire.WireError:
         return False
+
+
+def is_keras_folder(folder: Path) -> bool:
+    """Whether it is a .keras file, unzipped."""
+    if not all((folder / name).is_file() for name in files.KERAS_FILES):
+        return False
+    with open(folder / "config.json", "rb") as config:
+        return _is_keras([each.name for each in folder.iterdir()], config.read(HEAD))
+
+
+def is_keras_zip(path: Path) -> bool:
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names, head = archive.namelist(), b'"class_name"'  # if it cannot be read, the Keras reader says why
+            if "config.json" not in names:
+                return False
+            with suppress(zipfile.BadZipFile, zlib.error, RuntimeError, EOFError), archive.open("config.json") as file:
+                head = file.read(HEAD)
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+    return _is_keras(names, head)
+
+
+def _is_keras(names: list[str], config: bytes) -> bool:
+    """Other programs write a config.json and a metadata.json too, and people pack those beside a model."""
+    has_others = any(not re.match(r"(config|metadata)\.json$|model(_\d+)?\.weights\.|assets/?", name) for name in names)
+    return not has_others or ("model.weights.h5" in names and b'"class_name"' in config)
 
 
 def _describe_zip(path: Path) -> str:

@@ -11,9 +11,8 @@ from tfinspect import files, notes
 from tfinspect.errors import Error, ReadError, UsageError
 from tfinspect.formats import detect
 from tfinspect.formats.checkpoint import sstable
-from tfinspect.text import did_you_mean, some
+from tfinspect.text import did_you_mean, printable, some
 
-_SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz", "saved_model.cpb")
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
 _ARCHIVE = re.compile(rb"(?s)PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|.{257}ustar")
 _STATE = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
@@ -38,7 +37,7 @@ def locate(given: str | os.PathLike[str]) -> Location:
         if path.is_dir():
             return _in_folder(path)
         holder = next((each for each in (path, *path.parents) if each.is_file()), None)
-        if holder and _is_archive(holder):
+        if holder and is_archive(holder):
             return _in_archive(holder, path.relative_to(holder))
         if prefix := _prefix_of(path):
             return _with_graph(prefix)
@@ -72,6 +71,10 @@ def checkpoint_beside(graph: Path, kind: str) -> Path | None:
     return None
 
 
+def graph_of_checkpoint(prefix: Path) -> Path | None:
+    return _with_graph(prefix).graph
+
+
 def v1_shards(prefix: Path) -> list[Path]:
     """The files of a checkpoint in the format before 2016, which has no index."""
     if prefix.is_file():
@@ -86,13 +89,13 @@ def suffixed(prefix: Path, suffix: str) -> Path:
     return Path(f"{prefix}{suffix}")
 
 
-def _is_archive(path: Path) -> bool:
+def is_archive(path: Path) -> bool:
     with open(path, "rb") as file:
         if not _ARCHIVE.match(file.read(512)):
             return False
-    from tfinspect.formats.archives.unpacking import is_archive
+    from tfinspect.formats.archives import unpacking
 
-    return is_archive(path)
+    return unpacking.is_archive(path)
 
 
 def _in_archive(archive: Path, inner: Path) -> Location:
@@ -109,7 +112,7 @@ def _in_archive(archive: Path, inner: Path) -> Location:
 
 
 def _holds_model(folder: Path) -> bool:
-    return bool(_saved_model(folder) or _latest(folder)) or any(name.isdecimal() for name in os.listdir(folder))
+    return bool(saved_model_in(folder) or _latest(folder)) or any(name.isdecimal() for name in os.listdir(folder))
 
 
 @contextmanager
@@ -123,7 +126,7 @@ def shown_as(hidden: Path | None, shown: Path | None) -> Iterator[None]:
         with notes.reworded(reworded):
             yield
     except Error as error:
-        error.args = (reworded(str(error)),)
+        error.args = tuple(printable(reworded(line)) for line in error.args)
         raise
 
 
@@ -181,7 +184,7 @@ def _with_graph(prefix: Path) -> Location:
     """A checkpoint with its own .meta file, else its SavedModel's graph, else a graph of the same training run."""
     if suffixed(prefix, ".meta").exists():
         return Location(suffixed(prefix, ".meta"), prefix)
-    if prefix.name == "variables" and (graph := _saved_model(prefix.absolute().parent.parent)):
+    if prefix.name == "variables" and (graph := saved_model_in(prefix.absolute().parent.parent)):
         return Location(graph, prefix)
     for graph in [*sorted(prefix.parent.glob("*.meta"), reverse=True), prefix.parent / "graph.pbtxt"]:
         same_run = graph.suffix != ".meta" or re.sub(r"-\d+$", "", graph.stem) == re.sub(r"-\d+$", "", prefix.name)
@@ -191,8 +194,8 @@ def _with_graph(prefix: Path) -> Location:
     return Location(None, prefix)
 
 
-def _saved_model(folder: Path) -> Path | None:
-    return next((folder / name for name in _SAVED_MODEL if (folder / name).exists()), None)
+def saved_model_in(folder: Path) -> Path | None:
+    return next((folder / name for name in files.SAVED_MODEL_FILES if (folder / name).exists()), None)
 
 
 def _in_logs(folder: Path) -> Path | None:
@@ -212,7 +215,7 @@ def _in_logs(folder: Path) -> Path | None:
 
 
 def _in_folder(folder: Path) -> Location:
-    if graph := _saved_model(folder):
+    if graph := saved_model_in(folder):
         return Location(graph)
     entries = sorted(folder.iterdir())
     if versions := [entry for entry in entries if entry.name.isdecimal() and entry.is_dir()]:
@@ -224,13 +227,13 @@ def _in_folder(folder: Path) -> Location:
             notes.note(f"{folder} holds several checkpoints. Using the latest, {prefix.name}.")
         return _with_graph(prefix)
     names = {entry.name for entry in entries}
-    if {"config.json", "model.weights.h5"} <= names:
+    if detect.is_keras_folder(folder):
         return Location(folder)
     if "model.json" in names:
         raise ReadError(f"{folder} is {detect.TFJS}")
     suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", ".tflite", ".onnx")
     graphs = [e for e in entries if e.suffix in suffixes and e.name not in ("fingerprint.pb", "keras_metadata.pb")]
-    found = graphs + [entry for entry in entries if entry.is_dir() and _saved_model(entry)]
+    found = graphs + [entry for entry in entries if entry.is_dir() and saved_model_in(entry)]
     if found in ([], [folder / "graph.pbtxt"]) and (prefix := _v1_in(folder)):
         return _with_graph(prefix)
     if len(found) == 1:

@@ -1,6 +1,6 @@
 """What a file format provides. To add one, write a module that fits `Reader`, and list it in `opening.py`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -35,6 +35,9 @@ class ModelFile(NamedTuple):
     source: Path | None = None  # the user's own file, if `path` is in the cache: an archive, or a Keras file
     keras_classes: LayerClasses | None = None  # set if it is the export of a Keras file
     weights: Checkpoint | None = None  # set if the file holds its variables' values itself
+    code: Sequence[Path] = ()  # the user's own files that a Keras export read
+    # What the losses, metrics and optimiser of a Keras file name that is not accepted: each layer, with the reason.
+    unsafe_training: Callable[[], Sequence[tuple[str | None, str]]] = tuple
 
 
 class Reader(Protocol):

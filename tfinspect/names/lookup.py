@@ -113,10 +113,10 @@ class Names:
         matches = self.ending(ending, shortest=ending != name)
         matches = [op for op in matches if op.name.startswith(f"{scope}/")] or matches
         if len(matches) > 1:
-            listed = "".join(f"\n  {printable(self.handy(op))}  ({printable(op.type)})" for op in matches[:12])
-            more = f"\n  and {len(matches) - 12:,} more" if len(matches) > 12 else ""
+            listed = [f"  {self.handy(op)}  ({op.type})" for op in matches[:12]]
+            more = [f"  and {len(matches) - 12:,} more"] if len(matches) > 12 else []
             raise UsageError(
-                f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:{listed}{more}"
+                f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:", *listed, *more
             )
         if matches:
             return matches[0], index

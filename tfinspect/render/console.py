@@ -6,6 +6,7 @@ import shutil
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tfinspect import notes
@@ -32,10 +33,10 @@ class Console(notes.Listener):
     def note(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._say("", text, "2")
+            self._say("", [text], "2")
 
-    def error(self, text: str) -> None:
-        self._say("error: ", text, "1;31")
+    def error(self, *lines: str) -> None:
+        self._say("error: ", lines, "1;31")
 
     def begin(self, task: notes.Task) -> None:
         if self._terminal:
@@ -51,8 +52,8 @@ class Console(notes.Listener):
                 self._tasks.remove(task)
                 self._erase()
 
-    def _say(self, label: str, text: str, code: str) -> None:
-        lines = [printable(line) for line in f"{label}{text}".split("\n")]
+    def _say(self, label: str, given: Sequence[str], code: str) -> None:
+        lines = [label + printable(given[0]), *map(printable, given[1:])]
         if self._terminal:
             from tfinspect.render.screen import wrap
 

@@ -20,6 +20,7 @@ def show(report: Report, format: str | None, model: Model | None = None) -> None
     format = format or report.preferred or ("table" if terminal else "tsv")
     if format == "json":
         text = json.dumps(report.document(), allow_nan=False, check_circular=False) + "\n"
+        text = text.replace("##", "#\\u0023")  # a CI runner acts on `##[error]` anywhere in a line
     elif format == "tsv":
         text = tsv(report.rows())
     elif format == "names":
@@ -40,8 +41,8 @@ def has_colour() -> bool:
 def tsv(rows: Iterable[Iterable[str]]) -> str:
     lines = []
     for row in rows:
-        whole = "".join(row)
-        lines.append("\t".join(row if whole.isprintable() and "\\" not in whole else map(escaped, row)) + "\n")
+        whole = " ".join(row)
+        lines.append("\t".join(row if escaped(whole) == whole else map(escaped, row)) + "\n")
     return "".join(lines)
 
 

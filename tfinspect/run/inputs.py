@@ -154,6 +154,6 @@ def _open_inputs(names: Names, demand: Demand, filling: bool) -> list[Output]:
 
 def _missing(slots: list[Slot]) -> MissingFeedsError:
     width = max(len(printable(slot.name)) for slot in slots)
-    lines = [f"\n  {printable(s.name):<{width}}  {s.dtype} {shape_text(s.shape)}" for s in slots]
+    lines = [f"  {printable(s.name):<{width}}  {s.dtype} {shape_text(s.shape)}" for s in slots]
     names = [slot.name for slot in slots]
-    return MissingFeedsError(f"This run needs a feed for {count(len(slots), 'input')}:{''.join(lines)}", names)
+    return MissingFeedsError(f"This run needs a feed for {count(len(slots), 'input')}:", *lines, names=names)

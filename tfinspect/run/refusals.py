@@ -63,10 +63,10 @@ def refuse(demand: Demand, known: bool = True, safe: bool = True) -> None:
     _refuse_broken(demand)
     if unknown := [op for op in ops if known and op.exists and not op.registered]:
         types = {op.type: op for op in reversed(unknown)}
-        lines = [f"\n  {printable(t)} (at {printable(op.name)}): {provider_of(t)}" for t, op in sorted(types.items())]
         raise RunError(
-            f"This run needs {count(len(types), 'op type')} that TensorFlow does not know:{''.join(lines)}\n"
-            + with_step_past(unknown[0], f"Load the library with {spelled().option('op_libraries', 'FILE')}")
+            f"This run needs {count(len(types), 'op type')} that TensorFlow does not know:",
+            *(f"  {type} (at {op.name}): {provider_of(type)}" for type, op in sorted(types.items())),
+            with_step_past(unknown[0], f"Load the library with {spelled().option('op_libraries', 'FILE')}"),
         )
     if python := [op for op in ops if op.type in hazards.PYTHON_OPS]:
         raise RunError(
@@ -138,10 +138,10 @@ def _refuse_unsafe(demand: Demand) -> None:
         if op.type not in demand.allow and op not in demand.paths and (effect := hazards.effect(op)):
             found.setdefault(op.type, (op, effect))
     if found:
-        lines = [f"\n  {printable(op.name)} ({type}) {effect}" for type, (op, effect) in found.items()]
         raise RunError(
-            f"Refused: this run needs ops that reach outside the model.{''.join(lines)}\n"
-            f"If you trust the model, add {spelled().option('allow', *found)}"
+            "Refused: this run needs ops that reach outside the model.",
+            *(f"  {op.name} ({type}) {effect}" for type, (op, effect) in found.items()),
+            f"If you trust the model, add {spelled().option('allow', *found)}",
         )
 
 

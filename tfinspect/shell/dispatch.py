@@ -32,7 +32,7 @@ def run(command: declare.Command, words: Sequence[str], context: Context) -> int
         with nullcontext() if command.prompts else notes.progress("Working"):
             report = command.function(context, **call.arguments)
     except MissingFeedsError as error:
-        raise UsageError(f"{error}\n{_feeding_advice(error, command.name, words, context.in_repl)}") from None
+        raise UsageError(*error.args, *_feeding_advice(error, command.name, words, context.in_repl)) from None
     if report is None:
         return 0
     output.show(report, call.format, context.loaded)
@@ -46,7 +46,7 @@ def guarded(action: Callable[[], int], in_repl: bool) -> int:
         with notes.listening(console):
             return action()
     except Error as error:
-        console.error(str(error))
+        console.error(*error.args)
         return error.status
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -84,8 +84,8 @@ def _drop_stdout() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _feeding_advice(error: MissingFeedsError, name: str, words: Sequence[str], in_repl: bool) -> str:
+def _feeding_advice(error: MissingFeedsError, name: str, words: Sequence[str], in_repl: bool) -> list[str]:
     example = (
         "feed " + " ".join(error.flags[1::2]) if in_repl else shlex.join(["tfinspect", name, *words, *error.flags])
     )
-    return f"Give each a literal, @FILE, zeros, ones or random, or add --fill random. To start with:\n  {example}"
+    return ["Give each a literal, @FILE, zeros, ones or random, or add --fill random. To start with:", f"  {example}"]

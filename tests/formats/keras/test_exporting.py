@@ -55,6 +55,9 @@ def test_keras_3(run, monkeypatch):
         assert got[1] == wanted["id"].numpy().tolist()
         assert run("diff", "model.keras", "copy.bin", "--json", *options).json == []
         assert run("check", "model.keras", *options).status == 0
+        assert run("weights", "model.keras", *options, "--save", "weights.npz").status == 0
+        Path("mine.npz").symlink_to("mine.py")
+        assert run("weights", "model.keras", *options, "--save", "mine.npz").fails(2, "never changes")
         assert run("ls", "copy.bin", *options[1:]).fails(3, "plus", "--allow-lambda")
         assert run("ls", "copy.bin", options[0]).fails(3, "Triple", "--keras-code")
 
@@ -73,7 +76,8 @@ def test_a_folder_opens_and_a_damaged_export_is_made_again(run):
 
 def test_keras_2_needs_its_extra(run, monkeypatch):
     x = tf_keras.Input((3, 1), name="x")
-    model = tf_keras.Model(x, tf.tanh(tf_keras.layers.LocallyConnected1D(2, 2, name="local")(x)))
+    y = tf.tanh(tf_keras.layers.LocallyConnected1D(2, 2, name="local")(x))
+    model = tf_keras.Model(x, tf_keras.layers.MultiHeadAttention(1, 2)(y, y))  # it names initialisers by their aliases
     model.save("old.h5")
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "tf_keras", None)  # as if it were not installed

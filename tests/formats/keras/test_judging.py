@@ -15,7 +15,8 @@ import tf_keras
 from keras import layers
 
 from tfinspect import UnsafeLayerError
-from tfinspect.formats.keras.judge import judge
+from tfinspect.formats.keras.judge import judge, judge_training
+from tfinspect.formats.keras.source import Source
 from tfinspect.formats.keras.user_code import UserCode
 
 
@@ -150,3 +151,35 @@ def test_a_cut_file_says_so(run):
     Path("cut.h5").write_bytes(cut := Path("whole.h5").read_bytes()[:3000])
     assert run("ls", "cut.h5").fails(3, "cut.h5", "truncated")
     assert run("ls", write(stored("Dense"), cut)).fails(3, "model.keras", "truncated")
+
+
+@pytest.mark.parametrize("kind", ["TensorShape", "__tuple__", "__numpy__", "TypeSpec"])
+def test_a_data_class_that_names_a_module_is_no_data(run, kind):
+    assert run("ls", write(stored(kind, "mine", name="culprit"))).fails(3, f"mine.{kind}")
+
+
+def test_a_cell_wrapper_stores_a_lambda_too(run):
+    module = "keras.src.layers.rnn.cell_wrappers"
+    wrapper = stored("ResidualWrapper", module, name="culprit", residual_fn=["AAAA"], residual_fn_type="lambda")
+    assert run("ls", write(wrapper)).fails(3, "culprit", "--allow-lambda")
+
+
+@pytest.mark.parametrize("k", [keras, tf_keras], ids=["keras3", "keras2"])
+@pytest.mark.parametrize("path", ["model.keras", "model.h5"])
+def test_only_the_users_own_training_code_is_reported(k, path):
+    def unsafe(**setup):
+        model = k.Sequential([k.Input((3,)), k.layers.Dense(2)])
+        model.compile(**setup)
+        model.save(path)
+        source = Source(Path(path), Path(path), "zip" if path.endswith("keras") else "hdf5")
+        return " ".join(message for _, message in judge_training(source.training, False, UserCode([])))
+
+    class Mine(k.metrics.MeanSquaredError):
+        pass
+
+    rate = k.optimizers.schedules.CosineDecay(0.1, 10)
+    metrics = ["acc", k.metrics.AUC(), k.metrics.categorical_accuracy, k.losses.mean_absolute_error]
+    for optimizer in ("rmsprop", k.optimizers.AdamW(rate), k.mixed_precision.LossScaleOptimizer(k.optimizers.SGD())):
+        for loss in ("mse", k.losses.Huber(), k.losses.binary_crossentropy):
+            assert unsafe(optimizer=optimizer, loss=loss, metrics=metrics) == ""
+    assert "Mine" in unsafe(loss="mse", metrics=[Mine()])

@@ -41,7 +41,11 @@ class LiteEngine(Engine):
         return self.ask(message)  # type: ignore[arg-type]
 
     def _refusal(self, code: int, report: str) -> RunError:
-        return RunError(f"LiteRT does not load ({report}). {_INSTALL}") if code < 0 else LiteRtError(report)
+        return (
+            RunError(f"LiteRT does not load ({report}). {_INSTALL}")
+            if code < 0
+            else LiteRtError(" ".join(report.split()))
+        )
 
     def _death(self, running: process.Process, loading: bool) -> RunError:
         if running.child.wait() == -9:

@@ -12,31 +12,31 @@ from tfinspect.formats import detect, events
 from tfinspect.formats.archives.unpacking import is_archive
 from tfinspect.formats.checkpoint import sstable
 from tfinspect.formats.tensorflow.graph_file import starts_like_model
-from tfinspect.text import printable, some
+from tfinspect.text import some
 
 _OF_CHECKPOINT = re.compile(r"\.(index|meta)$|^graph\.pbtxt$")
 
 
 def only_model(root: Path, shown: Path) -> Path:
     """The file or folder of the one model under `root`, which the user knows as `shown`."""
-    found = list(_models_under(root))
+    found = list(models_under(root))
     chosen = [path for path, has_graph in found if has_graph] or [path for path, _ in found]
     if len(chosen) > 1:
-        names = "".join(f"\n  {printable(str(shown / path.relative_to(root)))}" for path in chosen[:50])
-        raise UsageError(f"{shown} holds {len(chosen)} models. Name one:{names}")
+        listed = [f"  {shown / path.relative_to(root)}" for path in chosen[:50]]
+        raise UsageError(f"{shown} holds {len(chosen)} models. Name one:", *listed)
     if not chosen:
         names = some(sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()))
         raise ReadError(f"{shown} holds no model. It has: {names or 'nothing'}. Check that it is the right archive.")
     return chosen[0]
 
 
-def _models_under(root: Path) -> Iterator[tuple[Path, bool]]:
+def models_under(root: Path) -> Iterator[tuple[Path, bool]]:
     """Each model, and whether it is sure to be a whole one. Logs and bare weights often lie beside one that is."""
     for place, inner, names in os.walk(root):
         folder = Path(place)
         inner[:] = sorted(name for name in inner if name not in ("__MACOSX", ".git"))
         names = sorted(name for name in names if not name.startswith("._"))
-        if any(name.startswith("saved_model.pb") for name in names) or {"config.json", "model.weights.h5"} <= {*names}:
+        if any(name.startswith("saved_model.pb") for name in names) or detect.is_keras_folder(folder):
             inner[:] = [name for name in inner if name not in ("variables", "assets", "assets.extra", "debug")]
             yield folder, True
             names = [name for name in names if not re.match(r"saved_model\.|keras_metadata|model\.weights", name)]
@@ -45,11 +45,11 @@ def _models_under(root: Path) -> Iterator[tuple[Path, bool]]:
             names = [name for name in names if not _OF_CHECKPOINT.search(name) and ".data-" not in name]
         elif events.latest_with_graph([folder / name for name in names]):
             yield folder, False
-        for path in filter(_is_model_file, (folder / name for name in names)):
+        for path in filter(is_model_file, (folder / name for name in names)):
             yield path, not path.name.endswith(".weights.h5")
 
 
-def _is_model_file(path: Path) -> bool:
+def is_model_file(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(detect.HEAD)
     if head.startswith(b"\x1f\x8b"):

@@ -3,6 +3,7 @@
 import errno
 import lzma
 import stat
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -10,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from tfinspect import cache, files, limits, notes
 from tfinspect.errors import LimitError, ReadError
+from tfinspect.formats import detect
 from tfinspect.formats.snapshot import Snapshot
 from tfinspect.text import brief, printable, size
 
@@ -28,8 +30,7 @@ def is_archive(path: Path) -> bool:
             names = archive.namelist()
     except (*_DAMAGE, NotImplementedError):
         return not head.startswith(b"\x1f\x8b")  # unpacking says what is wrong. A gzip may be a graph instead
-    is_keras = "config.json" in names and ("metadata.json" in names or "model.weights.h5" in names)
-    return not is_keras and not any(name.endswith("/data.pkl") for name in names)
+    return not detect.is_keras_zip(path) and not any(name.endswith("/data.pkl") for name in names)
 
 
 def unpacked(path: Path) -> Path:
@@ -50,6 +51,11 @@ def unpacked(path: Path) -> Path:
     return cache.entry("archive", cache.digest(path), fill) / "members"
 
 
+def refuse_deep(archive: Path, member: str) -> None:
+    if len(PureWindowsPath(member).parts) - 1 > limits.ARCHIVE_DEPTH:
+        raise LimitError(f"{archive} has folders nested more than {limits.ARCHIVE_DEPTH} deep, the limit. {_BY_HAND}")
+
+
 class _Gate:
     """Refuses a member before it is written."""
 
@@ -60,9 +66,11 @@ class _Gate:
 
     def admit(self, name: str, length: int, is_plain: bool) -> None:
         place = PureWindowsPath(name)  # it knows both kinds of slash
-        if place.anchor or ".." in place.parts or not is_plain:
+        # `a:b` is a plain name, except on Windows, where it is `b` on drive A.
+        if place.root or (place.drive and sys.platform == "win32") or ".." in place.parts or not is_plain:
             why = "would land outside its folder" if is_plain else "is a link or a device"
             raise ReadError(f"{self._path} is not unpacked, as its member {brief(name, 200)} {why}. {_BY_HAND}")
+        refuse_deep(self._path, name)
         self._members += 1
         if self._members > limits.ARCHIVE_MEMBERS:
             raise LimitError(f"{self._path} has more than {limits.ARCHIVE_MEMBERS:,} members, the limit. {_BY_HAND}")

@@ -15,6 +15,7 @@ _LAYOUTS = (
     ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2"),
     ("libtensorflow_framework.2.dylib", "libtensorflow_cc.2.dylib"),
     ("python/_pywrap_tensorflow_common.dll",),
+    ("python/_pywrap_tensorflow_internal.pyd",),  # Windows, before 2.20
 )
 
 # The op types that the wheel keeps outside those files, with the library that `import tensorflow` loads for each.
@@ -51,8 +52,12 @@ def child_command(module: str, *args: str) -> list[str]:
     ours = os.path.abspath(os.path.join(__file__, *[os.pardir] * (__name__.count(".") + 1)))
     entries = [entry or os.getcwd() for entry in sys.path]  # ours keeps its place, ahead of any other copy of us
     path = [entry for entry in entries if entry != os.getcwd() or entry == ours] + [ours]
-    code = f"import sys; sys.path[:] = {path!r}; from {module} import main; main(*sys.argv[1:])"
-    return [sys.executable, "-S", "-c", code, *args]
+    code = (
+        f"import os, sys; sys.path[:] = {path!r}; "
+        "os.environ['ORT_DISABLE_TELEMETRY'] = '1'; "  # or onnxruntime reports to its makers once it is imported
+        f"from {module} import main; main(*sys.argv[1:])"
+    )
+    return [sys.executable, "-c", code, *args]
 
 
 def child_environment(verbose: bool) -> dict[str, str]:

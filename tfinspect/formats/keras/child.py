@@ -9,36 +9,47 @@ import json
 import os
 import sys
 import threading
+import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from tfinspect import files
+from tfinspect.formats.keras import guards
+from tfinspect.formats.keras.dependencies import Recorder
 
 
 def main() -> None:
-    request = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    pipe = files.detach_stdin()
+    request = json.loads(pipe.readline())
+    threading.Thread(target=_end_with_parent, args=(pipe,), daemon=True).start()
     folder, step = Path(request["folder"]), "import"
     try:
         keras = _keras(request["keras2"])
         step = "code"
+        runs_users_code = request["code"] or request["allow_lambda"]
+        recorder = Recorder(str(folder), request["settings"]) if runs_users_code else None
         objects = _user_objects(keras, request["code"], request["names"])
         step = "load"
+        guards.restrict_lookups(keras, objects.values(), request["allow_lambda"])
+        guards.restrict_memory(keras, request["elements"], request["bytes"])
         model = keras.models.load_model(request["file"], objects, compile=False, safe_mode=not request["allow_lambda"])
         step = "export" if getattr(model, "inputs", None) else "inputs"
         _export(model, str(folder), request["keras2"])
         (folder / request["classes"]).write_text(json.dumps(_classes(model)))
+        Path(request["dependencies"]).write_text(json.dumps(recorder.result() if recorder else {}))
     except BaseException as error:
-        import traceback
-
         traceback.print_exc()
-        while error.__cause__ or (error.__context__ and not error.__suppress_context__):
+        while not isinstance(error, guards.Refusal) and (
+            error.__cause__ or (error.__context__ and not error.__suppress_context__)
+        ):
             error = error.__cause__ or error.__context__ or error
         Path(request["failure"]).write_text(json.dumps([step, type(error).__name__, str(error)]))
         os._exit(1)
     os._exit(0)  # TensorFlow takes a second to shut down
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)
+def _end_with_parent(pipe: BinaryIO) -> None:
+    pipe.read(1)
     os._exit(1)
 
 
@@ -60,7 +71,7 @@ def _user_objects(keras: Any, paths: list[str], names: list[str]) -> dict[str, o
             del sys.modules[name]
         sys.modules["keras"] = keras
     for path in map(Path, paths):
-        sys.path.append(str(path.parent))
+        sys.path.insert(0, str(path.parent))  # as for a script: its own neighbours come first
         spec = importlib.util.spec_from_file_location(path.stem, path.with_suffix(".py"))
         assert spec
         module = importlib.util.module_from_spec(spec)

@@ -20,7 +20,7 @@ _DATA = """
     __keras_tensor__ __tensor__ __numpy__ __bytes__ __ellipsis__ __slice__ __tuple__ TensorShape TypeSpec
     CompositeTensor
 """
-_NEVER = {
+NEVER = {
     "TFSMLayer": "loads a SavedModel from a path",
     "TorchModuleWrapper": "holds a pickle, which can run any code",
     "JaxLayer": "calls functions that it names",
@@ -38,16 +38,35 @@ class Objection(NamedTuple):
 def judge(config: object, shown: Path, allow_lambda: bool, code: UserCode) -> list[str]:
     """Raise unless all that it names is Keras's own or allowed. Returns the names that the user's code must give."""
     found = list(dict.fromkeys(_objections(config)))
-    allowed = {each for each in found if each.sort == LAMBDA and allow_lambda}
-    allowed |= {each for each in found if each.sort == CUSTOM and code.gives(each.name)}
-    refuse([each for each in found if each not in allowed], shown)
+    refuse(_not_allowed(found, allow_lambda, code), shown)
     return sorted({each.name for each in found if each.sort == CUSTOM})
+
+
+def judge_training(configs: object, allow_lambda: bool, code: UserCode) -> list[tuple[str | None, str]]:
+    """The same for losses, metrics and optimisers, as findings. We never load those, but Keras does by default."""
+    found = _not_allowed(dict.fromkeys(_objections(configs, for_training=True)), allow_lambda, code)
+    return [
+        (None, f"Its training set-up (loss, metrics, optimiser), which Keras loads, {each.cause}. {_remedy(each.sort)}")
+        for each in found
+    ]
+
+
+def _not_allowed(found: Iterable[Objection], allow_lambda: bool, code: UserCode) -> list[Objection]:
+    return [
+        each
+        for each in found
+        if not ((each.sort == LAMBDA and allow_lambda) or (each.sort == CUSTOM and code.gives(each.name)))
+    ]
 
 
 def refuse(objections: Iterable[Objection], shown: Path) -> None:
     """Raise if there are any."""
-    if not (found := sorted(objections, key=lambda each: each.sort != OUTSIDE)):
-        return
+    if found := list(objections):
+        raise refusal(found, shown)
+
+
+def refusal(objections: Iterable[Objection], shown: Path) -> UnsafeLayerError:
+    found = sorted(objections, key=lambda each: each.sort != OUTSIDE)
     first = found[0]
     subject = f"its layer '{brief(first.layer)}'" if first.layer else "it"
     others = list(dict.fromkeys(each.layer for each in found if each.layer and each.layer != first.layer))
@@ -55,7 +74,7 @@ def refuse(objections: Iterable[Objection], shown: Path) -> None:
         f" {count(len(others), 'more layer')} cannot be trusted either: {some(map(brief, others))}." if others else ""
     )
     sorts = [OUTSIDE] if first.sort == OUTSIDE else dict.fromkeys(each.sort for each in found)
-    raise UnsafeLayerError(
+    return UnsafeLayerError(
         f"{shown} is not opened: {subject} {first.cause}.{more} {' '.join(map(_remedy, sorts))}",
         [(each.layer, f"It {each.cause}. {_remedy(each.sort)}") for each in found],
     )
@@ -69,17 +88,30 @@ def _remedy(sort: str) -> str:
     return 'If you trust the file, load it in Keras, and open the folder that model.export("folder") writes.'
 
 
-def _objections(config: object) -> Iterator[Objection]:
+def _objections(config: object, for_training: bool = False) -> Iterator[Objection]:
     stack: list[tuple[object, str | None]] = [(config, None)]
     while stack:
         value, layer = stack.pop()
         if isinstance(value, dict):
             if "class_name" in value:
                 layer = _layer_name(value) or layer
-                yield from _of_object(value, layer)
+                if not (for_training and _is_own_training(value)):
+                    yield from _of_object(value, layer)
             value = list(value.values())
         if isinstance(value, list):
             stack += [(each, layer) for each in reversed(value) if isinstance(each, dict | list)]
+
+
+def is_type_spec(module: object, name: object) -> bool:
+    pattern = r"tensorflow\.python\.(framework|ops\.ragged)\.\w+ (Ragged|Sparse)?TensorSpec"
+    return bool(re.fullmatch(pattern, f"{module} {name}"))
+
+
+def _is_own_training(stored: Mapping[str, object]) -> bool:
+    kind = str(stored["class_name"])
+    name = str(stored.get("config")) if kind == "function" else kind
+    is_unaliased = stored.get("registered_name") in (None, kind, name, f"Custom>{name}")
+    return is_unaliased and own_names.is_for_training(name, stored.get("module"))
 
 
 def _layer_name(stored: Mapping[str, object]) -> str | None:
@@ -91,21 +123,20 @@ def _layer_name(stored: Mapping[str, object]) -> str | None:
 def _of_object(stored: Mapping[str, object], layer: str | None) -> Iterator[Objection]:
     kind, module, settings = str(stored["class_name"]), stored.get("module"), stored.get("config")
     registered = stored.get("registered_name")
-    if kind in _DATA.split():
+    if kind in _DATA.split() and module is None and registered is None:  # with either, Keras looks a class up
         return
     if kind == "__lambda__":
         yield _lambda(layer)
     elif kind == "__typespec__":
-        spec = f"{module}.{stored.get('spec_name')}"
-        is_known = re.fullmatch(r"tensorflow\.python\.(framework|ops\.ragged)\.\w+\.(Ragged|Sparse)?TensorSpec", spec)
-        if not is_known or registered not in (None, stored.get("spec_name")):
-            yield Objection(layer, OUTSIDE, f"names {brief(spec)} as the type of a tensor")
+        spec = stored.get("spec_name")
+        if not is_type_spec(module, spec) or registered not in (None, spec):
+            yield Objection(layer, OUTSIDE, f"names {brief(f'{module}.{spec}')} as the type of a tensor")
     elif kind == "function":
         name = str(settings)
         if not own_names.is_function(name, module) or registered not in (None, "function", name):
             yield _custom(layer, "function", name, module, name)
-    elif kind in _NEVER:
-        yield Objection(layer, OUTSIDE, f"is a {kind}, which {_NEVER[kind]}")
+    elif kind in NEVER:
+        yield Objection(layer, OUTSIDE, f"is a {kind}, which {NEVER[kind]}")
     else:
         is_own = own_names.is_class(kind, module) and registered in (None, kind)
         if not is_own:
@@ -117,8 +148,8 @@ def _of_object(stored: Mapping[str, object], layer: str | None) -> Iterator[Obje
 
 def _of_settings(kind: str, settings: Mapping[str, object], layer: str | None, is_own: bool) -> Iterator[Objection]:
     """The settings in which plain text names code or a file."""
-    if kind == "Lambda":
-        yield _lambda(layer)
+    if kind == "Lambda" or any(key.endswith("_type") and value == "lambda" for key, value in settings.items()):
+        yield _lambda(layer)  # the wrappers of RNN cells store functions as a Lambda does
         function = settings.get("function")
         if settings.get("function_type") == "function" and isinstance(function, str):
             yield _custom(layer, "function", function, None, function)

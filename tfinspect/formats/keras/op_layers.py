@@ -23,10 +23,16 @@ _OP_TYPES = """
     Rsqrt Select SelectV2 Selu Shape Sigmoid Sign Sin Slice Softmax Softplus SpaceToDepth Split SplitV Sqrt Square
     SquaredDifference Squeeze StopGradient StridedSlice Sub Sum Tanh Tile TopKV2 Transpose Unpack ZerosLike
 """
+_OWNERS = ("RaggedTensor", "sparse.SparseTensor")
 _MEMBERS = r"(from|to|with|row|value|nested|flat|merge|bounding|uniform)_\w+|values|indices|dense_shape|nrows"
 _FUNCTION = re.compile(
     rf"(compat\.v[12]\.)?(({'|'.join(_FAMILIES.split())})(\.[a-z]\w*)+|{'|'.join(_FUNCTIONS.split())})"
 )
+
+
+def is_known_symbol(name: str) -> bool:
+    """Whether `tf.NAME` is a function that only computes, or a class of tensors."""
+    return name in _OWNERS or bool(_FUNCTION.fullmatch(name))
 
 
 def unknown_call(kind: str, config: Mapping[str, object]) -> str | None:
@@ -41,6 +47,6 @@ def unknown_call(kind: str, config: Mapping[str, object]) -> str | None:
     if kind in ("ClassMethod", "InstanceMethod", "InstanceProperty"):
         owner = config.get("cls_symbol", "RaggedTensor")
         members = [str(config[key]) for key in ("method_name", "attr_name") if key in config]
-        is_known = owner in ("RaggedTensor", "sparse.SparseTensor") and all(re.fullmatch(_MEMBERS, m) for m in members)
+        is_known = owner in _OWNERS and all(re.fullmatch(_MEMBERS, m) for m in members)
         return None if is_known else f"the method {', '.join(members)}"
     return None

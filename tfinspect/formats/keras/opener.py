@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tfinspect import notes
+from tfinspect.formats import detect
 from tfinspect.formats.locate import Location
 from tfinspect.formats.reader import KerasOptions, ModelFile
 from tfinspect.formats.tensorflow import graph_file
@@ -30,11 +31,17 @@ class KerasReader:
             return weights_file.read(source, self._weights_only)
         code = UserCode(self._options.code)
         names = judge.judge(source.config, source.shown, self._options.allow_lambda, code)
-        folder = exporting.exported(exporting.Export(source, self._options, code, names))
+        folder, read = exporting.exported(exporting.Export(source, self._options, code, names))
         with notes.silenced():
             file = graph_file.read(Location(folder / "saved_model.pb"))
         classes = json.loads((folder / exporting.CLASSES).read_bytes())
-        return file._replace(size=source.size, source=source.path, keras_classes=classes)
+        return file._replace(
+            size=source.size,
+            source=source.path,
+            keras_classes=classes,
+            code=[*code.paths, *(path for path in read if path.suffix == ".py")],
+            unsafe_training=lambda: judge.judge_training(source.training, self._options.allow_lambda, code),
+        )
 
 
 def _form_of(path: Path) -> str | None:
@@ -47,11 +54,5 @@ def _form_of(path: Path) -> str | None:
     except OSError:
         return None
     if head.startswith(b"PK\x03\x04"):
-        import zipfile
-
-        try:
-            with zipfile.ZipFile(path) as archive:
-                return "zip" if "config.json" in archive.namelist() else None
-        except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
-            return None
+        return "zip" if detect.is_keras_zip(path) else None
     return "hdf5" if head == b"\x89HDF\r\n\x1a\n" else None

@@ -8,7 +8,7 @@ from pathlib import Path
 _CLASS_MODULES = "layers models initializers regularizers constraints dtype_policies quantizers"
 _API_FOLDERS = (("keras", "."), ("keras", "api"), ("tf_keras", "api/_v2/keras"))
 _EXPORTED = re.compile(r"\bimport \(?\s*(?:\w+ as\s+)?(\w+)")
-_LOOKUPS = {"get", "serialize", "deserialize"}
+LOOKUPS = {"get", "serialize", "deserialize"}
 
 # Those that files name, but that no public module lists, or only Keras 2's.
 _UNLISTED_CLASSES = """
@@ -21,6 +21,12 @@ _MODELLING = re.compile(
     r"(tf_)?keras(\.src)?(\.(layers|models|engine|initializers|regularizers|constraints|dtype_policies|quantizers"
     r"|mixed_precision|activations|applications|ops|legacy\.layers)(\.\w+)*)?"
 )
+
+_TRAINING_MODULES = """
+    losses metrics optimizers optimizers/schedules optimizers/legacy optimizers/experimental mixed_precision
+"""
+_UNLISTED_TRAINING = "LossScaleOptimizerV1 LossScaleOptimizerV3 SumOverBatchSizeMetricWrapper"
+_TRAINING = re.compile(r"(tf_)?keras(\.src)?\.(losses|metrics|optimizers|mixed_precision)(\.\w+)*")
 
 
 def is_class(name: str, module: object) -> bool:
@@ -40,6 +46,15 @@ def is_function(name: str, module: object) -> bool:
     return bool(is_modelling) and (name in _activations() or name in _listed("ops"))
 
 
+def is_for_training(name: str, module: object) -> bool:
+    """Whether it is a loss, a metric, an optimiser or a schedule, as a class or a function."""
+    if module in (None, "builtins"):
+        return name.removeprefix("Custom>") in _training_names()  # Keras 2.11 registered its optimisers so
+    if not isinstance(module, str) or not _TRAINING.fullmatch(module):
+        return False
+    return name in _training_names() or name in _defined_in(module)
+
+
 def is_activation(name: str) -> bool:
     return name in _activations() or name in _classes()
 
@@ -56,6 +71,12 @@ def _classes() -> set[str]:
 
 
 @functools.cache
+def _training_names() -> set[str]:
+    listed = {name for module in _TRAINING_MODULES.split() for name in _listed(module)}
+    return {name for name in listed if not name.endswith("policy")} | set(_UNLISTED_TRAINING.split())
+
+
+@functools.cache
 def _activations() -> set[str]:
     return _listed("activations") | set(_UNLISTED_ACTIVATIONS.split())
 
@@ -64,7 +85,7 @@ def _activations() -> set[str]:
 def _listed(module: str) -> set[str]:
     """The names in a public module of either Keras."""
     sources = (_text(package, f"{folder}/{module}/__init__.py") for package, folder in _API_FOLDERS)
-    return {name for source in sources for name in _EXPORTED.findall(source)} - _LOOKUPS
+    return {name for source in sources for name in _EXPORTED.findall(source)} - LOOKUPS
 
 
 @functools.cache

@@ -6,17 +6,24 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from tfinspect import files, limits
 from tfinspect.errors import LimitError, ReadError
+from tfinspect.formats.archives.unpacking import refuse_deep
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, refuse
 from tfinspect.formats.snapshot import Snapshot
 from tfinspect.text import brief, size
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+
+
+class Staged(NamedTuple):
+    path: Path
+    elements: int  # of the weights that it stores
+    bytes: int  # of those and of the file itself
 
 
 class Source:
@@ -25,6 +32,7 @@ class Source:
     def __init__(self, path: Path, shown: Path, form: str) -> None:
         self.path, self.shown, self.form = path, shown, form
         self.config: object = None
+        self.training: list[object] = []  # the configurations of losses, metrics and optimisers
         self.version = ""  # of the Keras that wrote it, if the file says
         with self._reading():
             self._members = self._list_members()
@@ -40,7 +48,7 @@ class Source:
     def is_keras2(self) -> bool:
         return self.version.startswith(("1.", "2."))
 
-    def stage(self, folder: Path) -> Path:
+    def stage(self, folder: Path) -> Staged:
         """Write the private copy that Keras gets. It holds the configuration that was judged, and names no file."""
         from tfinspect.formats.keras import hdf5
 
@@ -48,10 +56,15 @@ class Source:
         with self._reading(), self._open(_WEIGHTS) as original, weights.open("wb") as copy:
             shutil.copyfileobj(original, copy)
         with hdf5.opened(weights, self.shown) as file:
-            hdf5.datasets(file, self.shown)
-        staged = weights if self.form == "hdf5" else self._zip_with(weights)
+            arrays = hdf5.datasets(file, self.shown).values()
+            elements, total = sum(each.size or 0 for each in arrays), sum(each.nbytes for each in arrays)
+        if total > max(4 * limits.KERAS_WEIGHTS_FREELY, limits.UNPACKED_RATIO * weights.stat().st_size):
+            raise LimitError(
+                f"{self.shown} declares {size(total)} of weights, far more than it stores. Check where it came from."
+            )
+        path = weights if self.form == "hdf5" else self._zip_with(weights)
         self.snapshot.verify()
-        return staged
+        return Staged(path, elements, total + sum(each.stat().st_size for each in self.files))
 
     def _zip_with(self, weights: Path) -> Path:
         staged = weights.with_suffix(".keras")
@@ -86,6 +99,8 @@ class Source:
             names, total = list(members), sum(members.values())
             if total > max(limits.DECOMPRESSED_BYTES, limits.UNPACKED_RATIO * self.path.stat().st_size):
                 raise LimitError(f"{self.shown} unpacks to {size(total)}, as no weights do. Check where it came from.")
+            for name in names:
+                refuse_deep(self.shown, name)
             strays = [name for name in names if ".." in name.replace("\\", "/").split("/")]
         refuse((Objection(None, OUTSIDE, f"has a part, {brief(n)}, that leads outside it") for n in strays), self.shown)
         return names
@@ -95,19 +110,28 @@ class Source:
 
         with hdf5.opened(self.path, self.shown) as file:
             text = hdf5.text_attribute(file, "model_config")
+            training = hdf5.text_attribute(file, "training_config")
             self.version = hdf5.text_attribute(file, "keras_version") or ""
         if text is not None:
             self._accept(json.loads(text))
+            with suppress(ValueError):  # then Keras cannot read it either
+                self.training.append(json.loads(training or "null"))
 
     def _read_members(self) -> None:
         with self._open(_CONFIG) as file:
-            self._accept(json.loads(_text_of(file), object_hook=_without_training))
+            self._accept(json.loads(_text_of(file), object_hook=self._without_training))
         if _METADATA in self._members:
             with self._open(_METADATA) as file:
                 facts = json.loads(_text_of(file))
             self.version = str(facts.get("keras_version", "")) if isinstance(facts, dict) else ""
         if _WEIGHTS not in self._members:
             raise ReadError(f"{self.shown} has a Keras configuration, but no {_WEIGHTS}. Save the model again.")
+
+    def _without_training(self, stored: dict[str, object]) -> dict[str, object]:
+        """Keras would make the losses and optimiser of an inner model even when told not to. No graph needs them."""
+        if "class_name" in stored and "compile_config" in stored:
+            self.training.append(stored.pop("compile_config"))
+        return stored
 
     def _accept(self, config: object) -> None:
         if not isinstance(config, dict) or "class_name" not in config:
@@ -146,10 +170,3 @@ def _text_of(file: IO[bytes]) -> bytes:
     if file.read(1):
         raise ValueError(f"its {os.path.basename(file.name)} is longer than {size(len(text))}")
     return text
-
-
-def _without_training(stored: dict[str, object]) -> dict[str, object]:
-    """Keras would make the losses and optimiser of an inner model even when told not to. No graph needs them."""
-    if "class_name" in stored:
-        stored.pop("compile_config", None)
-    return stored

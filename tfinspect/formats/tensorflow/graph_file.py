@@ -46,7 +46,9 @@ def starts_like_model(head: bytes) -> bool:
     """Whether a file's first bytes are those of a graph, for telling one from the files around it."""
     if not files.is_text(head):
         return bool(_MODEL_START.match(head)) and not detect.describe(head, Path())
-    return bool(re.match(rb"(\s*#[^\n]*\n)*\s*(node|meta_info_def)\s*:?\s*[{<]", files.as_utf8(head)))
+    fields = b"|".join(b" ".join(_TEXT_KINDS.values()).split())
+    start = rb"(\s*#[^\n]*\n)*\s*((%s)\s*:?\s*[{<]|saved_model_schema_version\s*:)" % fields
+    return bool(re.match(start, files.as_utf8(head)))
 
 
 def read(location: Location) -> ModelFile:

@@ -141,6 +141,7 @@ class StoredModel:
             self.folder / self.path.name,
             self.folder / "assets",
             *filter(None, [self.file.source]),
+            *self.file.code,
             *(self.checkpoint.files if self.checkpoint else ()),
         ]
 

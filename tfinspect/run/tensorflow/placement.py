@@ -43,7 +43,7 @@ def list_devices(engine: Engine, target: str | None = None, device: str = "auto"
             devices = session.devices()
             session.close()
     except TensorFlowError as error:
-        detail = brief(str(error).split("\n")[0], 200)
+        detail = brief(error.report.split("\n")[0], 200)
         raise RunError(
             f"{silent} ({detail})" if target else f"TensorFlow cannot set up its devices: {detail}"
         ) from None

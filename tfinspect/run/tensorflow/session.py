@@ -121,7 +121,7 @@ class Session:
             yield
         except TensorFlowError as error:
             setting = failures.Setting(bool(self._config.target), self.device.type, rewritten.placeholders.keys())
-            raise failures.explain(str(error), rewritten.owners, self._stored, setting) from None
+            raise failures.explain(error.report, rewritten.owners, self._stored, setting) from None
 
 
 def _readout(probe: Probe, arrays: Iterator[Array], cap: int) -> Readout[Array]:
