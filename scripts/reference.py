@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfinspect import api, program
+from tfinspect import program
+from tfinspect.backends.options import RunOptions, Selection
 from tfinspect.commands import declare, options
+from tfinspect.shell import catalogue
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
 GROUPS = {
     options.Loading: "Loading",
-    api.Selection: "Listing",
-    api.RunOptions: "Running",
+    Selection: "Listing",
+    RunOptions: "Running",
     options.Tolerances: "Comparing",
 }
 
@@ -54,8 +56,8 @@ def page() -> str:
     for command in program.commands():
         lines += section(command, in_repl=False)
     lines += ["## Commands of the REPL alone", "", "`help [COMMAND]` explains, and `quit` ends it.", ""]
-    for name in declare.REPL_ONLY:
-        lines += section(declare.find(name), in_repl=True)
+    for name in catalogue.REPL_ONLY:
+        lines += section(catalogue.find(name), in_repl=True)
     lines += ["## Shared options", ""]
     for kind, title in GROUPS.items():
         lines += [f"### {title}", "", *table(declare.group_parameters(kind, title))]

@@ -12,7 +12,7 @@ import pytest
 from graphs import ROOT, SAMPLES
 
 from tfinspect import program
-from tfinspect.check.findings import LEVELS
+from tfinspect.backends.findings import LEVELS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,10 +6,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tfinspect import __version__, api, files
+from tfinspect.backends import registry
+from tfinspect.version import __version__
 
-_NEED_TENSORFLOW = ("eval", "trace", "profile", "devices", "extract", "freeze")
-_NEED_SHAPES = ("shapes", "show", "draw", "summary", "check")
+_RUN = ("eval", "trace", "profile", "devices", "extract", "freeze")
+_INFER = ("shapes", "show", "draw", "summary", "check")
 
 
 def main() -> None:
@@ -61,8 +62,7 @@ def run(words: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    if _needs_tensorflow(words):
-        api.start_early()
+    _start_runtime(words)
     from tfinspect import program
     from tfinspect.shell import dispatch
 
@@ -79,9 +79,9 @@ def _print_version() -> int:
     return 0
 
 
-def _needs_tensorflow(words: Sequence[str]) -> bool:
+def _start_runtime(words: Sequence[str]) -> None:
     if len(words) < 2 or {"--verbose", "--help", "-h"} & set(words):
-        return False
-    if words[0] in _NEED_SHAPES or (words[0] == "ls" and {"-l", "--long", "-la", "-al"} & set(words)):
-        return not any(files.is_tflite(word) or api.was_seen(word) for word in words[1:])
-    return words[0] in _NEED_TENSORFLOW and not any(map(files.is_tflite, words[1:]))
+        return
+    only_shapes = words[0] in _INFER or (words[0] == "ls" and bool({"-l", "--long", "-la", "-al"} & set(words)))
+    if only_shapes or words[0] in _RUN:
+        registry.start_early(words[1:], only_shapes)

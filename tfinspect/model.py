@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-from tfinspect import limits
-from tfinspect.errors import LimitError, OutOfRangeError, UsageError
+from tfinspect.base import limits
+from tfinspect.base.errors import LimitError, OutOfRangeError, UsageError
+from tfinspect.base.text import count, printable, some
+from tfinspect.base.viewable import Records, viewable
+from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.quantization import Quantization
 from tfinspect.tensors.shapes import Shape
-from tfinspect.text import count, printable, some
-from tfinspect.viewable import Records, viewable
 
 Attributes = Mapping[str, Any]  # each op type has attributes of its own types
 Edge = tuple[int, int]  # an op's position in its body, and an output or input index
@@ -30,9 +32,9 @@ class BodyKind(str, Enum):
 
 
 class StoredTensor(NamedTuple):
-    """What a file that lists its tensors, as TFLite's does, says of one."""
+    """What a file that lists its tensors, as those of TFLite and ONNX do, says of one."""
 
-    number: int  # its index in its subgraph
+    number: int | None  # its index in its subgraph, if tensors have one
     name: str
     shape: Shape
     quantization: Quantization | None
@@ -76,6 +78,7 @@ class Body(Protocol):
     function: str | None
     names: list[str]
     types: list[str]
+    roles: list[str]  # see `Operation.role`
     num_args: int
     in_module: bool  # it is part of a StableHLO module, which runs only as a whole
 
@@ -93,12 +96,52 @@ class Body(Protocol):
 
     def whole_node(self, position: int) -> object: ...
     def attrs(self, position: int) -> Attributes: ...
+    @property
+    def result_types(self) -> list[DType | None]: ...
 
 
 class ShapeSource(Protocol):
     """Where the outputs of one model get their shapes."""
 
     def __call__(self, op: Operation, /) -> tuple[Shape, ...]: ...
+
+
+class Constant(ABC):
+    """A tensor attribute. Its dtype and shape are known before `numpy()` reads its values."""
+
+    dtype: DType | None
+    shape: Shape
+
+    @abstractmethod
+    def numpy(self) -> Array: ...
+
+    def pieces(self, repeated: bool = True) -> Iterator[Array]:
+        """The values in arrays of a bounded size. Without `repeated`, one that fills the shape may come only once."""
+        yield self.numpy()
+
+    def is_stored_like(self, other: Constant) -> bool:
+        """A quick test that reads no weights. If it holds the values are equal; if not, they still may be."""
+        return False
+
+    def strings(self) -> list[bytes]:
+        """The elements of a string constant, flat."""
+        return list(self.numpy().flat)
+
+    def __repr__(self) -> str:
+        return f"<Constant {self.dtype} {self.shape}>"
+
+
+class FunctionRef(NamedTuple):
+    """A function attribute."""
+
+    name: str
+    attrs: Attributes
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """An op's name and the output index after it, if there is one."""
+    head, colon, tail = name.rpartition(":")
+    return (head, int(tail)) if colon and tail.isascii() and tail.isdigit() and len(tail) < 10 else (name, None)
 
 
 class Consumer(NamedTuple):
@@ -144,12 +187,12 @@ class Output:
 
     @property
     def quantization(self) -> Quantization | None:
-        """In a TFLite model, how its integers stand for real numbers."""
+        """How its integers stand for real numbers, if the file says."""
         return self._stored.quantization if self._stored else None
 
     @property
     def stored_name(self) -> str:
-        """In a TFLite model, its tensor's whole name, which joins those of fused ops with `;`. Otherwise `name`."""
+        """Its tensor's name, if the file lists tensors. TFLite joins those of fused ops with `;`. Otherwise `name`."""
         return self._stored.name if self._stored else self.name
 
     @property
@@ -177,15 +220,20 @@ _NO_LAYOUT = Layout((), (), {}, {}, False)
 
 @viewable
 class Operation:
-    """One op. Its inputs, consumers and control edges are those of the graph that it is stored in."""
+    """One op. Its inputs, consumers and control edges are those of the graph that it is stored in.
 
-    __slots__ = ("graph", "name", "position", "type")
+    `role` is the TensorFlow op type that does the same job, such as `Conv2D` for TFLite's `CONV_2D`. Code that serves
+    every runtime goes by it.
+    """
 
-    def __init__(self, graph: Graph, position: int, name: str, type: str) -> None:
+    __slots__ = ("graph", "name", "position", "role", "type")
+
+    def __init__(self, graph: Graph, position: int, name: str, type: str = "", role: str = "") -> None:
         self.graph = graph
         self.position = position
         self.name = name
         self.type = type
+        self.role = role
 
     @property
     def exists(self) -> bool:
@@ -329,7 +377,8 @@ class Graph:
         self._opened: dict[int, tuple[Graph, ...]] = {}
         names = [prefix + name for name in body.names] if prefix else body.names
         self.operations = [
-            Operation(self, position, *pair) for position, pair in enumerate(zip(names, body.types, strict=True))
+            Operation(self, position, *each)
+            for position, each in enumerate(zip(names, body.types, body.roles, strict=True))
         ]
         if caller:
             self._claim_names()
@@ -354,7 +403,7 @@ class Graph:
     @cached_property
     def at(self) -> Callable[[int], Operation]:
         """The op at a position in `wiring`."""
-        absent = [self._outside.get(n) or Operation(self, -1, self.prefix + n, "") for n in self.wiring.absent]
+        absent = [self._outside.get(n) or Operation(self, -1, self.prefix + n) for n in self.wiring.absent]
         return (self.operations + absent).__getitem__
 
     @cached_property

@@ -5,15 +5,14 @@ import os
 from collections.abc import Sequence
 from typing import Annotated
 
-from tfinspect.arguments import Option
-from tfinspect.commands import declare
+from tfinspect.base.arguments import Option
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import Command
-from tfinspect.errors import UsageError
 from tfinspect.render import output
 from tfinspect.render.report import Report
-from tfinspect.shell import dispatch
-from tfinspect.text import brief
+from tfinspect.shell import catalogue, dispatch, parser
 
 
 class _Status(Report):
@@ -66,7 +65,7 @@ OWN = {
 
 
 def commands() -> list[Command]:
-    return [*(declare.find(name) for name in declare.HOMES if name not in declare.REPL_ONLY), *OWN.values()]
+    return [*(catalogue.find(name) for name in catalogue.HOMES if name not in catalogue.REPL_ONLY), *OWN.values()]
 
 
 def run(words: Sequence[str]) -> int:
@@ -81,25 +80,19 @@ def run(words: Sequence[str]) -> int:
 
         output.write(answer(" ".join(rest), list(OWN.values())))
         return 0
-    if name in declare.REPL_ONLY:
+    if name in catalogue.REPL_ONLY:
         raise UsageError(f"{name} is a command of the REPL. Start that with: tfinspect repl MODEL")
-    if name not in declare.HOMES and name not in OWN and (os.path.exists(name) or name.startswith("-")):
+    if name not in catalogue.HOMES and name not in OWN and (os.path.exists(name) or name.startswith("-")):
         example = "ls MODEL --json" if name.startswith("-") else f"info {brief(name, 200)}"
         raise UsageError(f"A command comes first, as in: tfinspect {example}")
     context = Context()
     try:
-        return dispatch.run(OWN.get(name) or declare.find(name, tuple(OWN)), rest, context)
+        return dispatch.run(OWN.get(name) or catalogue.find(name, tuple(OWN)), rest, context)
     finally:
         context.close()
 
 
 def _overview() -> str:
-    from tfinspect.shell import help_pages
-
-    listed = help_pages.definitions((command.name, command.summary) for command in commands())
-    return (
-        "Usage: tfinspect COMMAND MODEL [OPTIONS]\n\n"
-        "Look inside a TensorFlow SavedModel, GraphDef, checkpoint, Keras or TFLite file.\n\n"
-        f"Commands:\n{listed}\n"
-        "tfinspect COMMAND --help shows its options and examples; --version the version.\n"
-    )
+    about = "Look inside a SavedModel, GraphDef, checkpoint, Keras, TFLite or ONNX file."
+    epilog = "tfinspect COMMAND --help shows its options and examples; --version the version."
+    return parser.overview(commands(), about, epilog, in_repl=False)

@@ -1,20 +1,23 @@
 """The REPL: the same commands on one loaded model, typed or from a script."""
 
 import io
+import os
+import re
 import sys
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import cast
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout, suppress
+from typing import NamedTuple, cast
 
-from tfinspect import notes
-from tfinspect.api import METHODS, Model, load
-from tfinspect.commands import declare
+from tfinspect.api.model import Model, load
+from tfinspect.base import files, notes
+from tfinspect.base.errors import Error, UsageError
+from tfinspect.base.text import brief, count
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error, UsageError
+from tfinspect.expressions.methods import METHODS
 from tfinspect.render import output
-from tfinspect.shell import dispatch, help_pages, parser, redirection, words
-from tfinspect.text import brief
+from tfinspect.shell import catalogue, dispatch, parser, words
+from tfinspect.shell.words import ARROWS, Word
 
 _HELP = (
     "An expression is made of names, literals, + - * / @ **, slices and methods. "
@@ -24,6 +27,15 @@ _HELP = (
     "Tab completes, Ctrl-R searches the history, Ctrl-C stops a command, Ctrl-D quits. "
     "help COMMAND shows its options and examples.",
 )
+
+
+class Redirection(NamedTuple):
+    path: str
+    appends: bool
+
+    @property
+    def exists(self) -> bool:
+        return os.path.exists(os.path.expanduser(self.path))
 
 
 class _QuitError(BaseException):
@@ -57,24 +69,24 @@ def execute(context: Context, line: str) -> int:
 
 def _run(context: Context, line: str) -> int:
     if line.split(None, 1)[:1] == ["let"] and "=" in line:
-        return dispatch.run(declare.find("let"), ["--", line[3:]], context)
-    split, target = redirection.taken_from(words.split(line))
+        return dispatch.run(catalogue.find("let"), ["--", line[3:]], context)
+    split, target = taken_from(words.split(line))
     if not split:
         return 0
     if target is None:
         return _command(context, split, line)
     _check_redirection(context, split, target)
-    return redirection.run_into(target, context.model, lambda: _command(context, split, line))
+    return run_into(target, context.model, lambda: _command(context, split, line))
 
 
-def _check_redirection(context: Context, split: list[words.Word], target: redirection.Redirection) -> None:
+def _check_redirection(context: Context, split: list[words.Word], target: Redirection) -> None:
     """Refuse a command that prints nothing, what looks like a comparison, and a file of the model that `diff` reads."""
     name, *rest = (word.text for word in split)
-    if name in ("quit", "exit") or (name in declare.REPL_ONLY and not declare.find(name).formats):
+    if name in ("quit", "exit") or (name in catalogue.REPL_ONLY and not catalogue.find(name).formats):
         raise UsageError(f"{name} has no output to write to a file. Leave out the > and the file's name.")
     if name == "eval" and (target.path in context.model.named_tensors or context.model.find(target.path)):
-        raise redirection.no_comparison(target.path)
-    if name == "diff" and target.exists and (call := parser.parse(declare.find(name), rest, in_repl=True)):
+        raise no_comparison(target.path)
+    if name == "diff" and target.exists and (call := parser.parse(catalogue.find(name), rest, in_repl=True)):
         path, checkpoint = (cast(str, call.arguments[key]) for key in ("other", "other_checkpoint"))
         with load(path, checkpoint=checkpoint, any_tags=True, weights_only=True) as other:
             other.writable(target.path)
@@ -85,24 +97,23 @@ def _command(context: Context, split: list[words.Word], line: str) -> int:
     if name in ("quit", "exit"):
         raise _QuitError
     if name in ("help", "?"):
-        output.write(parser.help_text(declare.find(split[1].text), in_repl=True) if split[1:] else _overview())
+        output.write(parser.help_text(catalogue.find(split[1].text), in_repl=True) if split[1:] else _overview())
         return 0
-    if name not in (*declare.HOMES, *declare.ALIASES) and (
+    if name not in (*catalogue.HOMES, *catalogue.ALIASES) and (
         any(mark in line for mark in "/`(") or context.model.find(name)
     ):
         raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
     if name == "eval":
         split = words.with_signs(
-            split, [flag for each in parser.parameters(declare.find(name), True) for flag in each.option.flags]
+            split, [flag for each in parser.parameters(catalogue.find(name), True) for flag in each.option.flags]
         )
     operators = {"eval": "+-*/@", "profile": "+-*/@", "feed": "="}.get(name)
     rest = words.joined(split[1:], operators) if operators else [word.text for word in split[1:]]
-    return dispatch.run(declare.find(name, ("help", "quit")), rest, context)
+    return dispatch.run(catalogue.find(name, ("help", "quit")), rest, context)
 
 
 def _overview() -> str:
-    listed = help_pages.definitions((name, declare.find(name).summary) for name in declare.HOMES)
-    return "\n".join([listed, *map(help_pages.paragraph, _HELP)])
+    return parser.overview(map(catalogue.find, catalogue.HOMES), "", "\n\n".join(_HELP), in_repl=True)
 
 
 def _interact(context: Context) -> None:
@@ -134,3 +145,39 @@ def _warm_up(model: Model) -> None:
     """Load TensorFlow and infer the shapes while the user types. A failure shows when a command needs them."""
     with suppress(Error, OSError, ValueError, AssertionError), notes.listening(notes.Silent()):
         model.warm_up()
+
+
+def taken_from(line: list[Word]) -> tuple[list[Word], Redirection | None]:
+    """The words of the command itself, and where its output goes."""
+    at = next((at for at, word in enumerate(line) if word.text in ARROWS and not word.quoted), None)
+    if at is None:
+        return line, None
+    arrow, *after = (word.text for word in line[at:])
+    if after and re.fullmatch(r"=.*|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", after[0]):
+        raise no_comparison(after[0])
+    if not at or len(after) != 1 or after[0] in ("", *ARROWS):
+        raise UsageError(
+            f"{arrow} stands between a command and one file's name, at the end of the line: ls --json {arrow} ops.json"
+        )
+    return line[:at], Redirection(after[0], arrow == ">>")
+
+
+def no_comparison(operand: str) -> UsageError:
+    return UsageError(
+        "> sends the output to a file, and expressions have no comparisons. "
+        f"If {brief(operand)} is a file's name, write it as ./{brief(operand)}"
+    )
+
+
+def run_into(target: Redirection, model: Model, action: Callable[[], int]) -> int:
+    """Run a command, and write what it would print to a pipe. If it fails, the file stays as it was."""
+    path = model.writable(target.path)
+    with redirect_stdout(io.StringIO()) as printed:
+        status = action()
+    text = printed.getvalue()
+    earlier = files.read_bytes(path) if target.appends and target.exists else b""
+    with files.write_whole(path) as file:
+        file.write(earlier + text.encode(errors="backslashreplace"))
+    lines = count(text.count("\n"), "line")
+    notes.note(f"{'Added' if target.appends else 'Wrote'} {lines} to {path}.")
+    return status

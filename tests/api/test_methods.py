@@ -8,7 +8,8 @@ import pytest
 from graphs import DIGITS, KERAS, KERNEL, MOOD, net, write
 
 import tfinspect
-from tfinspect.commands import declare
+from tfinspect.backends.options import FeedOptions, RunOptions, Selection
+from tfinspect.shell import catalogue
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +25,12 @@ def test_every_command_is_a_method_or_a_function():
         "pwd": tfinspect.Model.scope,
         "cache": tfinspect.cache_entries,
     }
-    missing = [name for name in declare.HOMES if not hasattr(tfinspect.Model, name) and name not in elsewhere]
+    missing = [name for name in catalogue.HOMES if not hasattr(tfinspect.Model, name) and name not in elsewhere]
     assert missing == ["explore"]  # a front end, as the REPL is
 
 
 def test_every_public_name_can_be_imported_and_is_known_to_type_checkers():
-    source = inspect.getsource(tfinspect.api)
+    source = inspect.getsource(tfinspect)
     assert [name for name in tfinspect.__all__ if not getattr(tfinspect, name) or f" as {name}\n" not in source] == []
 
 
@@ -51,7 +52,7 @@ def test_walks_give_records(model):
     assert [each.output.name for each in model.producers(model.op("dense/Relu"))] == ["dense/MatMul:0"]
     assert model.controls("twice") == ((model.op("guard"),), ())
     assert [each.op.name for each in model.path("x", "split")] == ["x", "dense/MatMul", "dense/Relu", "split"]
-    assert Path(model.path).name == "net.pb"
+    assert Path(model.file).name == "net.pb"
 
 
 def test_a_weight_is_taken_by_its_name(model):
@@ -106,7 +107,7 @@ FIT |= {
     "feeds": {"x": [[1, 2, 3]]},
     "shapes": {},
 }
-GROUPS = {"RunOptions": tfinspect.RunOptions, "FeedOptions": tfinspect.FeedOptions, "Selection": tfinspect.Selection}
+GROUPS = {"RunOptions": RunOptions, "FeedOptions": FeedOptions, "Selection": Selection}
 METHODS = [name for name, member in inspect.getmembers(tfinspect.Model, callable) if name[0] != "_" and name != "close"]
 
 

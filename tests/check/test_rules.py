@@ -24,7 +24,7 @@ from graphs import (
     write_text,
 )
 
-from tfinspect.check.findings import LEVELS
+from tfinspect.backends.findings import LEVELS
 
 VERSION = tf.version.GRAPH_DEF_VERSION
 CONTRACT_1 = Path(__file__).with_name("contract_v1.json")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import tfinspect
-from tfinspect.check.findings import LEVELS
-from tfinspect.engine.worker.capi import Api, StatusError
-from tfinspect.formats.definitions import installation
+from tfinspect.backends.findings import LEVELS
+from tfinspect.backends.tensorflow.engine import installation
+from tfinspect.backends.tensorflow.engine.capi import Api, StatusError
 
 ATTRIBUTES = [
     *("i: 1", "i: 0x1F", "i: 017", "i: -3", "i: +3", "i: 1_000", "i: 0b11", "i: 0o7", "i 1", "i:: 1", "i: [1]"),

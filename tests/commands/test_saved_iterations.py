@@ -8,7 +8,7 @@ import tensorflow as tf
 from graphs import placeholder, write
 
 import tfinspect
-from tfinspect.errors import UsageError
+from tfinspect.base.errors import UsageError
 
 
 def countdown():

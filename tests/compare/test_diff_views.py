@@ -85,7 +85,7 @@ def test_a_terminal_leads_with_where_the_models_part(paths):
     with tfinspect.load(paths[0]) as model:
         changes = model.diff(paths[1], {"x": ROWS}, values=True)
     folded, whole = (styled(Changes(changes, unfolded=each).lines(Screen(80, True)), False) for each in (False, True))
-    assert folded.startswith("The models part at second/add:0")
+    assert folded.startswith("The first difference is at second/add:0")
     assert folded.index("Outputs that moved") < folded.index("second/bias")
     assert ("third/Relu" in folded, "third/Relu" in whole) == (False, True)
     assert max(map(len, whole.splitlines())) <= 80

@@ -168,6 +168,7 @@ async def test_a_variable_changes_only_when_asked():
         assert await person.gets_a_value() == 21
 
 
+@pytest.mark.fresh_engines
 @piloted
 async def test_a_run_is_cancelled_or_crashes_and_the_next_one_works():
     endless = lambda _, x: tf.while_loop(lambda x: x > 0, lambda x: [x * 1], [x])[0]  # noqa: E731

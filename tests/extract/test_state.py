@@ -9,7 +9,7 @@ from extract.written import extracted, types_in, value_of
 from graphs import MOOD, checkpointed, placeholder, saved_v1, saved_v2, v1
 
 import tfinspect
-from tfinspect import limits
+from tfinspect.base import limits
 from tfinspect.extract import building
 
 

@@ -8,8 +8,8 @@ import pytest
 import tensorflow as tf
 from graphs import KERAS, MOOD, PROGRAM, chain_with_custom_op, net, placeholder, saved_v2, write
 
+from tfinspect.backends.tensorflow.standalone.passes import freezing
 from tfinspect.extract import extraction
-from tfinspect.rewrite.standalone.passes import freezing
 
 
 def contents(path):
@@ -63,7 +63,7 @@ def test_places_that_are_refused(run):
     assert run("extract", path, "-o", path).fails(2, "not empty")
     assert run("extract", path, "-o", f"{path}/saved_model.pb").fails(2, "part of the model")
     assert run("extract", path, "-o", "no/out").fails(2, "no folder")
-    assert run("extract", path).fails(2, "-o OUT is missing")
+    assert run("extract", path).fails(2, "Missing option '-o'")
     Path("empty").mkdir()
     assert run("extract", path, "-o", "empty/", "--json").json["verified"]
 

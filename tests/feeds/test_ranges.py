@@ -7,7 +7,7 @@ from feeding import fed
 from graphs import placeholder, saved_v2, write
 
 import tfinspect
-from tfinspect.errors import UsageError
+from tfinspect.base.errors import UsageError
 
 
 @pytest.mark.parametrize(

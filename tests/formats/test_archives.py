@@ -9,7 +9,7 @@ import tensorflow as tf
 from graphs import DIGITS, KERAS, MOOD, checkpointed, scaled
 
 import tfinspect
-from tfinspect import limits
+from tfinspect.base import limits
 
 
 def packed(members, kind="gztar"):

@@ -8,7 +8,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 from graphs import graph_def, net, write
 
-from tfinspect import limits
+from tfinspect.base import limits
 
 GRAPH = graph_def(net)
 BINARY, TEXT = GRAPH.SerializeToString(), text_format.MessageToString(GRAPH)

@@ -3,7 +3,7 @@
 import pytest
 from graphs import calling, graph_def, placeholder, write
 
-from tfinspect import limits
+from tfinspect.base import limits
 
 
 @pytest.mark.parametrize(

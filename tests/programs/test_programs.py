@@ -9,8 +9,8 @@ from programs.generator import FREEZABLE, KINDS, Program
 from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
 import tfinspect
+from tfinspect.graph.iterations import Timeline
 from tfinspect.graph.traits import ENTERS
-from tfinspect.graph.turns import Timeline
 
 FRESH = "cpu:1"  # a session of its own, which is quick to extend as it holds no trace
 

@@ -6,7 +6,7 @@ import pytest
 from graphs import ODD_NAMES, write_text
 
 import tfinspect
-from tfinspect import notes
+from tfinspect.base import notes
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Records in a notebook: one-line reprs, and HTML that is bounded, inert and free of hidden work."""
 
 import copy
+import dataclasses
 import io
 import pickle
 import shutil
@@ -137,11 +138,11 @@ def test_a_diff(model):
     assert repr(changes[0]).startswith("<Change weight 'dense/kernel' changed: ")
 
 
-def test_results_are_still_lists_and_tuples():
+def test_results_are_plain_lists_and_records():
     change = Change("op", "added", "a", "Relu")
-    changes = ChangeList([change, change._replace(name="b")])
+    changes = ChangeList([change, dataclasses.replace(change, name="b", layer="b")])
     assert isinstance(changes, list) and changes == list(changes) and ChangeList() == []
-    assert change[:4] == ("op", "added", "a", "Relu")
+    assert change != dataclasses.replace(change, snr_db=1)
     for same in (changes[:], copy.deepcopy(changes), pickle.loads(pickle.dumps(changes))):
         assert same == changes and type(same) is ChangeList
 
@@ -254,7 +255,7 @@ def test_a_view_starts_no_tensorflow():
     with tfinspect.load(DIGITS) as model:
         op = model.op("dense/MatMul")
         views = [View(record) for record in (model, op, model.ls(), model.draw(), model.layer("dense"))]
-        assert "_engine" not in vars(model)
+        assert "child" not in vars(model._opened.backend)
         assert "[?,10]" not in views[1].text and "model.shapes()" in views[1].text
         model.shapes()
         assert "[?,10]" in View(op).text and "model.shapes()" not in View(op).text
@@ -263,7 +264,7 @@ def test_a_view_starts_no_tensorflow():
 def test_a_command_does_not_import_the_views():
     script = f"import sys, tfinspect.cli; tfinspect.cli.run(['ls', {str(DIGITS)!r}]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True).stdout.split()
-    assert "tfinspect.viewable" in modules and "tfinspect.render.notebook" not in modules
+    assert "tfinspect.base.viewable" in modules and "tfinspect.render.notebook" not in modules
 
 
 @needs_graphviz

@@ -5,7 +5,7 @@ import tensorflow as tf
 from graphs import chain, checkpointed, graph_def, node, placeholder, v1, write
 
 import tfinspect
-from tfinspect.run.tensorflow import failures
+from tfinspect.backends.tensorflow.sessions import failures
 
 
 def failure(run, *words):

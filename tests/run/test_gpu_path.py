@@ -8,11 +8,11 @@ import tensorflow as tf
 from graphs import placeholder, saved_v2, write
 
 import tfinspect
-from tfinspect.engine.measurements import Measurements
-from tfinspect.formats.definitions.cuda import nvidia_folders
-from tfinspect.rewrite.pinning import device_for
-from tfinspect.run.tensorflow import backend
-from tfinspect.run.tensorflow.owners import executions_of
+from tfinspect.backends.tensorflow.engine.installation import nvidia_folders
+from tfinspect.backends.tensorflow.rewrite.draft import device_for
+from tfinspect.backends.tensorflow.sessions import runner
+from tfinspect.backends.tensorflow.sessions.handle import Measurements
+from tfinspect.backends.tensorflow.sessions.owners import executions_of
 
 
 def test_names_for_one_device_share_its_state():
@@ -36,11 +36,11 @@ def test_only_tensorflows_own_cuda_comes_first(built_for, order):
 
 
 def test_only_a_profile_may_use_tf32(monkeypatch):
-    monkeypatch.setattr(backend, "has_tf32", lambda device, target: True)
+    monkeypatch.setattr(runner, "has_tf32", lambda device, target: True)
     with tfinspect.load(write(lambda: tf.negative(placeholder(), "y"))) as model:
         model.profile("y", {"x": [1]}, runs=1)
         assert model.eval("y", {"x": [1]}) == -1
-        assert (model._engine.tf32, model._opened.backend._tf32_engine.tf32) == (False, True)
+        assert (model._opened.backend.child.tf32, model._opened.backend._runner._tf32_engine.tf32) == (False, True)
 
 
 @pytest.mark.gpu

@@ -7,11 +7,12 @@ import tensorflow as tf
 from graphs import control_flow, net, placeholder, saved_v2, write
 
 import tfinspect
-from tfinspect.run.tensorflow import backend, renewal
+from tfinspect.backends.tensorflow.sessions import runner
+from tfinspect.backends.tensorflow.sessions import session as renewal
 
 
 def session_of(model):
-    [session] = model._opened.backend._sessions.values()
+    [session] = model._opened.backend._runner._sessions.values()
     return session
 
 
@@ -55,13 +56,13 @@ def test_strings_fed_to_a_loop_are_freed(version):
         feeds, memory = {"x": np.array([b"a" * 5_000_000] * 2, object)}, []
         for _ in range(40):
             assert model.eval("y", feeds) == 10_000_000
-            memory.append(psutil.Process(model._engine._process.child.pid).memory_info().rss)
+            memory.append(psutil.Process(model._opened.backend.child._process.child.pid).memory_info().rss)
     assert memory[-1] - memory[9] < 100e6  # a leak would be 300 MB
 
 
 def test_state_is_never_lost_in_silence(monkeypatch, caplog):
     with tfinspect.load(saved_v2(lambda module, x: {"y": module.w.assign_add(1) * x}, w=tf.Variable(0.0))) as model:
         assert model.eval("y", {"x": [1]}) == [1]
-        monkeypatch.setattr(backend, "_MOST_NODES", 1)
+        monkeypatch.setattr(runner, "_MOST_NODES", 1)
         assert model.eval(model.tensor("key:x") + 1, {"x": [1]}) == [2]  # it reads no variable
     assert "start again from their saved values" in caplog.text

@@ -10,7 +10,7 @@ import tensorflow as tf
 from graphs import checkpointed, placeholder, saved_v2, scaled, write
 
 import tfinspect
-from tfinspect.run.tensorflow.session import Session
+from tfinspect.backends.tensorflow.sessions.session import Session
 
 X = {"x": [1]}
 

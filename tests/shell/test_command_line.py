@@ -15,15 +15,15 @@ import tfinspect
     ("words", "says"),
     [
         (["lss", "m"], "did you mean ls"),
-        (["ls"], "MODEL is missing"),
-        (["check"], "MODEL is missing"),
-        (["show", DIGITS], "NAME is missing"),
+        (["ls"], "Missing argument 'MODEL'"),
+        (["check"], "Missing argument 'MODEL'"),
+        (["show", DIGITS], "Missing argument 'NAME'"),
         (["ls", DIGITS, "--lnog"], "--long"),
         (["ls", DIGITS, "--format", "xml"], "table tsv json"),
         (["ls", DIGITS, "--json", "-1"], "one of them"),
         (["ls", DIGITS, "(", "--regex"], "regular expression"),
         (["tree", DIGITS, "--depth", "x"], "whole number"),
-        (["io", DIGITS, "extra"], "does not take"),
+        (["io", DIGITS, "extra"], "unexpected extra argument"),
         (["shapes", DIGITS, "--shape", "image=a"], "not a shape"),
         (["feed", DIGITS], "REPL"),
         ([DIGITS], "command comes first"),
@@ -50,7 +50,7 @@ def test_a_closed_pipe_ends_silently():
 
 def test_a_bug_exits_70_without_a_traceback(run, monkeypatch):
     monkeypatch.delenv("TFINSPECT_DEBUG")
-    monkeypatch.setattr("tfinspect.api.base.open_stored", None)
+    monkeypatch.setattr("tfinspect.backends.registry.open_model", None)
     assert run("ls", DIGITS).fails(70, "bug in tfinspect")
 
 

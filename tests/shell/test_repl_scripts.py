@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from graphs import DIGITS, KERAS, MOOD, net, placeholder, write
 
-from tfinspect.commands import declare
+from tfinspect.shell import catalogue
 
 
 def script(run, model, *lines):
@@ -102,7 +102,7 @@ def test_files_that_are_refused(run, line, message):
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == before
 
 
-@pytest.mark.parametrize("topic", ["", *declare.HOMES])
+@pytest.mark.parametrize("topic", ["", *catalogue.HOMES])
 def test_help_keeps_its_words_whole_in_80_columns(run, monkeypatch, topic):
     def page(columns):
         monkeypatch.setenv("COLUMNS", str(columns))

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from tfinspect.base.viewable import Records, headlined
+from tfinspect.graph.ports import Ports
 from tfinspect.model import Operation, Output
-from tfinspect.signatures.ports import Ports
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
-from tfinspect.viewable import Records, headlined
 
 if TYPE_CHECKING:
-    from tfinspect.check.findings import Finding
+    from tfinspect.backends.findings import Finding
 
 
 @headlined
@@ -38,6 +38,7 @@ class Info(NamedTuple):
     ports: Ports
     problems: list[Finding]  # those that the file itself reveals
     platforms: Sequence[str] = ()  # that its StableHLO modules were exported for
+    title: str = ""  # the kind, for people
 
 
 class TypeCount(NamedTuple):

@@ -1,33 +1,28 @@
-"""Running the rules over a model. None of the model's own ops runs."""
+"""Running the rules over a model: those that hold for every runtime, and the backend's own. None of its ops runs."""
 
-from collections.abc import Collection, Iterator, Sequence
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tfinspect import notes
+from tfinspect.backends.findings import EXPORT_AGAIN, LEVELS, Finding, Hit, grouped
+from tfinspect.base import files, notes
+from tfinspect.base.arguments import PathLike
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, did_you_mean, some
+from tfinspect.check import io_changed, non_finite
 from tfinspect.check.contract import Contract
-from tfinspect.check.coverage import Coverage
-from tfinspect.check.findings import LEVELS, Finding
-from tfinspect.check.rules import (
-    broken_wiring,
-    invalid_ops,
-    io_changed,
-    lite,
-    loading,
-    missing_files,
-    non_finite,
-    other_platform,
-    portability,
-    serving,
-    shape_conflicts,
-    type_mismatch,
-    unfilled,
-    unsafe_ops,
-    user_limits,
-)
-from tfinspect.errors import UsageError
-from tfinspect.graph.calls import is_arg, place
+from tfinspect.graph.calls import is_arg
+from tfinspect.graph.coverage import Coverage
+from tfinspect.graph.modules import in_module
+from tfinspect.graph.stored import StoredModel
+from tfinspect.model import BodyKind, Graph, Operation
 from tfinspect.run.opened import Opened
-from tfinspect.text import brief, did_you_mean
+
+_OF_THE_FILE = ("invalid-text", "unsafe-layer")  # the rules that are about no one MetaGraph
 
 
 class Policy(NamedTuple):
@@ -52,21 +47,14 @@ class Policy(NamedTuple):
 def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]:
     """The findings for some MetaGraphs of one model, errors first."""
     policy.validate()
+    backend = graphs[0].backend
     for type in policy.deny_ops:
-        if graphs[0].stored.kind == "tflite":
-            lite.note_unknown_type(type, graphs[0].stored)
-        elif not graphs[0].stored.registry.is_defined(type):
-            notes.note(
-                f"TensorFlow has no op type {brief(type)}.{did_you_mean(type, graphs[0].stored.registry.runnable)}"
-            )
+        if (known := backend.op_types()) and type not in known and type not in backend.stored.op_counts():
+            notes.note(f"{backend.runtime} has no op type {brief(type)}.{did_you_mean(type, known)}")
     under_contract = _under_contract(policy.io, graphs)
     with notes.progress(f"Checking {model}"):
-        in_text = [] if "invalid-text" in policy.ignore else loading.text_findings(graphs[0].stored)
-        in_training = [] if "unsafe-layer" in policy.ignore else graphs[0].stored.file.unsafe_training()
-        found = [Finding("unsafe-layer", layer, message, model) for layer, message in in_training]
-        found += [finding._replace(model=model) for finding in in_text]
-        found += [
-            finding._replace(model=model, tags=tuple(opened.stored.tags))
+        found = [
+            finding._replace(model=model, tags=() if finding.rule in _OF_THE_FILE else tuple(opened.stored.tags))
             for opened in graphs
             for finding in _findings(opened, policy if opened in under_contract else policy._replace(io=None))
             if finding.rule not in policy.ignore
@@ -75,15 +63,8 @@ def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]
 
 
 def problems(opened: Opened) -> list[Finding]:
-    """The findings that need neither TensorFlow nor the weights' values."""
-    coverage = Coverage(opened.stored)
-    found = [
-        *_graph_findings(coverage),
-        *unsafe_ops.unsafe_findings(opened, coverage, ()),
-        *missing_files.file_findings(opened),
-        *_serving_findings(opened),
-    ]
-    return sorted(found, key=lambda finding: finding.level)
+    """The findings that need neither the runtime nor the weights' values."""
+    return sorted(_static_findings(opened, Coverage(opened.stored), ()), key=lambda finding: finding.level)
 
 
 def _under_contract(saved: Contract | None, graphs: Sequence[Opened]) -> Sequence[Opened]:
@@ -92,49 +73,20 @@ def _under_contract(saved: Contract | None, graphs: Sequence[Opened]) -> Sequenc
     return [each for each in having if "serve" in each.stored.tags] or having
 
 
+def _static_findings(opened: Opened, coverage: Coverage, allow: Collection[str]) -> list[Finding]:
+    wiring = [finding for graph in coverage.graphs for finding in wiring_findings(graph)]
+    return [*wiring, *signature_findings(opened.stored), *opened.backend.findings(coverage, allow)]
+
+
 def _findings(opened: Opened, policy: Policy) -> Iterator[Finding]:
-    """Every rule, on one MetaGraph. Those that are slow or need TensorFlow are skipped if the policy ignores them."""
+    """Every rule, on one MetaGraph. Those that are slow are skipped if the policy ignores them."""
     coverage = Coverage(opened.stored)
-    in_graph = list(_graph_findings(coverage))
-    yield from unsafe_ops.unsafe_findings(opened, coverage, policy.allow)
-    yield from in_graph
-    yield from (absent := list(missing_files.file_findings(opened)))
-    yield from _serving_findings(opened)
+    yield from (static := _static_findings(opened, coverage, policy.allow))
     yield from _policy_findings(opened, coverage, policy)
-    ignored = {*policy.ignore, *(lite.RULES_OF_TENSORFLOW if opened.stored.kind == "tflite" else ())}
-    if "too-new" not in ignored:
-        yield from loading.version_findings(opened)
-    if "other-platform" not in ignored:
-        yield from other_platform.platform_findings(opened, opened.stored.graph.expanded())
-    if not {"shape-conflict", "stale-shape", "invalid-op"} <= ignored:
-        broken = {finding.op for finding in in_graph if finding.level == "error"}
-        places = {place(op) for op in coverage.ops if op.name in broken}
-        for root in coverage.roots:
-            yield from shape_conflicts.shape_findings(opened.shapes(root), places, opened.stored)
+    yield from opened.backend.runtime_findings(coverage, static, policy.ignore)
     if "non-finite-weight" not in policy.ignore:
-        yield from non_finite.value_findings(opened, coverage, all(each.rule != "missing-weights" for each in absent))
-
-
-def _graph_findings(coverage: Coverage) -> Iterator[Finding]:
-    """The rules that need only the ops, their edges and their definitions."""
-    stored, ops = coverage.stored, [op for op in coverage.ops if not is_arg(op)]
-    for graph in coverage.graphs:
-        yield from broken_wiring.wiring_findings(graph)
-    if stored.kind == "tflite":
-        yield from lite.op_findings(ops)
-        return
-    for op in ops:
-        yield from type_mismatch.type_findings(op, stored)
-    yield from invalid_ops.validity_findings(ops, coverage)
-    yield from portability.portability_findings(ops, stored)
-
-
-def _serving_findings(opened: Opened) -> Iterator[Finding]:
-    """The rules about what a server does: find the MetaGraph, fill its state, and call its signatures."""
-    yield from loading.tag_findings(opened.stored)
-    yield from serving.signature_findings(opened)
-    yield from unfilled.input_findings(opened.stored)
-    yield from unfilled.table_findings(opened)
+        has_weights = all(each.rule != "missing-weights" for each in static)
+        yield from non_finite.value_findings(opened.backend, coverage, has_weights)
 
 
 def _policy_findings(opened: Opened, coverage: Coverage, policy: Policy) -> Iterator[Finding]:
@@ -142,6 +94,71 @@ def _policy_findings(opened: Opened, coverage: Coverage, policy: Policy) -> Iter
     if policy.io:
         yield from io_changed.contract_findings(opened, policy.io)
     ops = opened.names.covered if policy.signature_only else coverage.ops
-    yield from user_limits.denied_findings(ops, opened.stored, policy.deny_ops, policy.only_ops)
+    yield from denied_findings(ops, opened.stored, policy.deny_ops, policy.only_ops)
     if policy.max_params is not None:
-        yield from user_limits.size_findings(opened, policy.max_params)
+        yield from size_findings(opened, policy.max_params)
+
+
+def wiring_findings(graph: Graph) -> Iterator[Finding]:
+    for name, times in Counter(graph.body.names).items():
+        if times > 1:
+            message = f"{times} ops have this name, so edges to it are ambiguous. Rename all but one."
+            yield Finding("duplicate-name", graph.prefix + name, message)
+    for op in graph.operations:
+        absent = [value.name for value in op.inputs if not value.exists]
+        absent += [f"^{other.name}" for other in op.control_inputs if not other.exists]
+        if absent:
+            message = f"It reads {some(absent)}, which the graph lacks. Restore what was cut out, or remove the edge."
+            yield Finding("dangling-input", op.name, message)
+        for call in op.calls:
+            if call.kind != BodyKind.OTHER and call.body() is None:
+                message = (
+                    f"It calls the function {call.function}, which the file lacks. {EXPORT_AGAIN}, with its library."
+                )
+                yield Finding("dangling-input", op.name, message)
+    if absent := [value.name for value in graph.results if not value.exists]:
+        message = f"The function {graph.body.function} returns {some(absent)}, which it lacks. {EXPORT_AGAIN}."
+        yield Finding("dangling-input", graph.prefix.rstrip("/"), message)
+
+
+def signature_findings(stored: StoredModel) -> Iterator[Finding]:
+    for key, signature in stored.signatures.items():
+        if not signature.outputs:
+            message = (
+                f"Signature '{key}' has no outputs, so a call gives nothing. Export it with what it should return."
+            )
+            yield Finding("no-signature", None, message)
+        specs = [*signature.inputs.values(), *signature.outputs.values()]
+        for name in (spec.name for spec in specs if stored.output(spec.name) is None):
+            yield Finding("dangling-input", name, f"Signature '{key}' names it, but the graph lacks it. Export again.")
+
+
+def denied_findings(
+    ops: Iterable[Operation], stored: StoredModel, denied: Collection[str], permitted: Collection[str] | None
+) -> Iterator[Finding]:
+    """`permitted` is None if every type that is not denied may be used."""
+    ops = [op for op in ops if not is_arg(op) and not stored.is_function(op.type)]
+    remedy = "Replace the op, or change the list"
+    yield from grouped("denied-op", (Hit(op, f"{op.type} is denied", remedy) for op in ops if op.type in denied))
+    if permitted is not None:
+        unlisted = (op for op in ops if op.type not in permitted and op.type not in denied and not in_module(op))
+        hits = (Hit(op, f"{op.type} is not among the permitted ops", remedy) for op in unlisted)
+        yield from grouped("denied-op", hits)
+
+
+def size_findings(opened: Opened, max_params: int) -> Iterator[Finding]:
+    if (total := opened.parameters()) > max_params:
+        remedy = f"Shrink it, or raise {spelled().name('max_params')}"
+        yield Finding("too-large", None, f"It has {total:,} parameters, over the {max_params:,} promised. {remedy}.")
+
+
+def read_op_types(path: PathLike) -> set[str]:
+    """Type names, apart by lines, commas or spaces, or as the `types` command prints them."""
+    text = files.read_text(os.fspath(path))
+    try:
+        return {entry["type"] if isinstance(entry, dict) else str(entry) for entry in json.loads(text)}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        words = set(re.findall(r"[A-Za-z_][\w>]*", re.sub(r"#.*", "", text)))
+    if not words:
+        raise UsageError(f"{path} lists no op types. Make a list with: tfinspect types MODEL -1 > FILE")
+    return words

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import TypedDict, TypeGuard
 
-from tfinspect import files
-from tfinspect.errors import UsageError
-from tfinspect.notes import spelled
-from tfinspect.signatures.document import VERSION, PortJson
+from tfinspect.base import files
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.graph.ports import VERSION, PortJson
 
 
 class Contract(TypedDict, total=False):

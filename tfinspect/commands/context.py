@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfinspect.api import Model, load
+from tfinspect.api.model import Model, load
 from tfinspect.commands.options import Loading
 
 

@@ -1,35 +1,15 @@
 """How a command declares itself. The shell, the REPL, completion and the reference page all read this."""
 
-import importlib
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import MISSING, dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, get_args, get_origin, is_typeddict
+from typing import TYPE_CHECKING, NamedTuple, get_args, get_origin, is_typeddict
 
-from tfinspect.arguments import Option
-from tfinspect.errors import UsageError
-from tfinspect.text import brief, did_you_mean
+from tfinspect.base.arguments import Option
 
 if TYPE_CHECKING:
     from tfinspect.render.report import Report
 
-# Each command's module, so that a call imports only the one that it needs.
-_MODULES = {
-    "overview": "info io types functions",
-    "summary": "summary",
-    "browse": "ls show shapes tree weights",
-    "edges": "consumers producers controls path draw",
-    "evaluating": "eval",
-    "running": "trace profile devices",
-    "judging": "check diff",
-    "extracting": "extract",
-    "caching": "cache",
-    ".explorer.command": "explore",  # a leading dot: it is not in this package
-    "repl_state": "feed unfeed feeds let device signature cd pwd open",
-}
-HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-ALIASES = {"freeze": "extract"}
-REPL_ONLY = tuple(_MODULES["repl_state"].split())
 FORMATS = ("table", "tsv", "json")
 
 
@@ -96,28 +76,10 @@ def _parameter(name: str, annotation: object, default: object, group: str | None
     return Parameter(name, option, one, origin in (tuple, Collection, Mapping), origin is Mapping, default, group)
 
 
-_declared: dict[str, Command] = {}
-Declared = TypeVar("Declared", bound=Callable[..., "Report | None"])
-
-
 def command(
     *examples: str, columns: str = "", formats: tuple[str, ...] = FORMATS, models: str = "one", prompts: bool = False
-) -> Callable[[Declared], Declared]:
-    """Declare a function as the command of its name. The arguments are the fields of `Command`."""
-
-    def declare(function: Declared) -> Declared:
-        name = function.__name__.rstrip("_")
-        _declared[name] = Command(name, function, examples, columns, formats, models, prompts)
-        return function
-
-    return declare
-
-
-def find(name: str, others: tuple[str, ...] = ()) -> Command:
-    """`others` are the words that the caller handles itself, for suggestions."""
-    name = ALIASES.get(name, name)
-    if name not in HOMES:
-        near = did_you_mean(name, [*HOMES, *others])
-        raise UsageError(f"There is no command '{brief(name)}'.{near or ' The help command lists them.'}")
-    importlib.import_module(HOMES[name] if HOMES[name][0] == "." else f".commands.{HOMES[name]}", "tfinspect")
-    return _declared[name]
+) -> Callable[[Callable[..., "Report | None"]], Command]:
+    """Make a function the command of its name. The arguments are the fields of `Command`."""
+    return lambda function: Command(
+        function.__name__.rstrip("_"), function, examples, columns, formats, models, prompts
+    )

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from tfinspect.api import Selection
-from tfinspect.arguments import Option
+from tfinspect.backends.options import Selection
+from tfinspect.base.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
 from tfinspect.commands.options import Name

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated, TypedDict, cast, get_args
 
-from tfinspect import api
-from tfinspect.arguments import Option
+from tfinspect.base.arguments import Option
+from tfinspect.feeds.slot import FeedText
 
 Name = Annotated[
     str, Option(metavar="NAME", help="An op, output or layer: its name, key or a unique ending.", complete="name")
@@ -37,7 +37,7 @@ def option_of(group: type, keyword: str) -> Option:
 
 def as_typed(feeds: Mapping[str, str]) -> dict[str, object]:
     """Feeds marked as command-line text, so that `zeros` or `@FILE` is not taken for a string input's value."""
-    return {name: api.FeedText(text) for name, text in feeds.items()}
+    return {name: FeedText(text) for name, text in feeds.items()}
 
 
 class Loading(TypedDict, total=False):

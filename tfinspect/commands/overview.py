@@ -2,16 +2,21 @@
 
 from typing import Annotated
 
-from tfinspect import notes
-from tfinspect.api import Selection
+from tfinspect.api.model import cache_entries, clear_cache
+from tfinspect.backends.options import RunOptions, Selection
+from tfinspect.base import notes
+from tfinspect.base.arguments import Option
+from tfinspect.base.cache import folder, limit
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import count, size, some
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Patterns, Regex, option_of
-from tfinspect.notes import spelled
+from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, option_of
 from tfinspect.render.report import Report
+from tfinspect.render.reports.layers import summary_listing
 from tfinspect.render.reports.model_facts import InfoReport, IoReport
-from tfinspect.render.reports.tables import function_listing, type_listing
-from tfinspect.text import some
+from tfinspect.render.reports.tables import cache_listing, function_listing, type_listing
 
 
 @command("info MODEL", columns="a field and its value; `input`, `output` and `problem` rows have several values")
@@ -54,3 +59,49 @@ def functions(context: Context, patterns: Patterns, regex: Regex) -> Report:
     A caller inside another function is named FUNCTION/OP.
     """
     return function_listing(context.model.functions(patterns, regex=regex))
+
+
+@command("cache", "cache --clear", columns="kind, bytes, used, path", models="none")
+def cache(
+    context: Context,
+    clear: Annotated[bool, Option("--clear", help="Remove the entries, but for those that are in use.")],
+    action: Annotated[str | None, Option(choices=("clear",), help="The same as --clear.")] = None,
+) -> Report:
+    """What is kept between commands: unpacked archives, exported Keras files, shapes and TensorFlow's definitions.
+
+    All of it can be made again. TFINSPECT_CACHE_GB sets its size, past which the oldest entries go.
+    """
+    if clear or action:
+        removed = clear_cache()
+        notes.note(f"Removed {count(len(removed), 'item')}, {size(sum(each.bytes for each in removed))}.")
+    return cache_listing(cache_entries(), str(folder()), limit())
+
+
+@command(
+    "summary MODEL",
+    "summary MODEL --time --fill random",
+    columns="name, kind, outputs, dtypes, shapes, parameters, macs; with --time also microseconds",
+)
+def summary(
+    context: Context,
+    time: Annotated[bool, Option("--time", help="Profile the model, and add each layer's time.")],
+    feeds: Feeds,
+    how: RunOptions,
+    as_stored: AsStored,
+    scope: Annotated[
+        str | None, Option(metavar="SCOPE", help="List the parts of this layer.", complete="scope")
+    ] = None,
+    depth: Annotated[int, Option("-d", "--depth", metavar="N", help="More than 1 splits layers into their parts.")] = 1,
+    runs: Runs = 10,
+    warmup: Warmup = 2,
+) -> Report:
+    """The layers in the order of the data: output shapes, parameters and multiply-accumulates.
+
+    Multiply-accumulates are those of matrix products, einsums and convolutions, with an unknown batch as 1.
+    """
+    if not time and (feeds or "fill" in how):
+        raise UsageError("Feeds are for timing the layers. Add --time, or give an input's size with --shape.")
+    rows = context.model.summary(
+        scope, depth, time=time, feeds=as_typed(feeds), runs=runs, warmup=warmup, optimize=not as_stored, **how
+    )
+    return summary_listing(rows)

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from tfinspect import notes
-from tfinspect.api import FeedOptions, load
-from tfinspect.arguments import Option
+from tfinspect.api.model import load
+from tfinspect.backends.options import FeedOptions
+from tfinspect.base import notes
+from tfinspect.base.arguments import Option
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import count, printable, some
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Loading, as_typed
-from tfinspect.errors import UsageError
 from tfinspect.render.report import Report
 from tfinspect.render.reports.tables import feed_listing
 from tfinspect.render.reports.trees import Place
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count, printable, some
 
 
 @command("feed image=@digit.png", "feed image=random --shape image=4,8,8,1", formats=())

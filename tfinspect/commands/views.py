@@ -3,9 +3,9 @@
 import json
 from typing import Annotated
 
-from tfinspect import files
-from tfinspect.arguments import Option
-from tfinspect.errors import UsageError
+from tfinspect.base import files
+from tfinspect.base.arguments import Option
+from tfinspect.base.errors import UsageError
 
 Full = Annotated[bool, Option("--full", help="Show every value.")]
 View = Annotated[

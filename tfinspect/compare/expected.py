@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfinspect import files
-from tfinspect.errors import UsageError
+from tfinspect.base import files
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import count, printable, some
+from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.wording import by_element
 from tfinspect.feeds import arrays
 from tfinspect.feeds.slot import UnfitError
-from tfinspect.notes import spelled
 from tfinspect.run.evaluation import Value
 from tfinspect.run.saving import iteration_key
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.tolerance import Tolerance, drift
-from tfinspect.text import count, printable, some
 
 
 class Mismatch(NamedTuple):
@@ -56,11 +57,11 @@ def _saved_iterations(expected: Mapping[str, Array], key: str, value: Value) -> 
     return {each: expected[each] for each in keys}
 
 
-def _iterations_drift(saved: Sequence[Array], value: Value, tolerance: Tolerance) -> str | None:
+def _iterations_difference(saved: Sequence[Array], value: Value, tolerance: Tolerance) -> str | None:
     """The first iteration that differs, or else how their numbers do."""
     ours = value.iterations or ([] if value.array is None else [value.array])
     for number, (before, after) in enumerate(zip(saved, ours, strict=False)):
-        if detail := drift(before, _as_saved(after), tolerance):
+        if detail := by_element(measure(before, _as_saved(after), tolerance)):
             return f"in iteration {number}, {detail}"
     if value.capped and len(saved) > len(ours):
         raise UsageError(
@@ -92,9 +93,9 @@ def mismatches(
         elif value.array is None:
             detail = "it has no value in this run"
         elif iterations:
-            detail = _iterations_drift(list(iterations.values()), value, tolerance)
+            detail = _iterations_difference(list(iterations.values()), value, tolerance)
         else:
-            detail = drift(expected[key], _as_saved(value.array), tolerance)
+            detail = by_element(measure(expected[key], _as_saved(value.array), tolerance))
         if detail:
             found.append(Mismatch(value.key or value.name, detail))
     if complete:

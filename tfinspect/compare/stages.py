@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from tfinspect.backends.request import Fed, Job, Request
 from tfinspect.graph.effects import is_update
 from tfinspect.graph.modules import MODULE
 from tfinspect.graph.needs import Needs
@@ -10,7 +11,6 @@ from tfinspect.graph.traits import ONLY_READ, STEERING
 from tfinspect.model import Operation, Output
 from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.opened import Opened
-from tfinspect.run.request import Fed, Job, Request
 from tfinspect.tensors.shapes import elements
 
 STAGE_BYTES = 128 << 20
@@ -18,12 +18,12 @@ STAGE_BYTES = 128 << 20
 
 def can_be_staged(job: Job) -> bool:
     """Whether feeding a value back gives what one whole run would: there is no loop, branch, update or chance."""
-    is_stateful = job.demand.stored.registry.is_stateful
+    is_stateful = job.demand.stored.is_stateful
 
     def is_plain(op: Operation) -> bool:
         if op.calls or op.type == MODULE:
             return op.type != MODULE and job.demand.main.inlined(op) is not None
-        return op.type in ONLY_READ or not (op.type in STEERING or is_update(op) or is_stateful(op.type))
+        return op.type in ONLY_READ or not (op.type in STEERING or is_update(op) or is_stateful(op))
 
     return all(map(is_plain, job.demand.main.ops))
 
@@ -31,7 +31,7 @@ def can_be_staged(job: Job) -> bool:
 def stage_ends(opened: Opened, job: Job, outputs: Sequence[Output]) -> list[int]:
     """Where to cut outputs that are in dependency order. The last is their number."""
     fed = sum(each.array.nbytes for each in job.feeds.values())
-    shapes = opened.shapes(given={output: each.array.shape for output, each in job.feeds.items()})
+    shapes = opened.backend.shapes(given={output: each.array.shape for output, each in job.feeds.items()})
     ends, held = list[int](), 0
     for at, output in enumerate(outputs):
         total = elements(shapes.of(output))

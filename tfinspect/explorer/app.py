@@ -12,30 +12,29 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Footer, Static
 
-from tfinspect.api import Error, Layer, MissingFeedsError
+from tfinspect.base.errors import Error, MissingFeedsError
+from tfinspect.base.text import count, printable, some
 from tfinspect.commands.options import Loading
-from tfinspect.explorer import measures
+from tfinspect.explorer import colouring
 from tfinspect.explorer.background import Background, Work
-from tfinspect.explorer.neighbours import Neighbours
 from tfinspect.explorer.outline import Item, Node, Outline
 from tfinspect.explorer.runs import Runs
 from tfinspect.explorer.script import Script
 from tfinspect.explorer.viewpoint import Viewpoint
 from tfinspect.explorer.widgets import bars, dialogs
 from tfinspect.explorer.widgets.finder import Finder
-from tfinspect.explorer.widgets.graph import Graph
-from tfinspect.explorer.widgets.keys import at_once
-from tfinspect.explorer.widgets.pane import Pane
+from tfinspect.explorer.widgets.graph import Graph, Neighbours
+from tfinspect.explorer.widgets.pane import Pane, at_once
 from tfinspect.explorer.widgets.tree import Tree
 from tfinspect.explorer.widgets.value import ValuePane
+from tfinspect.layers.layer import Layer
 from tfinspect.render.numbers import alarms
 from tfinspect.render.reports.layers import LayerDetail
 from tfinspect.render.reports.ops import OpDetail
 from tfinspect.render.screen import BAD, Line, Screen
-from tfinspect.text import count, printable, some
 
 if TYPE_CHECKING:
-    from tfinspect.api import Trace
+    from tfinspect.run.tracing import Trace
 
 _WIDE = (130, 30)  # from so many columns and lines, the graph moves up beside the details
 
@@ -213,20 +212,20 @@ class Explorer(App[None]):
     # Runs of the whole model
 
     def action_colour(self) -> None:
-        ring = [None, *measures.NAMES, None]
+        ring = [None, *colouring.NAMES, None]
         self._colour = ring[ring.index(self._colour) + 1]
         self.status.say("")
         self._paint()
 
     def _paint(self) -> None:
         name, outline, runs = self._colour, self._outline, self._runs
-        self._show_measure(measures.by_parameters(outline) if name == "parameters" else None)
+        self._show_measure(colouring.by_parameters(outline) if name == "parameters" else None)
         if name == "time":
-            self._submit("Measuring", lambda: measures.by_time(outline, runs.profile()), self._show_measure)
+            self._submit("Measuring", lambda: colouring.by_time(outline, runs.profile()), self._show_measure)
         elif name == "range":
-            self._submit("Measuring", lambda: measures.by_range(outline, runs.trace()), self._show_measure)
+            self._submit("Measuring", lambda: colouring.by_range(outline, runs.trace()), self._show_measure)
 
-    def _show_measure(self, measure: measures.Measure | None) -> None:
+    def _show_measure(self, measure: colouring.Measure | None) -> None:
         if measure is None or measure.name == self._colour:
             self.outline_tree.paint(measure)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from tfinspect import notes
-from tfinspect.api import Error
-from tfinspect.explorer.spelling import ExplorerSpelling
+from tfinspect.base import notes
+from tfinspect.base.errors import Error
+from tfinspect.commands.spelling import ExplorerSpelling
 
 
 class Work(NamedTuple):

@@ -5,14 +5,14 @@ import os
 import sys
 from typing import Annotated
 
-from tfinspect import notes
-from tfinspect.api import RunOptions
-from tfinspect.arguments import Option
+from tfinspect.backends.options import RunOptions
+from tfinspect.base import notes
+from tfinspect.base.arguments import Option
+from tfinspect.base.errors import UsageError
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Feeds
 from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
-from tfinspect.errors import UsageError
 from tfinspect.render.axes import parse_axes
 
 

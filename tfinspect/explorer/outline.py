@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 
-from tfinspect.api import Layer, Model, Operation, Output, UsageError, Weight, without_calls
-from tfinspect.model import Graph
+from tfinspect.api.model import Model
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import count
+from tfinspect.graph.calls import without_calls
+from tfinspect.graph.weights import Weight
+from tfinspect.layers.layer import Layer
+from tfinspect.model import Graph, Operation, Output
 from tfinspect.render.reports.ops import is_supporting
-from tfinspect.text import count
 
 Item = Layer | Operation
 _MOST_UNFOLDED = 16  # more ops than this are grouped by their scopes

@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from tfinspect.api import Error, FeedOptions, Layer, MissingFeedsError, Model, Output, RunOptions, UsageError, Weight
+from tfinspect.api.model import Model
+from tfinspect.backends.options import FeedOptions, RunOptions
+from tfinspect.base.errors import Error, MissingFeedsError, UsageError
+from tfinspect.base.text import brief, some
 from tfinspect.commands.options import as_typed
 from tfinspect.explorer.outline import Item, Outline
-from tfinspect.text import brief, some
+from tfinspect.graph.weights import Weight
+from tfinspect.layers.layer import Layer
+from tfinspect.model import Output
 
 if TYPE_CHECKING:
-    from tfinspect.api import Profile, Trace, Value
+    from tfinspect.run.evaluation import Value
+    from tfinspect.run.profiling import Profile
+    from tfinspect.run.tracing import Trace
 
 FILLS = ("zeros", "ones", "random")
 _KEPT_BYTES = 256 << 20
@@ -98,7 +105,7 @@ class Runs:
         return self.model.first_bad(None, self.feeds, **self.how)
 
     def _stored(self, weight: Weight) -> Result:
-        from tfinspect.api import Value  # it loads numpy, which the first screen does without
+        from tfinspect.run.evaluation import Value
 
         return Result(Value(weight.name, weight.dtype, self.model.weight_value(weight.op)), weight=weight)
 

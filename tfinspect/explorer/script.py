@@ -3,12 +3,14 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
-from tfinspect.api import FeedOptions, Layer, Output, RunOptions
+from tfinspect.backends.options import FeedOptions, RunOptions
 from tfinspect.commands.declare import group_parameters
 from tfinspect.commands.options import Loading
 from tfinspect.explorer.outline import Item
 from tfinspect.explorer.runs import Result, Runs
 from tfinspect.explorer.viewpoint import GRID, Viewpoint, index_text
+from tfinspect.layers.layer import Layer
+from tfinspect.model import Output
 
 
 class Script:
@@ -31,7 +33,7 @@ class Script:
         options = []
         if (array := viewpoint.array_of(result.value) if result.value else None) is not None:
             (index, axes), view = viewpoint.cut_of(array), viewpoint.view_of(array)
-            if index and self._model.kind != "tflite":  # that has no expressions, so its channels come together
+            if index and self._model.has_expressions:  # without those, the channels come together
                 name = f"`{name}`{index_text(index)}"
             else:
                 axes = viewpoint.axes_of(array)

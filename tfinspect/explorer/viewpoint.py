@@ -10,7 +10,7 @@ from tfinspect.render.axes import Axes, axes_fit, picture_axes
 from tfinspect.tensors.arrays import Array
 
 if TYPE_CHECKING:
-    from tfinspect.api import Value
+    from tfinspect.run.evaluation import Value
 
 GRID = "grid"
 _FEW = 32  # values, which read better as numbers than as colours

@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tfinspect import limits
-from tfinspect.errors import UsageError
+from tfinspect.base import limits
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, did_you_mean
 from tfinspect.expressions.methods import METHODS
 from tfinspect.expressions.tensor import Tensor, concat, stack
 from tfinspect.feeds import literals
 from tfinspect.names.lookup import UnknownNameError
-from tfinspect.text import brief, did_you_mean
 
 Term = Any  # a Tensor, a Python literal, a slice, or a list of these: whatever the text spells
 

@@ -3,24 +3,81 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from tfinspect.errors import UsageError
-from tfinspect.expressions.additions import Additions, Step
+from tfinspect.backends.base import Backend
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.parse import array_for
 from tfinspect.feeds.slot import Reading, Slot, UnfitError
+from tfinspect.graph.resources import readable_type
 from tfinspect.model import Output
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import FLOAT64, INT64, DType
 from tfinspect.tensors.shapes import Shape, checked_shape, shape_text
-from tfinspect.text import brief
-from tfinspect.variables.readable import readable_type
 
 Operand = object  # a Tensor, an Output, a scalar, nested lists or an array
 Axes = int | Sequence[int] | None
+
+
+class StepError(UsageError):
+    """An ill-formed step. The message starts with the step's name."""
+
+
+class Step:
+    def __init__(self, backend: Backend, name: str) -> None:
+        self.name, self._stored = name, backend.stored
+        with self._named():
+            self._builder = backend.op_builder(name)
+        self.scope, self.constant = self._builder.scope, self._builder.constant
+
+    def error(self, problem: str) -> StepError:
+        return StepError(f"{self.name}: {problem}")
+
+    def read(self, output: Output) -> str:
+        if not self._stored.owns(output):
+            raise self.error(f"{output.name} belongs to another model. Evaluate it there, and use the array.")
+        return self._builder.read(output)
+
+    def op(self, type: str, inputs: list[str], /, **attrs: object) -> str:
+        with self._named():
+            return self._builder.op(type, inputs, **attrs)
+
+    def cast(self, edge: str, source: DType, target: DType) -> str:
+        if source == target:
+            return edge
+        if source.kind == "q":
+            plain = dtypes.named(source.removeprefix("q"))
+            return self.cast(self.op("Bitcast", [edge], T=source, type=plain), plain, target)
+        if source.kind in "Sh" or target.kind in "Shq":
+            raise self.error(f"{source} cannot be cast to {target}. Cast between numbers and bool only.")
+        return self.op("Cast", [edge], SrcT=source, DstT=target)
+
+    def integers(self, value: object, rank: int | None = None) -> str:
+        """A constant of axes, sizes or indices."""
+        try:
+            array = convert(value, dtypes.INT64)
+        except UnfitError as error:
+            raise self.error(f"{error}.") from None
+        if array.ndim > 1 or rank not in (None, array.ndim) or (array.size and abs(array).max() >= 2**31):
+            wanted = "one integer" if rank == 0 else "a list of integers"
+            raise self.error(f"{brief(str(array.tolist()))} does not fit here. Give {wanted}.")
+        return self.constant(array, dtypes.INT64)
+
+    def finish(self) -> Output:
+        with self._named():
+            return self._builder.finish()
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(str(error)) from None
 
 
 class Tensor:
@@ -28,10 +85,10 @@ class Tensor:
 
     __array_ufunc__ = None  # so that `array * tensor` comes to us
 
-    def __init__(self, additions: Additions, output: Output, scope: str | None = None, literal: object = None) -> None:
+    def __init__(self, backend: Backend, output: Output, scope: str | None = None, literal: object = None) -> None:
         self.output = output
         self.scope = output.op.name.rpartition("/")[0] if scope is None else scope
-        self._additions = additions
+        self._backend = backend
         self._literal = literal  # the exact values of a constant that was given no dtype
 
     @property
@@ -56,7 +113,7 @@ class Tensor:
         return self._unary("clone", "Identity")
 
     def cast(self, dtype: object) -> Tensor:
-        step = Step(self._additions, "cast")
+        step = Step(self._backend, "cast")
         step.op("Identity", [self._read(step, dtypes.named(dtype))], T=dtypes.named(dtype))
         return self._done(step)
 
@@ -105,14 +162,14 @@ class Tensor:
         return self._reduce("Max", axis, keepdims, self.dtype)
 
     def argmax(self, axis: int = -1) -> Tensor:
-        step = Step(self._additions, "argmax")
+        step = Step(self._backend, "argmax")
         step.op("ArgMax", [self._read(step), step.integers(axis, 0)], T=self.dtype, Tidx=INT64, output_type=INT64)
         return self._done(step)
 
     def softmax(self, axis: int = -1) -> Tensor:
         if axis == -1:
             return self._unary("softmax", "Softmax")
-        step = Step(self._additions, "softmax")
+        step = Step(self._backend, "softmax")
         value, axes, dtype = self._read(step), step.integers(axis, 0), self.dtype
         peak = step.op("Max", [value, axes], T=dtype, Tidx=INT64, keep_dims=True)
         powers = step.op("Exp", [step.op("Sub", [value, peak], T=dtype)], T=dtype)
@@ -120,13 +177,13 @@ class Tensor:
         return self._done(step)
 
     def reshape(self, *shape: int | Sequence[int]) -> Tensor:
-        step = Step(self._additions, "reshape")
+        step = Step(self._backend, "reshape")
         step.op("Reshape", [self._read(step), step.integers(_unpacked(shape), 1)], T=self.dtype, Tshape=INT64)
         return self._done(step)
 
     def transpose(self, *order: int | Sequence[int]) -> Tensor:
         """With no order given, the dimensions are reversed."""
-        step = Step(self._additions, "transpose")
+        step = Step(self._backend, "transpose")
         value = self._read(step)
         axes = step.integers(_unpacked(order), 1) if order else self._all_axes(step, value, self.dtype, reverse=True)
         listed = np.array(_unpacked(order), int)
@@ -136,7 +193,7 @@ class Tensor:
         return self._done(step)
 
     def __getitem__(self, index: object) -> Tensor:
-        step = Step(self._additions, "slice")
+        step = Step(self._backend, "slice")
         masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
         bounds: list[list[object]] = []
         for position, part in enumerate(index if isinstance(index, tuple) else (index,)):
@@ -188,7 +245,7 @@ class Tensor:
         return f"<Tensor {self.name!r} {self.dtype} {shape_text(self.shape)}>"
 
     def _done(self, step: Step) -> Tensor:
-        return Tensor(self._additions, step.finish(), step.scope)
+        return Tensor(self._backend, step.finish(), step.scope)
 
     def _read(self, step: Step, dtype: DType | None = None) -> str:
         """This tensor as an input of a step, cast to `dtype`."""
@@ -200,13 +257,13 @@ class Tensor:
         return step.cast(edge, self.dtype, dtype or self.dtype)
 
     def _unary(self, name: str, type: str, **attrs: object) -> Tensor:
-        step = Step(self._additions, name)
+        step = Step(self._backend, name)
         step.op(type, [self._read(step)], T=self.dtype, **attrs)
         return self._done(step)
 
     def _operands(self, step: Step, operands: Sequence[Operand]) -> tuple[list[str], DType]:
         """Operands in the dtype of the first tensor among them. A literal must keep its value in that dtype."""
-        wrapped = [Tensor(self._additions, each) if isinstance(each, Output) else each for each in operands]
+        wrapped = [Tensor(self._backend, each) if isinstance(each, Output) else each for each in operands]
         tensors = [each for each in wrapped if isinstance(each, Tensor)]
         leader = next((each for each in tensors if each._literal is None), tensors[0])
         edges = []
@@ -222,7 +279,7 @@ class Tensor:
         return edges, leader.dtype
 
     def _binary(self, name: str, type: str, left: Operand, right: Operand) -> Tensor:
-        step = Step(self._additions, name)
+        step = Step(self._backend, name)
         edges, dtype = self._operands(step, (left, right))
         if type == "RealDiv" and dtype.kind in "iu":
             edges, dtype = [step.cast(edge, dtype, FLOAT64) for edge in edges], FLOAT64
@@ -230,7 +287,7 @@ class Tensor:
         return self._done(step)
 
     def _matmul(self, left: Operand, right: Operand) -> Tensor:
-        step = Step(self._additions, "matmul")
+        step = Step(self._backend, "matmul")
         edges, dtype = self._operands(step, (left, right))
         shapes = [
             each.shape if isinstance(each, Tensor | Output) else np.shape(np.asarray(each)) for each in (left, right)
@@ -245,7 +302,7 @@ class Tensor:
         return self._done(step)
 
     def _reduce(self, type: str, axis: Axes, keepdims: bool, dtype: DType) -> Tensor:
-        step = Step(self._additions, type.lower())
+        step = Step(self._backend, type.lower())
         value = self._read(step, dtype)
         axes = self._all_axes(step, value, dtype) if axis is None else step.integers(axis)
         step.op(type, [value, axes], T=dtype, Tidx=INT64, keep_dims=bool(keepdims))
@@ -259,9 +316,9 @@ class Tensor:
         return step.op("ReverseV2", [axes, step.integers([0])], T=INT64, Tidx=INT64) if reverse else axes
 
 
-def constant(additions: Additions, value: object, shape: Sequence[int] | None = None, dtype: object = None) -> Tensor:
+def constant(backend: Backend, value: object, shape: Sequence[int] | None = None, dtype: object = None) -> Tensor:
     """Without a dtype it is int32, float32, bool or string, and as an operand it takes the other tensor's dtype."""
-    step = Step(additions, "constant")
+    step = Step(backend, "constant")
     exact = np.asarray(value, object)
     is_typed = isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU"
     own = dtypes.named((np.asarray(value).dtype if is_typed else _natural(exact)) if dtype is None else dtype)
@@ -276,7 +333,7 @@ def constant(additions: Additions, value: object, shape: Sequence[int] | None = 
         if not exact.ndim
         else exact.reshape(array.shape)
     )
-    return Tensor(additions, step.finish(), step.scope, literal)
+    return Tensor(backend, step.finish(), step.scope, literal)
 
 
 def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
@@ -305,7 +362,7 @@ def _joining(name: str, tensors: Sequence[Operand]) -> tuple[Tensor, Step]:
     first = next((each for each in listed if isinstance(each, Tensor)), None)
     if first is None:
         raise UsageError(f"{name}: it takes a list of tensors, as in {name}([a, b], 0) or {name}(split.outputs, 0).")
-    return first, Step(first._additions, name)
+    return first, Step(first._backend, name)
 
 
 def _natural(values: Array) -> str:

@@ -6,39 +6,40 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from tfinspect import notes
-from tfinspect.errors import RunError, UsageError
-from tfinspect.extract.order import Order
+from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
+from tfinspect.backends.tensorflow.sessions.refusals import refuse_feed_in_module, refuse_unreachable
+from tfinspect.base import notes
+from tfinspect.base.errors import RunError, UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, printable, some
+from tfinspect.extract.plan import Plan, Source
 from tfinspect.graph import control_flow
 from tfinspect.graph.modules import in_module
 from tfinspect.graph.needs import Needs
+from tfinspect.graph.ports import PIPELINES
+from tfinspect.graph.resources import readable_type
 from tfinspect.model import BodyKind, Output
-from tfinspect.notes import spelled
-from tfinspect.rewrite.demand import Demand
 from tfinspect.run.inputs import input_name, slot_for
-from tfinspect.run.opened import Opened
-from tfinspect.run.refusals import refuse_feed_in_module, refuse_unreachable
-from tfinspect.signatures.ports import PIPELINES
 from tfinspect.tensors.shapes import Shape, checked_shape, compatible, merged, shape_text
-from tfinspect.text import brief, printable, some
-from tfinspect.variables.readable import readable_type
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./-]*")
 _OPEN = (BodyKind.ROOT, BodyKind.CALL)  # the bodies whose ops come to stand at the top level
 
 
-def cut(opened: Opened, order: Order, open_compiled: bool) -> Demand:
+def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     """What the outputs need, with every input and constant as a feed."""
-    targets, asked = [each.output for each in order.outputs], [each.output for each in order.cuts]
-    _refuse_unfit(order)
-    fed = {*asked, *order.constants}
+    targets, asked = [each.output for each in plan.outputs], [each.output for each in plan.cuts]
+    _refuse_unfit(plan)
+    fed = {*asked, *plan.constants}
 
-    def needs() -> Demand:
-        allow = order.request.options["allow"]
-        return Demand(opened.stored, opened.state, targets, frozenset(fed), allow, open_compiled=open_compiled)
+    def needs() -> TensorFlowDemand:
+        allow = plan.request.options["allow"]
+        return TensorFlowDemand(
+            opened.stored, opened.backend.state, targets, frozenset(fed), allow, open_compiled=open_compiled
+        )
 
     demand = needs()
-    for output in order.request.options["shapes"]:
+    for output in plan.request.options["shapes"]:
         fed |= {output} if output.op.type == "PlaceholderWithDefault" else set()
     keyed = [port.output for port in opened.ports().inputs if port.key and port.output]
     piped = [value for op in demand.main.ops if op.type.startswith(PIPELINES) for value in op.outputs]
@@ -54,7 +55,7 @@ def cut(opened: Opened, order: Order, open_compiled: bool) -> Demand:
             f"No output needs {some(idle)}, so there is nothing to cut there. Leave it out, or cut upstream of the "
             f"outputs: the {spelled().command('producers')} command shows what is."
         )
-    if idle := [input_name(opened.names, output) for output in order.constants if output not in demand.used_feeds]:
+    if idle := [input_name(opened.names, output) for output in plan.constants if output not in demand.used_feeds]:
         notes.note(f"No output needs {some(idle)}, so that constant changes nothing.")
     return demand
 
@@ -71,19 +72,19 @@ def _follows_from(output: Output, inputs: set[Output]) -> bool:
     )
 
 
-def _refuse_unfit(order: Order) -> None:
-    cuts = [each.output for each in order.cuts]
-    if twice := [output.name for output, times in Counter([*cuts, *order.constants]).items() if times > 1]:
+def _refuse_unfit(plan: Plan) -> None:
+    cuts = [each.output for each in plan.cuts]
+    if twice := [output.name for output, times in Counter([*cuts, *plan.constants]).items() if times > 1]:
         raise UsageError(f"{some(twice)} is given twice as an input or a constant. Give it once.")
-    named = Counter(each.new for each in (*order.cuts, *order.outputs) if each.new is not None)
+    named = Counter(each.new for each in (*plan.cuts, *plan.outputs) if each.new is not None)
     for name, times in named.items():
         if times > 1 or not _VALID_NAME.fullmatch(name):
             rule = "is given twice" if times > 1 else "is not a name that TensorFlow accepts"
             raise UsageError(f"'{brief(name)}' {rule}. Give each a name of its own, of letters, digits, _ and /.")
-    outputs = [each.output for each in order.outputs]
-    for output in [*cuts, *order.constants]:
+    outputs = [each.output for each in plan.outputs]
+    for output in [*cuts, *plan.constants]:
         refuse_feed_in_module(output)
-    for output in [*outputs, *cuts, *order.constants]:
+    for output in [*outputs, *cuts, *plan.constants]:
         if in_module(output.op):
             refuse_unreachable(output)
         holder = next((each.caller for each in output.op.graph.lineage() if each.kind not in _OPEN), None)
@@ -101,9 +102,9 @@ def _refuse_unfit(order: Order) -> None:
             raise UsageError(f"{printable(output.name)} is a {output.dtype}, not an array. Choose an op that reads it.")
 
 
-def input_shapes(opened: Opened, order: Order, inputs: Sequence[Output]) -> dict[Output, Shape]:
+def input_shapes(opened: Source, plan: Plan, inputs: Sequence[Output]) -> dict[Output, Shape]:
     """What the model says of each input, narrowed by the shapes that the user gave for it or upstream of it."""
-    given = {output: checked_shape(shape) for output, shape in order.request.options["shapes"].items()}
+    given = {output: checked_shape(shape) for output, shape in plan.request.options["shapes"].items()}
     for output, shape in given.items():
         if not compatible(own := slot_for(opened.names, output).shape, shape):
             raise UsageError(
@@ -111,7 +112,7 @@ def input_shapes(opened: Opened, order: Order, inputs: Sequence[Output]) -> dict
                 f"{shape_text(shape)} does not fit. Fix only the sizes that are unknown."
             )
     is_inner = [output for output in inputs if not _is_placeholder(output)]
-    narrowed = opened.shapes(given=given).of if given and is_inner else lambda _: None
+    narrowed = opened.backend.shapes(given=given).of if given and is_inner else lambda _: None
     return {
         output: merged(merged(given.get(output), slot_for(opened.names, output).shape), narrowed(output))
         for output in inputs

@@ -2,31 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from tfinspect import limits, notes
-from tfinspect.extract import boundary, obstacles
-from tfinspect.extract.order import Order
+from tfinspect.backends.base import Shapes
+from tfinspect.backends.tensorflow.engine.client import Engine
+from tfinspect.backends.tensorflow.engine.messages import RawTensor
+from tfinspect.backends.tensorflow.engine.worker import Worker
+from tfinspect.backends.tensorflow.inference.shapes import infer
+from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
+from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
+from tfinspect.backends.tensorflow.rewrite.nodes import SHARED
+from tfinspect.backends.tensorflow.sessions.handle import SessionConfig, SessionHandle
+from tfinspect.backends.tensorflow.standalone import encoding, naming, state
+from tfinspect.backends.tensorflow.standalone.emitting import emit
+from tfinspect.backends.tensorflow.standalone.encoding import as_model
+from tfinspect.backends.tensorflow.standalone.net import Program, control_inputs
+from tfinspect.backends.tensorflow.standalone.passes import folding, freezing, sizes
+from tfinspect.backends.tensorflow.standalone.passes.simplify import Pass, simplify
+from tfinspect.base import limits, notes
+from tfinspect.base.errors import RunError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import printable, size, some
+from tfinspect.extract import boundary
+from tfinspect.extract.plan import Plan, Source
 from tfinspect.extract.port_names import name_ports
-from tfinspect.extract.scratch import Scratch
 from tfinspect.extract.state import SavedState
-from tfinspect.graph.effects import is_chance
+from tfinspect.graph.calls import origin
+from tfinspect.graph.effects import is_unseeded, is_update
+from tfinspect.graph.order import dependency_order
+from tfinspect.graph.ports import Ports
+from tfinspect.graph.resources import is_resource, resource_key
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Output
-from tfinspect.rewrite.demand import Demand
-from tfinspect.rewrite.standalone import encoding, naming, state
-from tfinspect.rewrite.standalone.emitting import emit
-from tfinspect.rewrite.standalone.net import Program, control_inputs
-from tfinspect.rewrite.standalone.passes import folding, freezing, sizes
-from tfinspect.rewrite.standalone.passes.simplify import Pass, simplify
+from tfinspect.process.client import WorkerError
 from tfinspect.run.inputs import slot_for
-from tfinspect.run.opened import Opened
-from tfinspect.signatures.ports import Ports
 from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import Shape
+
+_AS_SAVEDMODEL = "Write a SavedModel instead: give a folder's name, without .pb."
 
 _MOST_FROZEN_IN_SAVEDMODEL = 256 << 20  # bytes. More stay variables, which load faster and in less memory
+
+
+class Scratch:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def infer(self, graph_def: bytes, names: Sequence[str]) -> Sequence[Sequence[Shape]] | None:
+        try:
+            return self._engine.call(Worker.infer_whole, graph_def, names)
+        except WorkerError:
+            return None
+
+    def run(self, graph_def: bytes, feeds: Mapping[str, RawTensor], fetches: Sequence[str]) -> list[Array] | None:
+        with closing(SessionHandle(self._engine, SessionConfig(cpus=1))) as session:
+            try:
+                session.extend(graph_def)
+                return session.run(feeds, fetches, [])[0]
+            except WorkerError:
+                return None
+
+    def inspect(self, program: Program) -> tuple[TensorFlowModel, Shapes]:
+        """A program as a model, with its shapes."""
+        model = as_model(program, self._engine.op_lists())
+        ops = dependency_order(model.graph.expanded())
+        return model, infer(model, self._engine, model.graph, among=ops, is_scratch=True)
+
+    def shapes(self, program: Program) -> Callable[[str], Shape]:
+        """The shape of each edge at a program's top level."""
+        model, shapes = self.inspect(program)
+        return lambda edge: shapes.of(output) if (output := model.output(edge)) else None
 
 
 class Built(NamedTuple):
@@ -36,64 +84,64 @@ class Built(NamedTuple):
     state: SavedState
     variables: Mapping[str, str]  # the node of each variable that goes into a checkpoint, by the resource's name
     fillers: Sequence[str]  # the nodes that a loader must run once
-    has_chance: bool  # it has random ops without a seed
+    has_unseeded_ops: bool  # it has random ops without a seed
 
 
-def build(opened: Opened, order: Order, demand: Demand) -> Built:
-    saved, scratch = SavedState(opened, order, demand), Scratch(opened.engine)
-    program, inputs = _emitted(opened, order, demand)
+def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
+    saved, scratch = SavedState(opened, plan, demand), Scratch(opened.backend.child)
+    program, inputs = _emitted(opened, plan, demand)
     for net in program.nets:
         for name in [name for name in net.nodes if program.owners.get(name) in saved.file_readers]:
             net.add("NoOp", control_inputs(net.nodes[name]), name=name)
-    simplify(program, _costly_passes(program, order, saved, scratch))
-    obstacles.refuse_files(program, demand)
+    simplify(program, _costly_passes(program, plan, saved, scratch))
+    refuse_files(program, demand)
     model, shapes = scratch.inspect(program)
-    obstacles.refuse_rejected(program, shapes)
-    if order.is_graph:
-        obstacles.refuse_changed_state(model, program, saved)
+    refuse_rejected(program, shapes)
+    if plan.is_graph:
+        refuse_changed_state(model, program, saved)
     inputs = {output: name for output, name in inputs.items() if name in program.top.nodes}
     for node in program.top.of_type("PlaceholderWithDefault"):
         inputs[program.owners[node.name].output(0)] = node.name
-    ports, inputs = name_ports(opened, order, program, inputs, model, shapes)
+    ports, inputs = name_ports(opened, plan, program, inputs, model, shapes)
     remaining = state.handles(program).keys()
-    variables, fillers = _build_in_state(program, order, saved)
+    variables, fillers = _build_in_state(program, plan, saved)
     naming.name_functions(program)
     if saved.resources.keys() & remaining:
-        obstacles.refuse_rejected(program, scratch.inspect(program)[1])
+        refuse_rejected(program, scratch.inspect(program)[1])
     if (length := encoding.size_of(program)) > limits.GRAPH_BYTES:
-        raise obstacles.too_large(length, order.is_graph)
-    has_chance = any(map(is_chance, model.graph.expanded()))
-    return Built(program, ports, inputs, saved, variables, fillers, has_chance)
+        raise too_large(length, plan.is_graph)
+    has_unseeded_ops = any(map(is_unseeded, model.graph.expanded()))
+    return Built(program, ports, inputs, saved, variables, fillers, has_unseeded_ops)
 
 
-def _emitted(opened: Opened, order: Order, demand: Demand) -> tuple[Program, dict[Output, str]]:
+def _emitted(opened: Source, plan: Plan, demand: TensorFlowDemand) -> tuple[Program, dict[Output, str]]:
     """The program as the model has it, and the node of each input."""
-    inputs = [output for output in demand.main.fed if output not in order.constants]
+    inputs = [output for output in demand.main.fed if output not in plan.constants]
     types = {output: slot_for(opened.names, output).dtype for output in demand.main.fed}
-    constants = {output: fed.array for output, fed in order.constants.items()}
-    program, placeholders, remarks = emit(demand, types, boundary.input_shapes(opened, order, inputs), constants)
+    constants = {output: fed.array for output, fed in plan.constants.items()}
+    program, placeholders, remarks = emit(demand, types, boundary.input_shapes(opened, plan, inputs), constants)
     for text in remarks:
         notes.note(text)
     return program, {output: placeholders[output] for output in inputs if output in placeholders}
 
 
-def _costly_passes(program: Program, order: Order, saved: SavedState, scratch: Scratch) -> list[Pass]:
+def _costly_passes(program: Program, plan: Plan, saved: SavedState, scratch: Scratch) -> list[Pass]:
     def values(names: Sequence[str]) -> dict[str, Array]:
         length = saved.bytes_of(names)
-        if not order.is_graph and length > _MOST_FROZEN_IN_SAVEDMODEL:
+        if not plan.is_graph and length > _MOST_FROZEN_IN_SAVEDMODEL:
             return {}
         if length > limits.GRAPH_BYTES:
-            raise obstacles.too_large(length, order.is_graph)
+            raise too_large(length, plan.is_graph)
         return {name: value for name, [value] in saved.read(names).items()}
 
     passes: list[Pass] = [partial(freezing.freeze, filled=saved.resources, read=values)]
-    if order.fold:
-        passes.append(folding.Folder(scratch.infer, scratch.run, order.request.options["allow"]))
+    if plan.fold:
+        passes.append(folding.Folder(scratch.infer, scratch.run, plan.request.options["allow"]))
         passes.append(partial(sizes.fix, infer=partial(scratch.shapes, program)))
     return passes
 
 
-def _build_in_state(program: Program, order: Order, saved: SavedState) -> tuple[dict[str, str], list[str]]:
+def _build_in_state(program: Program, plan: Plan, saved: SavedState) -> tuple[dict[str, str], list[str]]:
     """Fill the resources that remain. Returns the fields `variables` and `fillers` of `Built`."""
     handles, top = state.handles(program), program.top
     variables, fillers = {}, []
@@ -101,11 +149,58 @@ def _build_in_state(program: Program, order: Order, saved: SavedState) -> tuple[
         net, node = nodes[0]
         if name not in saved.resources:
             state.share(nodes, name)
-        elif node.op in VARIABLES and not order.is_graph:
+        elif node.op in VARIABLES and not plan.is_graph:
             variables[name] = node.name if net is top and not node.input else state.second_handle(top, node)
             state.share([*nodes, (top, top.nodes[variables[name]])], variables[name])
     for name, contents in saved.read([n for n in handles if n in saved.resources and n not in variables]).items():
         fillers.append(state.fill(top, handles[name], contents))
-        if order.is_graph:
+        if plan.is_graph:
             state.fill_on_each_run(top, handles[name], fillers[-1])
-    return variables, [] if order.is_graph else fillers
+    return variables, [] if plan.is_graph else fillers
+
+
+def refuse_files(program: Program, demand: TensorFlowDemand) -> None:
+    """Only a table's vocabulary, and a file that is read whole, can be built in."""
+    for node in program.every_node():
+        op = program.owners.get(node.name)
+        if op and ((op in demand.paths and node.op == op.type) or Output(op, 0) in demand.stored.assets):
+            raise RunError(
+                f"The outputs need a file of the model through {printable(op.name)} ({printable(op.type)}), and that "
+                f"cannot be built in. Cut after the ops that read it, with {spelled().name('inputs')}."
+            )
+
+
+def refuse_rejected(program: Program, shapes: Shapes) -> None:
+    """TensorFlow imports no graph that has an op whose inputs do not fit it."""
+    for op, complaint in shapes.failures.items():
+        if op.graph.caller is None:
+            name = program.owners.get(op.name, op).name
+            raise RunError(
+                f"TensorFlow would not load the result, as it rejects {printable(name)} ({op.type}): {complaint}. "
+                "Check the shapes and constants that you gave, or extract a part without that op."
+            )
+
+
+def refuse_changed_state(model: TensorFlowModel, program: Program, saved: SavedState) -> None:
+    """`model` is the program. A frozen graph would start from the saved state at each run, unlike the model."""
+    remaining = [name for name in state.handles(program) if name in saved.resources]
+    changed: list[str] = []
+    for op in filter(is_update, model.graph.expanded()):
+        target = origin(op.input(0)).op
+        if not is_resource(target):  # it reaches the op through a Merge or a branch, so it may be any
+            changed += remaining
+        elif target.type.startswith("HashTable"):  # it cannot change, though a run may initialise it again
+            continue
+        elif (name := resource_key(target)[1].removeprefix(SHARED)) in remaining:
+            changed.append(name)
+    if changed:
+        names = some((saved.resources[name].name for name in dict.fromkeys(changed)), 3)
+        raise RunError(
+            f"The outputs change {names}, and a frozen graph keeps no state. {_AS_SAVEDMODEL} "
+            f"If only training changes it, turn that off with {spelled().const('NAME', 'False')}."
+        )
+
+
+def too_large(length: int, is_graph: bool) -> RunError:
+    advice = _AS_SAVEDMODEL if is_graph else f"Extract a smaller part, with {spelled().name('inputs')}."
+    return RunError(f"The graph would hold {size(length)} of constants, and protobuf's limit is 2 GiB. {advice}")

@@ -2,60 +2,77 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
-from tfinspect import files, notes
-from tfinspect.errors import RunError, UsageError
-from tfinspect.extract import boundary, staging
+from tfinspect.backends.tensorflow.backend import TensorFlowBackend
+from tfinspect.backends.tensorflow.loading import read_plain
+from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
+from tfinspect.backends.tensorflow.safety import hazards
+from tfinspect.backends.tensorflow.sessions import refusals
+from tfinspect.backends.tensorflow.sessions.refusals import by_cutting
+from tfinspect.backends.tensorflow.sessions.sources import Sources
+from tfinspect.backends.tensorflow.standalone import encoding
+from tfinspect.backends.tensorflow.standalone.saved_model import saved_model
+from tfinspect.base import files, notes
+from tfinspect.base.errors import RunError, UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import some
+from tfinspect.extract import boundary
 from tfinspect.extract.building import Built, build
-from tfinspect.extract.order import Extracted, Order
-from tfinspect.extract.verification import DiffersError, verify
-from tfinspect.formats.opening import open_stored
-from tfinspect.graph.compiled import is_compiled
-from tfinspect.notes import spelled
-from tfinspect.rewrite.demand import Demand
-from tfinspect.rewrite.standalone import encoding
-from tfinspect.rewrite.standalone.saved_model import saved_model
-from tfinspect.run import refusals
+from tfinspect.extract.plan import Extracted, Plan, Source
+from tfinspect.extract.verification import MismatchError, verify
+from tfinspect.graph.modules import is_compiled
+from tfinspect.graph.ports import Port, Ports
 from tfinspect.run.opened import Opened
-from tfinspect.run.tensorflow.sources import Sources
-from tfinspect.safety import hazards
-from tfinspect.signatures.guesses import guessed
-from tfinspect.signatures.ports import Port, Ports
-from tfinspect.text import some
 
 
-def extract(opened: Opened, order: Order) -> Extracted:
-    if order.request.options["target"]:
+def refuse_other_runtime(opened: Opened) -> None:
+    if not isinstance(opened.backend, TensorFlowBackend):
+        raise UsageError(f"Cannot extract from this {opened.stored.title}. Use the model that it was converted from.")
+
+
+def extract(opened: Opened, plan: Plan) -> Extracted:
+    source = cast(Source, opened)
+    with source.backend.diagnosing(), by_cutting():
+        return _extract(source, plan)
+
+
+def _extract(opened: Source, plan: Plan) -> Extracted:
+    if plan.request.options["target"]:
         raise UsageError(f"extract verifies a file on this machine. Leave {spelled().name('target')} out.")
-    staging.refuse_place(order.path, order.is_graph, [*opened.stored.parts, *map(Path, opened.engine.op_libraries)])
-    demand = boundary.cut(opened, order, open_compiled=True)
+    refuse_place(plan.path, plan.is_graph, [*opened.stored.parts, *map(Path, opened.backend.child.op_libraries)])
+    demand = boundary.cut(opened, plan, open_compiled=True)
     compiled = [op.name for op in demand.ops if is_compiled(op)]
     try:
-        made = _attempt(opened, order, demand)
+        made = _attempt(opened, plan, demand)
         told = "are inlined, so they run op by op and may round in another way"
-    except DiffersError:
+    except MismatchError:
         if not compiled:
             raise
-        made = _attempt(opened, order, boundary.cut(opened, order, open_compiled=False))
+        made = _attempt(opened, plan, boundary.cut(opened, plan, open_compiled=False))
         told = "stay whole, as they give other values op by op"
     if compiled:
         notes.note(f"The calls that XLA compiles ({some(compiled, 1)}) {told}.")
     return made
 
 
-def _attempt(opened: Opened, order: Order, demand: Demand) -> Extracted:
-    refusals.refuse(demand, known=False, safe=order.verify)
+def _attempt(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Extracted:
+    refusals.refuse(demand, known=False, safe=plan.verify)
     with notes.progress("Extracting"), Sources(opened.stored).unchanged():
-        built = build(opened, order, demand)
-    if order.is_graph:
-        with files.write_whole(order.path) as file:
-            file.writelines(encoding.pieces(built.program, as_text=order.path.lower().endswith(".pbtxt")))
+        built = build(opened, plan, demand)
+    if plan.is_graph:
+        with files.write_whole(plan.path) as file:
+            file.writelines(encoding.pieces(built.program, as_text=plan.path.lower().endswith(".pbtxt")))
             file.flush()
-            return _examined(opened, order, demand, built, Path(file.name))
-    with staging.staged_folder(order.path) as folder:
-        _write_saved_model(built, folder, order.path)
-        return _examined(opened, order, demand, built, folder)
+            return _examined(opened, plan, demand, built, Path(file.name))
+    with staged_folder(plan.path) as folder:
+        _write_saved_model(built, folder, plan.path)
+        return _examined(opened, plan, demand, built, folder)
 
 
 def _write_saved_model(built: Built, folder: Path, shown: str) -> None:
@@ -72,21 +89,57 @@ def _write_saved_model(built: Built, folder: Path, shown: str) -> None:
         raise UsageError(f"Cannot write {shown}: {cause}. Choose another place.") from None
 
 
-def _examined(opened: Opened, order: Order, demand: Demand, built: Built, written: Path) -> Extracted:
+def _examined(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built, written: Path) -> Extracted:
     """Verify the draft, and describe it."""
     built.program.large.clear()
-    verified = order.verify and verify(opened, order, demand, built, written)
-    with notes.silenced():
-        [stored] = open_stored(written, loaded_ops=opened.engine.ready(), infer=lambda *_: ())
+    verified = plan.verify and verify(opened, plan, demand, built, written)
+    stored = read_plain(written, opened.backend.child.op_lists())
     if risky := sorted({op.type for op in stored.graph.expanded() if hazards.effect(op)} - hazards.SAVER_OPS):
-        notes.note(f"{order.path} has ops that reach outside it: {some(risky)}.")
-    reasons = {port.name: port.reason for side in guessed(stored)[1:] for port in side} if order.is_graph else {}
+        notes.note(f"{plan.path} has ops that reach outside it: {some(risky)}.")
+    reasons = {port.name: port.reason for side in stored.ports(None)[1:] for port in side} if plan.is_graph else {}
 
     def as_read(port: Port) -> Port:
         found = port._replace(output=stored.output(port.name))
-        return found._replace(key=None, reason=reasons.get(port.name, "asked for")) if order.is_graph else found
+        return found._replace(key=None, reason=reasons.get(port.name, "asked for")) if plan.is_graph else found
 
     sides = [list(map(as_read, side)) for side in (built.ports.inputs, built.ports.outputs)]
     length = sum(each.stat().st_size for each in (written, *written.rglob("*")) if each.is_file())
-    ports = Ports(None if order.is_graph else built.ports.signature, *sides)
-    return Extracted(order.path, ports, stored.op_counts().total(), length, verified)
+    ports = Ports(None if plan.is_graph else built.ports.signature, *sides)
+    return Extracted(plan.path, ports, stored.op_counts().total(), length, verified)
+
+
+def refuse_place(path: str, is_graph: bool, protected: Iterable[Path]) -> None:
+    """Raise now if the result could not go to `path`, so that no work is done for it."""
+    files.refuse_overwrite(path, protected)
+    files.refuse_model_folder(path)
+    target = files.real_path(path)
+    if is_graph:
+        files.check_writable(path)
+    elif target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        what = "is a folder that is not empty" if target.is_dir() else "is a file"
+        raise UsageError(
+            f"{path} {what}, and a SavedModel replaces nothing. Choose a new folder, or for a frozen graph a name "
+            "that ends in .pb."
+        )
+    else:
+        files.check_writable(target.with_name(f"{target.name}.part"))
+
+
+@contextmanager
+def staged_folder(path: str) -> Iterator[Path]:
+    """A new folder beside `path`, which takes its place if the block ends well."""
+    target = files.real_path(path)
+    draft = files.draft_beside(target)
+    try:
+        draft.mkdir()
+        yield draft
+        for written in filter(Path.is_file, draft.rglob("*")):
+            with written.open("r+b") as file:  # Windows syncs no read-only handle
+                os.fsync(file.fileno())
+        if target.is_dir():
+            target.rmdir()  # Windows replaces no folder. This fails if something has been put there meanwhile
+        draft.rename(target)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {files.reason(error)}. Choose another place.") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

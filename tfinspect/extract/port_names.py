@@ -4,35 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tfinspect import notes
-from tfinspect.extract.order import Order, Wanted
-from tfinspect.formats.tensorflow.bodies import split_name
-from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.inference.infer_shapes import Shapes
-from tfinspect.model import Output
-from tfinspect.rewrite.nodes import Namer
-from tfinspect.rewrite.standalone.naming import name_nodes, plain_name
-from tfinspect.rewrite.standalone.net import Program, control_inputs, index_of, source
-from tfinspect.run.opened import Opened
-from tfinspect.signatures.ports import Port, Ports
-from tfinspect.text import printable
+from tfinspect.backends.base import Shapes
+from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
+from tfinspect.backends.tensorflow.rewrite.nodes import Namer
+from tfinspect.backends.tensorflow.standalone.naming import name_nodes, plain_name
+from tfinspect.backends.tensorflow.standalone.net import Program, control_inputs, index_of, source
+from tfinspect.base import notes
+from tfinspect.base.text import printable
+from tfinspect.extract.plan import Plan, Source, Wanted
+from tfinspect.graph.ports import Port, Ports
+from tfinspect.model import Output, split_name
 
 
 def name_ports(
-    opened: Opened, order: Order, program: Program, inputs: Mapping[Output, str], model: StoredModel, shapes: Shapes
+    opened: Source, plan: Plan, program: Program, inputs: Mapping[Output, str], model: TensorFlowModel, shapes: Shapes
 ) -> tuple[Ports, dict[Output, str]]:
     """Give all of a program's nodes their final names. `model` and `shapes` are of the program as it is before.
 
     `inputs` has the node for each input. Returns the ports, and `inputs` with the new names.
     """
-    known, cuts = opened.ports(), {each.output: each for each in order.cuts}
+    known, cuts = opened.ports(), {each.output: each for each in plan.cuts}
     ranks = {output: rank for rank, output in enumerate([*(port.output for port in known.inputs), *cuts])}
     wanted = [cuts.get(output) or Wanted(output) for output in sorted(inputs, key=lambda o: ranks.get(o, len(ranks)))]
     nodes = [*(inputs[each.output] for each in wanted), *program.top.results]
-    keys = _keys(wanted, known.inputs) + _keys(order.outputs, known.outputs)
+    keys = _keys(wanted, known.inputs) + _keys(plan.outputs, known.outputs)
     direct = _without_identities(program, keys[len(wanted) :], dict(zip(nodes, keys[: len(wanted)], strict=False)))
     edges = [direct.get(name, name) for name in nodes]
-    given = _node_names([*wanted, *order.outputs], keys, edges)
+    given = _node_names([*wanted, *plan.outputs], keys, edges)
     names = name_nodes(program, given, nodes[: len(wanted)])
     made = []
     for key, old, edge in zip(keys, nodes, edges, strict=True):

@@ -6,33 +6,32 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
-from tfinspect.errors import RunError
-from tfinspect.extract.order import Order
+from tfinspect.backends.tensorflow.rewrite import contents
+from tfinspect.backends.tensorflow.rewrite.build import Rewritten
+from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
+from tfinspect.backends.tensorflow.rewrite.draft import Destination
+from tfinspect.backends.tensorflow.rewrite.probes import Watch
+from tfinspect.backends.tensorflow.sessions import refusals
+from tfinspect.backends.tensorflow.sessions.session import Session
+from tfinspect.backends.tensorflow.sessions.sources import Sources
+from tfinspect.base.errors import RunError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import printable, some
+from tfinspect.extract.plan import Plan, Source
+from tfinspect.graph.resources import is_resource, resource_key, variable_type
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation, Output
-from tfinspect.notes import spelled
-from tfinspect.rewrite import contents
-from tfinspect.rewrite.build import Rewritten
-from tfinspect.rewrite.demand import Demand
-from tfinspect.rewrite.draft import Destination
-from tfinspect.rewrite.probes import Watch
-from tfinspect.run import refusals
 from tfinspect.run.inputs import input_name
-from tfinspect.run.opened import Opened
-from tfinspect.run.tensorflow.session import Session
-from tfinspect.run.tensorflow.sources import Sources
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import elements
-from tfinspect.text import printable, some
-from tfinspect.variables.resources import is_resource, resource_key, variable_type
 
 
 class SavedState:
     """Resources go by the names in their keys."""
 
-    def __init__(self, opened: Opened, order: Order, demand: Demand) -> None:
-        self._opened, self._order, self._demand = opened, order, demand
+    def __init__(self, opened: Source, plan: Plan, demand: TensorFlowDemand) -> None:
+        self._opened, self._plan, self._demand = opened, plan, demand
         filled = {*demand.restored, *demand.tables}
         self.file_readers: list[Operation] = []  # the outputs wait for these, which fill a table from a file
         for (key, _), (_, sinks) in demand.fills.items():
@@ -76,17 +75,21 @@ class SavedState:
     def save(self, keys: Mapping[str, str], prefix: str) -> None:
         """Write a checkpoint. `keys` has each variable's key in it."""
 
-        def write(demand: Demand, types: Mapping[Output, DType], destination: Destination) -> Rewritten:
+        def write(demand: TensorFlowDemand, types: Mapping[Output, DType], destination: Destination) -> Rewritten:
             return contents.saving(demand, types, list(keys.values()), prefix, destination)
 
         self._run([self.resources[name] for name in keys], write)
 
     def _run(
-        self, ops: Sequence[Operation], write: Callable[[Demand, Mapping[Output, DType], Destination], Rewritten]
+        self,
+        ops: Sequence[Operation],
+        write: Callable[[TensorFlowDemand, Mapping[Output, DType], Destination], Rewritten],
     ) -> list[Array]:
         """In a session of its own, as the model's may have been changed by earlier runs."""
-        opened, constants, allow = self._opened, self._order.constants, self._order.request.options["allow"]
-        demand = Demand(opened.stored, opened.state, [op.output(0) for op in ops], constants.keys(), allow)
+        opened, constants, allow = self._opened, self._plan.constants, self._plan.request.options["allow"]
+        demand = TensorFlowDemand(
+            opened.stored, opened.backend.state, [op.output(0) for op in ops], constants.keys(), allow
+        )
         if names := [input_name(opened.names, output) for output in demand.missing]:
             raise RunError(
                 f"The model fills its state from {some(names)}, which the written model could not be given. "
@@ -94,6 +97,9 @@ class SavedState:
             )
         refusals.refuse(demand)
         types = {output: fed.dtype for output, fed in constants.items()}
-        with Sources(opened.stored).unchanged(), closing(Session(opened.stored, opened.engine, "cpu")) as session:
+        with (
+            Sources(opened.stored).unchanged(),
+            closing(Session(opened.stored, opened.backend.child, "cpu")) as session,
+        ):
             rewritten = session.extend(partial(write, demand, types))
             return [readout.kept[0] for readout in session.run(rewritten, constants, Watch()).readouts]

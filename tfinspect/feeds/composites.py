@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import count, some
 from tfinspect.feeds.generate import concrete_shape
 from tfinspect.feeds.parse import array_for
 from tfinspect.feeds.slot import FeedText, Reading, Slot, UnfitError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape, compatible, merged, shape_text
-from tfinspect.text import count, some
 
 
 class Part(NamedTuple):

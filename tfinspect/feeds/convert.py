@@ -9,11 +9,11 @@ from typing import cast
 
 import numpy as np
 
-from tfinspect import notes
+from tfinspect.base import notes
+from tfinspect.base.text import brief
 from tfinspect.feeds.slot import UnfitError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
-from tfinspect.text import brief
 
 _Number = int | float | complex | Decimal
 

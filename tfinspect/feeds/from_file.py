@@ -5,11 +5,11 @@ import re
 import sys
 from typing import NamedTuple
 
-from tfinspect import files, notes
+from tfinspect.base import files, notes
+from tfinspect.base.text import brief
 from tfinspect.feeds import arrays, json_files, strings, tables
 from tfinspect.feeds.slot import Reading, Slot, UnfitError
 from tfinspect.tensors.shapes import merged
-from tfinspect.text import brief
 
 _PICTURES = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0\0\0\0|RIFF.{4}WEBP|II\*\0|MM\0\*", re.DOTALL)
 _PICTURE_NAMES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")

@@ -1,25 +1,40 @@
 """Values made up for an input: zeros, ones, random, or random within a range."""
 
 import math
+import re
 import zlib
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
-from tfinspect import limits, notes
-from tfinspect.feeds import ranges, records
+from tfinspect.base import limits, notes
+from tfinspect.base.text import brief
+from tfinspect.feeds import examples
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import Slot, UnfitError
-from tfinspect.signatures.features import Feature
+from tfinspect.graph.features import Feature
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import merged, shape_text
+
+PREFIX = "random:"
+
+_NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
+RANGE = re.compile(rf"{PREFIX}({_NUMBER})\.\.(?!\.)({_NUMBER})", re.ASCII)  # 0...5 could end in 5 or in .5
 
 KINDS = ("zeros", "ones", "random")
 
 
+class Bounds(NamedTuple):
+    low: Decimal
+    high: Decimal
+
+
 def is_generated(text: str, dtype: dtypes.DType) -> bool:
     """Whether a feed's text asks for a made-up value. To a string input, a range that is misspelt is plain text."""
-    return text in KINDS or bool(ranges.RANGE.fullmatch(text) if dtype.kind == "S" else text.startswith(ranges.PREFIX))
+    return text in KINDS or bool(RANGE.fullmatch(text) if dtype.kind == "S" else text.startswith(PREFIX))
 
 
 def highest_random(dtype: dtypes.DType) -> int:
@@ -39,14 +54,14 @@ def generate(kind: str, slot: Slot, seed: int) -> Array:
     random = np.random.default_rng(stream) if kind.startswith("random") else None
     if features := slot.features():
         made = [_record(kind, features, random) for _ in range(math.prod(dims))]
-        return np.array(records.serialized(made, features), object).reshape(dims)
+        return np.array(examples.serialized(made, features), object).reshape(dims)
     return _filled(kind, slot.dtype, dims, random)
 
 
-def _record(kind: str, features: list[Feature], random: "np.random.Generator | None") -> records.Record:
+def _record(kind: str, features: list[Feature], random: "np.random.Generator | None") -> examples.Record:
     """A value for every feature, and one step for every list."""
-    plain: records.Record = {}
-    lists: records.Record = {}
+    plain: examples.Record = {}
+    lists: examples.Record = {}
     for feature in features:
         size = math.prod(1 if d is None else d for d in feature.shape or ())
         values = _filled(kind, feature.dtype or dtypes.INT64, (size,), random)
@@ -80,10 +95,44 @@ def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.r
     if not random:
         return np.full(dims, kind == "ones", dtype.numpy)
     if kind not in KINDS:
-        return ranges.drawn(ranges.parse(kind), dtype, dims, random)
+        return drawn(parse(kind), dtype, dims, random)
     values: Array
     if dtype.kind in "fc":
         values = random.random(dims, np.float32) + (1j * random.random(dims, np.float32) if dtype.kind == "c" else 0)
     else:
         values = random.integers(0, highest_random(dtype) + 1, dims)
     return np.asarray(values).astype(dtype.numpy)
+
+
+def parse(text: str) -> Bounds:
+    match = RANGE.fullmatch(text)
+    if not match:
+        raise UnfitError(
+            f"'{brief(text)}' is not a range. Write random:LOW..HIGH, as in random:0..9 or random:-0.5..0.5"
+        )
+    low, high = match.groups()
+    if Decimal(low) > Decimal(high):
+        raise UnfitError(f"the range runs backwards. Write {PREFIX}{brief(high)}..{brief(low)}")
+    return Bounds(Decimal(low), Decimal(high))
+
+
+def drawn(bounds: Bounds, dtype: DType, dims: tuple[int, ...], random: "np.random.Generator") -> Array:
+    """Uniform values. Integers include both bounds. Floats, and complex numbers' parts, leave out the high one."""
+    ends = convert(list(bounds), dtype)  # refuses a bound that the dtype cannot hold
+    if dtype.kind == "c":
+        real, imaginary = (_reals(ends.real, dims, random) for _ in range(2))
+        return np.asarray(real + 1j * imaginary, dtype.numpy)
+    if dtype.kind == "f":
+        return _reals(ends, dims, random)
+    wide = np.uint64 if dtype == "uint64" else np.int64
+    values = random.integers(int(bounds.low), int(bounds.high), dims, wide, endpoint=True)
+    return np.asarray(values).astype(dtype.numpy)
+
+
+def _reals(ends: Array, dims: tuple[int, ...], random: "np.random.Generator") -> Array:
+    """Values in the dtype of `ends`, of which none is rounded up to the high end."""
+    low, high = map(float, ends)
+    share = random.random(math.prod(dims))
+    values = np.clip(low * (1 - share) + high * share, low, high).astype(ends.dtype)  # high - low could overflow
+    values[values == ends[1]] = np.nextafter(ends[1], ends[0])
+    return values.reshape(dims)

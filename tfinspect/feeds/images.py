@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from tfinspect import notes
+from tfinspect.base import notes
 from tfinspect.feeds.slot import Reading, Slot, UnfitError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import merged, shape_text

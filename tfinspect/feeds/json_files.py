@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import TypeGuard
 
-from tfinspect import notes
+from tfinspect.base import notes
+from tfinspect.base.text import brief, count, some
 from tfinspect.feeds import literals
 from tfinspect.feeds.slot import Slot, UnfitError
-from tfinspect.text import brief, count, some
 
 _SERVING = ("instances", "inputs")  # the row form and the column form of TensorFlow Serving's requests
 _WRAPPERS = (*_SERVING, "value", "data")  # with our own JSON, and pandas'

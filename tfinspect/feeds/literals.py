@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Sequence
 from decimal import Decimal
 
+from tfinspect.base.text import brief
 from tfinspect.feeds.slot import UnfitError
-from tfinspect.text import brief
 
 WORDS = {"true": True, "false": False, "nan": float("nan"), "inf": float("inf"), "infinity": float("inf")}
 _LONGEST_PYTHON = 1 << 22  # Python's parser takes a hundred bytes of memory for each byte

@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
-from tfinspect.feeds import generate, literals, records
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, count, printable
+from tfinspect.feeds import examples, generate, literals
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import FeedText, Reading, Slot, UnfitError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import compatible, merged, shape_text
-from tfinspect.text import brief, count, printable
 
 
 def array_for(given: object, slot: Slot, reading: Reading) -> Array:
@@ -32,8 +32,8 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
         if isinstance(given, FeedText) and generate.is_generated(given.text, slot.dtype):
             return generate.generate(given.text, slot, reading.seed)
         value, is_flat = _content(given.text, slot, reading) if isinstance(given, FeedText) else (given, False)
-        if slot.dtype.kind == "S" and records.is_records(value):
-            value = records.serialized(value, slot.features())
+        if slot.dtype.kind == "S" and examples.is_records(value):
+            value = examples.serialized(value, slot.features())
         return _in_input_shape(convert(value, slot.dtype), slot, is_flat)
     except UnfitError as error:
         what = f"{printable(slot.name)} ({slot.dtype} {shape_text(slot.shape)})"

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tfinspect.errors import UsageError
-from tfinspect.signatures.features import Feature
+from tfinspect.base.errors import UsageError
+from tfinspect.graph.features import Feature
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
 

@@ -3,11 +3,11 @@
 import re
 from contextlib import suppress
 
-from tfinspect import notes
+from tfinspect.base import notes
+from tfinspect.base.text import brief, count
 from tfinspect.feeds import tables
 from tfinspect.feeds.slot import UnfitError
 from tfinspect.tensors.shapes import Shape
-from tfinspect.text import brief, count
 
 _RECORD = re.compile(r'^(?:"((?:[^"]|"")*)"|(.*))$', re.MULTILINE)  # one quoted cell, or else a line as it stands
 

@@ -6,9 +6,9 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from tfinspect import notes
+from tfinspect.base import notes
+from tfinspect.base.text import brief, count
 from tfinspect.feeds.slot import UnfitError
-from tfinspect.text import brief, count
 
 _SPACES = "\u00a0\u202f\u2009"
 _FIGURES = re.compile(

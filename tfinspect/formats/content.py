@@ -8,10 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from tfinspect import files, limits, notes
-from tfinspect.errors import LimitError, ReadError
-from tfinspect.formats import detect
-from tfinspect.formats.protobuf import wire
+from tfinspect.base import files, limits, notes
+from tfinspect.base.errors import LimitError, ReadError
+from tfinspect.formats import detect, wire
 
 _DENSE = 30  # a compression ratio that weights never reach
 _READ_AHEAD = 1 << 19  # the most that gzip buffers

@@ -1,13 +1,15 @@
-"""Naming the files that are not TensorFlow graphs, each with the next step."""
+"""Telling from its first bytes what a file is, and naming those that are no models, each with the next step."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from tfinspect import files
-from tfinspect.errors import ReadError
-from tfinspect.formats.protobuf import wire
-from tfinspect.notes import spelled
+from tfinspect.base import files
+from tfinspect.base.errors import ReadError
+from tfinspect.base.notes import spelled
+from tfinspect.formats import wire
 
 HEAD = 1 << 16  # how many of a file's first bytes decide what it is
 LFS_POINTER = "a Git LFS pointer, not the file itself. Fetch it with: git lfs install && git lfs pull"
@@ -18,9 +20,29 @@ MAPPED_GRAPH = (
     "Open the frozen graph that it was made from"
 )
 _PYTORCH = "a PyTorch file or another Python pickle. tfinspect reads TensorFlow graphs; Netron can view it"
-_ONNX = "an ONNX model, which opens only beside its original: tfinspect diff ORIGINAL FILE --values. Netron can view it"
+_ONNX_TEXT = "an ONNX model as text. Save it in binary, with onnx.save, and open that"
 _PIPED_ARCHIVE = "an archive in a pipe or a gzip, or one that is truncated. Save it whole as a file, and open that"
 _FEED_IT = "not a model. To feed it to one:"  # `describe` adds how
+
+# How TensorFlow's graphs start: the top-level fields of each message in text, and patterns for binary.
+TEXT_FIELDS = {
+    "GraphDef": b"node library versions",
+    "SavedModel": b"saved_model_schema_version meta_graphs",
+    "MetaGraphDef": b"meta_info_def graph_def saver_def collection_def signature_def",
+}
+NODE_START = rb"\n[\x80-\xff]{0,4}[\x01-\x7f]\n[\x80-\xff]?[\x01-\x7f][^\x00-\x1f]+(\x12|\Z)"
+GRAPH_START = re.compile(
+    rb"\x08\x01\x12|" + NODE_START + rb"|\n[\x80-\xff]{0,3}[\x01-\x7f](\n.v?[\d.]|\x12.{1,3}\n)", re.S
+)
+
+
+class Format(NamedTuple):
+    """The files of a runtime other than TensorFlow. The registry of backends lists them."""
+
+    name: str
+    suffix: str
+    accepts: Callable[[bytes], bool]  # by a file's first bytes
+
 
 # A pattern for a file's first bytes, and what such a file is.
 _SIGNS = (
@@ -30,7 +52,6 @@ _SIGNS = (
         rb"(?is)(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)",
         "an HTML or XML page, not a model: the download saved a web page. Download it again from its raw link",
     ),
-    (rb"(?s).{4}TFL3", "a TFLite model in a pipe or a gzip. Save it as a plain file, and open that"),
     (rb"\x89HDF\r\n", _PIPED_KERAS),
     (rb"(?s).{257}ustar", _PIPED_ARCHIVE),
     (
@@ -58,13 +79,21 @@ _SIGNS = (
         "a Keras configuration, without weights. Load both in Keras, and open the .keras file that model.save writes",
     ),
     (rb'\s*\{\s*"', "a JSON file, not a TensorFlow graph. Give a .pb, .pbtxt or .meta file, or a SavedModel folder"),
-    (rb"(?s).{0,200}\bir_version\s*:", _ONNX),
+    (rb"(?s).{0,200}\bir_version\s*:", _ONNX_TEXT),
     (rb"(?s)(name:.{0,400})?\blayers?\s*\{.{0,200}\btop:", "a Caffe network. Netron can view it"),
     (
         rb"(?s)(\s*#[^\n]*\n)*\s*model\s*\{\s*(ssd|faster_rcnn|center_net)\b",
         "an Object Detection API configuration, not a graph. Open the exported model beside it",
     ),
 )
+
+
+class UnknownFormatError(ReadError):
+    """A file is no TensorFlow graph. `head` has its first bytes, after any gzip."""
+
+    def __init__(self, message: str, head: bytes = b"") -> None:
+        super().__init__(message)
+        self.head = head
 
 
 def refuse_foreign(head: bytes, path: Path) -> None:
@@ -79,7 +108,7 @@ def describe(head: bytes, path: Path) -> str | None:
     """What a file that starts with `head` is, in words that follow "is", if it is known to be something else."""
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _describe_zip(path)
-    what = next((text for pattern, text in _SIGNS if re.match(pattern, head)), _ONNX if is_onnx(head) else None)
+    what = next((text for pattern, text in _SIGNS if re.match(pattern, head)), None)
     if what and what.endswith(_FEED_IT):
         return f"{what} {spelled().command('eval', spelled().feed('NAME', '@FILE'))}"
     return what
@@ -93,12 +122,32 @@ def is_mapped_graph(data: wire.Data) -> bool:
     return bool(re.match(rb"(?s)\n.{1,14}\x12.{1,2}memmapped_package://", data[directory : directory + 64]))
 
 
-def is_onnx(head: bytes) -> bool:
-    """ONNX starts with a version number and has its graph in field 7; a SavedModel has no such field."""
-    try:
-        return head[:1] == b"\x08" and any(f[:2] == (7, 2) for f in wire.fields(head, 0, len(head), clip=True))
-    except wire.WireError:
-        return False
+def head_of(path: Path) -> bytes:
+    """A plain file's first bytes. A pipe is left unread, and what cannot be read is for its reader to report."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(HEAD)
+    return b""
+
+
+def starts_like_graph(head: bytes) -> bool:
+    """Whether a file's first bytes are those of a TensorFlow graph, for telling one from the files around it."""
+    if not files.is_text(head):
+        return bool(GRAPH_START.match(head)) and not describe(head, Path())
+    fields = b"|".join(b" ".join(TEXT_FIELDS.values()).split())
+    start = rb"(\s*#[^\n]*\n)*\s*((%s)\s*:?\s*[{<]|saved_model_schema_version\s*:)" % fields
+    return bool(re.match(start, files.as_utf8(head)))
+
+
+def keras_form(path: Path) -> str | None:
+    """The form of a Keras file: "folder", "hdf5" or "zip". A pipe has none, and is left unread."""
+    if path.is_dir():
+        return "folder"
+    head = head_of(path)
+    return (
+        "hdf5" if head.startswith(b"\x89HDF\r\n\x1a\n") else "zip" if head[:2] == b"PK" and is_keras_zip(path) else None
+    )
 
 
 def is_keras_folder(folder: Path) -> bool:

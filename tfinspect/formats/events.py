@@ -1,4 +1,4 @@
-"""The `Reader` of TensorBoard's event files. It takes the last graph in one.
+"""Finding the last graph in a TensorBoard event file.
 
 A file is a row of records: 8 bytes of length, their checksum, an Event message, and its checksum.
 """
@@ -11,16 +11,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tfinspect import notes
-from tfinspect.errors import ReadError
-from tfinspect.formats.checkpoint.sstable import crc32c, masked
+from tfinspect.base import notes
+from tfinspect.base.errors import ReadError
+from tfinspect.formats import wire
 from tfinspect.formats.content import content_of
-from tfinspect.formats.locate import Location
-from tfinspect.formats.protobuf import wire
-from tfinspect.formats.reader import ModelFile
-from tfinspect.formats.snapshot import Snapshot
-from tfinspect.formats.tensorflow import graph_file
-from tfinspect.formats.tensorflow.blobs import Blobs
+from tfinspect.formats.sstable import crc32c, masked
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = 4
@@ -54,21 +49,12 @@ def latest_with_graph(paths: Iterable[Path]) -> Path | None:
         return next((path for path in logs if _last_graph(content_of(path)[0], path)), None)
 
 
-def accepts(location: Location) -> bool:
-    return location.graph is not None and is_event_file(location.graph)
-
-
-def read(location: Location) -> ModelFile:
-    """The graph is copied into memory, as a log that is still being written goes on changing."""
-    path = location.graph
-    assert path
+def last_graph(path: Path) -> bytes:
+    """A serialized GraphDef. It is copied into memory, as a log that is still being written goes on changing."""
     data, _ = content_of(path)
     if (span := _last_graph(data, path)) is None:
         raise no_graph(f"{path} is a TensorBoard log that holds")
-    graph = data[span[0] : span[1]]
-    blobs = Blobs(graph)
-    _, metas = graph_file.parse(graph, ["GraphDef"], blobs, path)
-    return ModelFile(path, "graphdef", "binary", metas, blobs, len(data), Snapshot(()))
+    return data[span[0] : span[1]]
 
 
 def no_graph(subject: str) -> ReadError:

@@ -2,16 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tfinspect import files, notes
-from tfinspect.errors import Error, ReadError, UsageError
-from tfinspect.formats import detect
-from tfinspect.formats.checkpoint import sstable
-from tfinspect.text import did_you_mean, printable, some
+from tfinspect.base import files, notes
+from tfinspect.base.errors import Error, ReadError, UsageError
+from tfinspect.base.text import did_you_mean, printable, some
+from tfinspect.formats import detect, sstable
 
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
 _ARCHIVE = re.compile(rb"(?s)PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|.{257}ustar")
@@ -27,7 +26,7 @@ class Location(NamedTuple):
     unpacked: Path | None = None  # and its folder in the cache
 
 
-def locate(given: str | os.PathLike[str]) -> Location:
+def locate(given: str | os.PathLike[str], formats: Sequence[detect.Format] = ()) -> Location:
     """Takes a file, a folder of a model, versions or logs, a part of a checkpoint, or a path in an archive."""
     text = os.fspath(given)
     if re.match(r"[a-z][a-z0-9+]+://", text):
@@ -35,10 +34,10 @@ def locate(given: str | os.PathLike[str]) -> Location:
     path = Path(os.path.expanduser(text))
     try:
         if path.is_dir():
-            return _in_folder(path)
+            return _in_folder(path, formats)
         holder = next((each for each in (path, *path.parents) if each.is_file()), None)
         if holder and is_archive(holder):
-            return _in_archive(holder, path.relative_to(holder))
+            return _in_archive(holder, path.relative_to(holder), formats)
         if prefix := _prefix_of(path):
             return _with_graph(prefix)
         if path.exists():
@@ -93,22 +92,24 @@ def is_archive(path: Path) -> bool:
     with open(path, "rb") as file:
         if not _ARCHIVE.match(file.read(512)):
             return False
-    from tfinspect.formats.archives import unpacking
+    from tfinspect.formats.archives import unpack
 
-    return unpacking.is_archive(path)
+    return unpack.is_archive(path)
 
 
-def _in_archive(archive: Path, inner: Path) -> Location:
-    from tfinspect.formats.archives import contents, unpacking
+def _in_archive(archive: Path, inner: Path, formats: Sequence[detect.Format]) -> Location:
+    from tfinspect.formats.archives import contents, unpack
 
-    root = unpacking.unpacked(archive)
+    root = unpack.unpacked(archive)
     if ".." in inner.parts:
         raise ReadError(f"{archive / inner} leads out of the archive. Give the path without '..'.")
     with shown_as(root, archive):
         place = root / inner
         if place.is_dir() and not (inner.parts and _holds_model(place)):
-            place = contents.only_model(place, archive / inner)
-        return (_in_folder(place) if place.is_dir() else locate(place))._replace(source=archive, unpacked=root)
+            place = contents.only_model(place, archive / inner, formats)
+        return (_in_folder(place, formats) if place.is_dir() else locate(place, formats))._replace(
+            source=archive, unpacked=root
+        )
 
 
 def _holds_model(folder: Path) -> bool:
@@ -214,14 +215,14 @@ def _in_logs(folder: Path) -> Path | None:
     return found.get(folder) or next(iter(found.values()), None)
 
 
-def _in_folder(folder: Path) -> Location:
+def _in_folder(folder: Path, formats: Sequence[detect.Format]) -> Location:
     if graph := saved_model_in(folder):
         return Location(graph)
     entries = sorted(folder.iterdir())
     if versions := [entry for entry in entries if entry.name.isdecimal() and entry.is_dir()]:
         newest = max(versions, key=lambda entry: int(entry.name))
         notes.note(f"{folder} holds numbered versions. Using the highest, {newest.name}.")
-        return _in_folder(newest)
+        return _in_folder(newest, formats)
     if prefix := _latest(folder):
         if sum(entry.suffix == ".index" for entry in entries) > 1:
             notes.note(f"{folder} holds several checkpoints. Using the latest, {prefix.name}.")
@@ -231,14 +232,14 @@ def _in_folder(folder: Path) -> Location:
         return Location(folder)
     if "model.json" in names:
         raise ReadError(f"{folder} is {detect.TFJS}")
-    suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", ".tflite", ".onnx")
+    suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", *(each.suffix for each in formats))
     graphs = [e for e in entries if e.suffix in suffixes and e.name not in ("fingerprint.pb", "keras_metadata.pb")]
     found = graphs + [entry for entry in entries if entry.is_dir() and saved_model_in(entry)]
     if found in ([], [folder / "graph.pbtxt"]) and (prefix := _v1_in(folder)):
         return _with_graph(prefix)
     if len(found) == 1:
         notes.note(f"{folder} is not a SavedModel folder. Using the one model in it, {found[0].name}.")
-        return locate(found[0])
+        return locate(found[0], formats)
     if found:
         raise ReadError(f"{folder} is not a model, but holds several. Name one: {some(found)}")
     if log := _in_logs(folder):

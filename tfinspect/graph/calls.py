@@ -1,9 +1,12 @@
 """How values pass into and out of function bodies."""
 
+import re
 from collections.abc import Container, Iterator
 
 from tfinspect.graph.traits import SAME_VALUE
 from tfinspect.model import Body, BodyKind, Consumer, Graph, Operation, Output
+
+_CALL = re.compile(r"((Stateful)?PartitionedCall|XlaCallModule|jax_main)(_\d+)?")
 
 Place = tuple[Body, int]
 
@@ -103,3 +106,8 @@ def constant_strings(output: Output) -> list[bytes] | None:
     op = origin(output).op
     value = op.attrs.get("value") if op.type == "Const" else None
     return value.strings() if value is not None and getattr(value, "dtype", None) == "string" else None
+
+
+def without_calls(name: str) -> list[str]:
+    """The segments of a name, less those that function calls add."""
+    return [segment for segment in name.split("/") if not _CALL.fullmatch(segment)]

@@ -20,7 +20,7 @@ def is_update_type(type: str) -> bool:
     return bool(_UPDATES.match(type))
 
 
-def is_chance(op: Operation) -> bool:
+def is_unseeded(op: Operation) -> bool:
     """Whether the op gives other values in each session."""
     if op.type in ("Timestamp", "NonDeterministicInts"):
         return True

@@ -1,7 +1,9 @@
 """The ops inside an `XlaCallModule`. They are listed like a function's, but XLA runs the module as a whole."""
 
 from tfinspect.graph.calls import origin
-from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.model import BodyKind, Graph, Operation, Output
+
+MUST_COMPILE = "_XlaMustCompile"
 
 MODULE = "XlaCallModule"
 _SPREADING = frozenset(
@@ -48,3 +50,14 @@ def is_filler(value: Output) -> bool:
     if op.type != "stablehlo.constant" or getattr(op.attrs.get("value"), "shape", None) != ():
         return False
     return origin(value) not in map(origin, module_around(op).outputs)
+
+
+def is_compiled(op: Operation) -> bool:
+    """Whether an op is a call that TensorFlow hands to XLA."""
+    is_call = bool(op.calls) and op.calls[0].kind == BodyKind.CALL and op.type != MODULE
+    return is_call and op.attrs.get(MUST_COMPILE) is True
+
+
+def compiled_around(graph: Graph) -> list[Operation]:
+    """The compiled calls that hold a graph, innermost first."""
+    return [each.caller for each in graph.lineage() if each.caller and is_compiled(each.caller)]

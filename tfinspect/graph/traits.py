@@ -1,4 +1,7 @@
-"""What op types do to the values that pass through them: the lists of types that several modules share."""
+"""What op types do to the values that pass through them: the lists that several modules share.
+
+The types are TensorFlow's. To cover the ops of other runtimes too, look up `op.role`.
+"""
 
 # Where values come from.
 PLACEHOLDERS = frozenset(("Placeholder", "PlaceholderV2"))
@@ -24,13 +27,11 @@ PRODUCTS = MODULE_PRODUCTS | frozenset(
         *("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum", "_FusedMatMul", "QuantizedMatMul"),
         *("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_FusedConv2D", "QuantizedConv2D"),
         *("Conv2DBackpropInput", "Conv3DBackpropInputV2"),
-        *("FULLY_CONNECTED", "BATCH_MATMUL", "CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D"),  # TFLite's
-        *("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"),
     )
 )
 
-# TFLite's ops that unpack a weight which is stored small.
-UNPACKING = frozenset(("DEQUANTIZE", "DENSIFY"))
+# Ops that unpack a weight which is stored small.
+UNPACKING = frozenset(("Dequantize", "Densify"))
 
 # Ops that compute nothing, from the narrowest list to the widest.
 IDENTITIES = frozenset(("Identity", "IdentityN", "RefIdentity", "GuaranteeConst"))

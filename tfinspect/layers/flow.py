@@ -5,22 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from tfinspect.graph import walks
 from tfinspect.graph.calls import inlined, is_arg, origin, passed_to, returned_as
-from tfinspect.graph.compiled import is_compiled
+from tfinspect.graph.modules import is_compiled
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS, UNPACKING, VARIABLES
+from tfinspect.graph.weights import Weight, weights_among
 from tfinspect.model import BodyKind, Graph, Operation, Output
-from tfinspect.variables.weights import Weight, weights_among
 
-_CALL = re.compile(r"((Stateful)?PartitionedCall|XlaCallModule|jax_main)(_\d+)?")
 _INLINED = re.compile(r"(^|/)Func/")  # the Identity ops that stand for arguments and results once a graph is frozen
 _SUPPLIERS = CONSTANTS | VARIABLES | PLACEHOLDERS | {"ReadVariableOp", "PlaceholderWithDefault", "NoOp", "Assert"}
-_SIZES = ("Shape", "ShapeN", "Size", "Rank", "stablehlo.get_dimension_size", "SHAPE", "RANK")
-
-
-def without_calls(name: str) -> list[str]:
-    """The segments of a name, less those that function calls add."""
-    return [segment for segment in name.split("/") if not _CALL.fullmatch(segment)]
+_SIZES = ("Shape", "ShapeN", "Size", "Rank", "stablehlo.get_dimension_size")
 
 
 class Flow:
@@ -29,21 +23,21 @@ class Flow:
         self.ops = dependency_order(Needs(outputs, set(inputs)).in_stored_order(graph))
         self.weights: dict[Operation, Weight] = {weight.op: weight for weight in weights_among(self.ops)}
         # The ops whose values depend on those of the inputs. A model without inputs computes all the same.
-        self.live = _downstream(inputs, set(self.ops)) or {op for op in self.ops if op.type not in _SUPPLIERS}
+        self.live = _downstream(inputs, set(self.ops)) or {op for op in self.ops if op.role not in _SUPPLIERS}
 
     def computes(self, op: Operation) -> bool:
         """False for an op that holds or reads a weight, takes an input, or joins a call to its caller."""
         is_joint = is_arg(op) or (inlined(op) and not is_compiled(op)) or _INLINED.search(op.name)
-        if _writes_back(op) or (op.type in UNPACKING and op not in self.live):
+        if _writes_back(op) or (op.role in UNPACKING and op not in self.live):
             return False
-        return not is_joint and op.type not in _SUPPLIERS and (op.type not in IDENTITIES or op in self.live)
+        return not is_joint and op.role not in _SUPPLIERS and (op.type not in IDENTITIES or op in self.live)
 
     def reads_weight(self, op: Operation) -> bool:
         for value in op.inputs if self.weights else ():
             source = origin(value).op
             if source.type == "ReadVariableOp" and source.num_inputs:
                 source = origin(source.input(0)).op
-            while source.type in UNPACKING and source.num_inputs:
+            while source.role in UNPACKING and source.num_inputs:
                 source = source.input(0).op
             if source in self.weights and self.weights[source].parameters and not op.calls:
                 return True
@@ -83,7 +77,7 @@ def _downstream(inputs: Sequence[Output], among: set[Operation]) -> set[Operatio
     seen = set(stack)
     while stack:
         for link in walks.readers(stack.pop(), True):
-            if link.onward not in seen and link.op in among and link.op.type not in _SIZES:
+            if link.onward not in seen and link.op in among and link.op.role not in _SIZES:
                 seen.add(link.onward)
                 stack.append(link.onward)
     found = {each.op if isinstance(each, Output) else each for each in seen}

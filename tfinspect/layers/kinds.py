@@ -1,8 +1,10 @@
 """What kind of layer some ops make. A graph does not say, so this goes by the ops' types."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from tfinspect.graph.stored import LayerClasses
 from tfinspect.graph.traits import HANDS_ON, PRODUCTS
 from tfinspect.model import Operation
 
@@ -13,38 +15,46 @@ _OF_PRODUCT = {
     "Conv3DBackpropInputV2": "Conv3DTranspose",
     "DepthwiseConv2dNative": "DepthwiseConv2D",
     "stablehlo.convolution": "Conv",
-    "CONV_2D": "Conv2D",
-    "CONV_3D": "Conv3D",
-    "TRANSPOSE_CONV": "Conv2DTranspose",
-    "CONV_3D_TRANSPOSE": "Conv3DTranspose",
-    "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
 }
 _LAYOUT = {"Reshape", "ExpandDims", "Squeeze", "Cast", "Transpose", "StridedSlice"}
-_LAYOUT |= {"RESHAPE", "EXPAND_DIMS", "SQUEEZE", "CAST", "TRANSPOSE", "STRIDED_SLICE"}
 
 
 def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -> str:
     """`live` are those of `ops` that compute on the model's input, in order. `weights` is how many it reads."""
-    types = Counter(op.type.removeprefix("Stateless") for op in ops)
-    products = [op.type for op in live if op.type in PRODUCTS]
+    types = Counter(op.role.removeprefix("Stateless") for op in ops)
+    products = [op.role for op in live if op.role in PRODUCTS]
     normalises = ((types["Rsqrt"] or types["stablehlo.rsqrt"]) and weights) or any(
         "BatchNorm" in type for type in types
     )
-    if types["While"] or types["LoopCond"] or types["WHILE"]:
+    if types["While"] or types["LoopCond"]:
         return "Recurrent" if products else "Loop"
     if len(products) == 1:
+        product = next(op.type for op in live if op.role in PRODUCTS)
         is_1d = products == ["Conv2D"] and types["ExpandDims"] and types["Squeeze"]
-        return "Conv1D" if is_1d else _OF_PRODUCT.get(products[0], "Dense" if weights else products[0])
-    if products in (["DepthwiseConv2dNative", "Conv2D"], ["DEPTHWISE_CONV_2D", "CONV_2D"]):
+        return "Conv1D" if is_1d else _OF_PRODUCT.get(products[0], "Dense" if weights else product)
+    if products == ["DepthwiseConv2dNative", "Conv2D"]:
         return "SeparableConv2D"
     if products:
-        return "Attention" if types["Softmax"] + types["SOFTMAX"] == 1 and not normalises else "Block"
+        return "Attention" if types["Softmax"] == 1 and not normalises else "Block"
     if normalises and not types["Rsqrt"] and types["stablehlo.rsqrt"]:
         return "Normalization"
     if normalises:
         return "LayerNorm" if types["Mean"] and weights <= 2 else "BatchNorm"
-    if weights and any("Gather" in type or type in ("GATHER", "EMBEDDING_LOOKUP") for type in types):
+    if weights and any("Gather" in type for type in types):
         return "Embedding"
-    working = [op.type for op in live or ops[-1:] if op.type not in HANDS_ON] or ["Identity"]
-    telling = list(dict.fromkeys(type for type in working if type not in _LAYOUT)) or working[-1:]
-    return "+".join(telling) if len(telling) <= 2 else f"{len(working)} ops"
+    working = [op for op in live or ops[-1:] if op.type not in HANDS_ON]
+    telling = list(dict.fromkeys(op.type for op in working if op.role not in _LAYOUT)) or [o.type for o in working[-1:]]
+    return "+".join(telling or ["Identity"]) if len(telling) <= 2 else f"{len(working)} ops"
+
+
+def class_of(path: str, classes: LayerClasses, top_scopes: Collection[str]) -> str | None:
+    """None where it is in doubt: TensorFlow numbers a scope that is opened again, so `a_1` may be the layer `a`."""
+    found = None
+    is_exact = all(scope.partition("@")[0] in classes for scope in top_scopes)
+    for scope in re.sub(r"@\d+", "", path).split("/"):
+        names = [scope] if is_exact and scope in classes else [scope, re.sub(r"_\d+$", "", scope)]
+        fitting = [classes[name] for name in names if name in classes]
+        if len({kind for kind, _ in fitting}) != 1:
+            return None
+        (found, classes), is_exact = fitting[0], False
+    return found

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tfinspect.errors import UsageError
-from tfinspect.formats.tensorflow.stored import StoredModel
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, some
+from tfinspect.base.viewable import Records, headlined
+from tfinspect.graph.calls import without_calls
+from tfinspect.graph.ports import Ports
+from tfinspect.graph.stored import StoredModel
 from tfinspect.graph.traits import VARIABLES
-from tfinspect.layers.flow import Flow, one_back, suppliers, without_calls
-from tfinspect.layers.keras_classes import class_of
-from tfinspect.layers.kinds import kind_of
+from tfinspect.graph.weights import Weight, weights_among
+from tfinspect.layers.flow import Flow, one_back, suppliers
+from tfinspect.layers.kinds import class_of, kind_of
 from tfinspect.layers.nesting import Nest, Nesting
 from tfinspect.model import Operation, Output
-from tfinspect.signatures.ports import Ports
-from tfinspect.text import brief, some
-from tfinspect.variables.weights import Weight, weights_among
-from tfinspect.viewable import Records, headlined
 
 
 @headlined
@@ -54,8 +54,8 @@ class Layers:
         inputs, outputs = ([port.output for port in side if port.output] for side in (ports.inputs, ports.outputs))
         self._flow = flow = Flow(stored.graph, inputs, outputs)
         is_frozen_tf2 = any("PartitionedCall/" in op.name or op.name.endswith("Op/resource") for op in flow.ops)
-        self._nesting = Nesting(flow, stored.meta.has_objects or is_frozen_tf2)
-        self._has_keras_variables = stored.meta.has_objects and any(op.type in VARIABLES for op in flow.weights)
+        self._nesting = Nesting(flow, stored.is_traced or is_frozen_tf2)
+        self._has_keras_variables = stored.is_traced and any(op.type in VARIABLES for op in flow.weights)
         self.ops = flow.ops  # all that the outputs need, in dependency order
         self._ranks = {op: rank for rank, op in enumerate(flow.ops)}
 
@@ -149,7 +149,7 @@ class Layers:
         return layers
 
     def _name_keras_classes(self, layers: Sequence[Layer]) -> None:
-        if classes := self._stored.file.keras_classes:
+        if classes := self._stored.keras_classes:
             scopes = [nest.name for nest in self._nesting.layers if not nest.is_single]
             for layer in layers:
                 layer.kind = class_of(layer.name, classes, scopes) or layer.kind

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import count, printable, some
 from tfinspect.layers.layer import Layer, Layers
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names
 from tfinspect.names.selection import matcher
-from tfinspect.text import count, printable, some
 
 
 def only_output(layer: Layer, names: Names) -> Output:
     """What a layer stands for as a feed or an operand."""
     if len(layer.outputs) != 1:
-        listed = some((f"{names.handy(each.op)}:{each.index}" for each in layer.outputs), 12)
+        listed = some((f"{names.short_name(each.op)}:{each.index}" for each in layer.outputs), 12)
         advice = f"Name one: {listed}" if listed else "Name one of its ops."
         raise UsageError(f"The layer {printable(layer.name)} hands on {count(len(layer.outputs), 'value')}. {advice}")
     return layer.outputs[0]

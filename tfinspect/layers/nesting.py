@@ -1,16 +1,22 @@
-"""Which scopes people would call layers, and which only wrap those."""
+"""Which scopes people would call layers, and which only wrap those.
+
+Many releases of Keras 3 open a layer's scope twice for each call, and compute in the second. TensorFlow numbers a scope
+that is opened again, so the layers `dense` and `dense_1` have their ops in `dense_1` and `dense_1_2`.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
-from tfinspect.graph.calls import origin
-from tfinspect.graph.compiled import is_compiled
+from tfinspect.graph.calls import origin, without_calls
+from tfinspect.graph.modules import is_compiled
 from tfinspect.graph.traits import IDENTITIES, PRODUCTS, VARIABLES
-from tfinspect.layers import numbering
-from tfinspect.layers.flow import Flow, without_calls
+from tfinspect.layers.flow import Flow
 from tfinspect.model import Operation
+
+_NUMBERED = re.compile(r"(.+)_(\d{1,9})")
 
 # The scopes that TensorFlow's own functions open. They are part of whatever layer calls them.
 _INTERNAL = re.compile(
@@ -56,7 +62,7 @@ class Nesting:
         self.root = _tree(flow)
         model = _models_own(self.root)
         if model:
-            _rename(model, (is_keras or numbering.are_of_keras(model.inner)) and _is_numbered(model, flow))
+            _rename(model, (is_keras or are_of_keras(model.inner)) and _is_numbered(model, flow))
         found = self._look_through(self.root, model, is_keras)
         self.layers = [nest for nest in found if is_keras or not _only_renames(nest)]
 
@@ -68,7 +74,7 @@ class Nesting:
 
     def _look_through(self, nest: Nest, model: Nest | None, is_keras: bool) -> Iterator[Nest]:
         for part in self.parts(nest):
-            may_wrap = not is_keras or (nest is self.root and any(op.type in PRODUCTS for op in part.ops))
+            may_wrap = not is_keras or (nest is self.root and any(op.role in PRODUCTS for op in part.ops))
             if part is model or (may_wrap and _only_wraps(part, self._flow)):
                 yield from self._look_through(part, model, is_keras)
             else:
@@ -126,7 +132,7 @@ def _only_wraps(nest: Nest, flow: Flow) -> bool:
         return False
     rest = [inner for inner in nest.inner.values() if inner not in named]
     own = [op for op in (*nest.own, *(op for inner in rest for op in inner.ops)) if op.type not in IDENTITIES]
-    if nest.has_own_weights or any(each.has_weights for each in rest) or any(op.type in PRODUCTS for op in own):
+    if nest.has_own_weights or any(each.has_weights for each in rest) or any(op.role in PRODUCTS for op in own):
         return False
     return flow.live.isdisjoint(own) or sum(inner.has_weights for inner in named) > 1
 
@@ -148,7 +154,7 @@ def _is_numbered(model: Nest, flow: Flow) -> bool:
         path = without_calls(op.name) if op.type == "ReadVariableOp" and op.num_inputs else []
         if len(path) > 2 and path[0] == model.name and path[1] in model.inner:
             readers.setdefault(model.inner[path[1]], []).append(op)
-    return numbering.are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
+    return are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
 
 
 def _rename(model: Nest, is_numbered: bool) -> None:
@@ -158,7 +164,40 @@ def _rename(model: Nest, is_numbered: bool) -> None:
         outer, is_numbered = stack.pop()
         is_model = outer is model
         layers = [s for s, inner in outer.inner.items() if is_model or inner.has_weights or not _INTERNAL.fullmatch(s)]
-        names = numbering.layer_names(layers) if is_numbered else {}
+        names = layer_names(layers) if is_numbered else {}
         for scope, inner in outer.inner.items():
             inner.name = f"{outer.name}/{names.get(scope, scope)}".lstrip("/")
             stack.append((inner, scope in names and not inner.is_control_flow))
+
+
+def are_numbered(scopes: Mapping[str, Collection[str]]) -> bool:
+    """Whether the scopes in a model's own are numbered so. Each comes with the scopes of the variables that it reads.
+
+    Names such as `dense_2` and `dense_3` may also be the layers' own, so the numbers must fit.
+    """
+    numbers: dict[str, list[int]] = {}
+    for scope, of_variables in scopes.items():
+        if not (match := _NUMBERED.fullmatch(scope)) or (scope in of_variables and match[1] not in of_variables):
+            return False
+        numbers.setdefault(match[1], []).append(int(match[2]))
+    return all(
+        (min(each) == 1 or _NUMBERED.fullmatch(name) or f"{name}_1" in numbers)  # another layer may have taken `name_1`
+        and all(later - earlier > 1 for earlier, later in pairwise(sorted(each)))
+        for name, each in numbers.items()
+    )
+
+
+def are_of_keras(scopes: Collection[str]) -> bool:
+    """Whether a graph that has lost Keras's other marks, by a conversion, has both `dense_1` and `dense_1_2`."""
+    return any(scope.endswith("_1") and f"{scope}_2" in scopes for scope in scopes)
+
+
+def layer_names(scopes: Sequence[str]) -> dict[str, str]:
+    """The layer behind each of these numbered scopes. Its second call is `name@1`, and so on."""
+    matches = sorted(filter(None, map(_NUMBERED.fullmatch, scopes)), key=lambda match: int(match[2]))
+    names: dict[str, str] = {}
+    calls: dict[str, int] = {}
+    for match in matches:
+        call = calls[match[1]] = calls.get(match[1], -1) + 1
+        names[match[0]] = f"{match[1]}@{call}" if call else match[1]
+    return names

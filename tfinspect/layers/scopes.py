@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, did_you_mean, some
 from tfinspect.graph.calls import origin
 from tfinspect.graph.traits import CONSTANTS, VARIABLES
+from tfinspect.graph.weights import weights_among
 from tfinspect.model import Operation
 from tfinspect.names.lookup import Names, without_ellipsis
-from tfinspect.text import brief, did_you_mean, some
-from tfinspect.variables.weights import weights_among
 
 
 @dataclass

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from tfinspect.base.viewable import headlined
 from tfinspect.graph import calls, walks
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.layers.scopes import Scope, scope_tree
 from tfinspect.model import BodyKind, Operation, Output
-from tfinspect.viewable import headlined
 
 _READABLE_BOXES = 40
 _MOST_BOXES = 250  # allowed where one closed scope would hide most of the graph

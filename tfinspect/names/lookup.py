@@ -2,18 +2,16 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
-from tfinspect import notes
-from tfinspect.errors import LimitError, UsageError
-from tfinspect.formats.tensorflow.bodies import split_name
-from tfinspect.formats.tensorflow.signature_defs import Signature, TensorSpec
-from tfinspect.formats.tensorflow.stored import StoredModel
-from tfinspect.graph.modules import MODULE, is_open_module
+from tfinspect.base import notes
+from tfinspect.base.errors import LimitError, UsageError
+from tfinspect.base.text import brief, count, did_you_mean, escaped, printable, some
 from tfinspect.graph.needs import Needs
-from tfinspect.model import Operation, Output
-from tfinspect.text import brief, count, did_you_mean, escaped, printable, some
+from tfinspect.graph.ports import Signature, TensorSpec
+from tfinspect.graph.stored import StoredModel
+from tfinspect.model import Operation, Output, split_name
 
 ELLIPSIS = "…/"  # stands for the start of a name that the terminal shows once
 
@@ -96,13 +94,14 @@ class Names:
         first, second = self._signature_keys(feed)
         exact = self._exact(name) or self._exact(name.removeprefix("/"))
         if text.startswith("key:") and not exact:
-            return self._by_key(text[4:], second | first)
-        if index is None and text in first:
+            return self._by_key(text[4:], {**second, **first})
+        if text in first and (index is None or self.stored.tensor_names):
             keyed = self._by_key(text, first)
-            if exact and keyed != (exact, 0):
+            if exact and keyed != (exact, index or 0):
+                what = "the file's name" if self.stored.tensor_names else "the signature's key"
                 raise UsageError(
-                    f"'{printable(text)}' is both the signature's key for {Output(*keyed).name} and a different op. "
-                    f"Write key:{printable(text)} for the first, or {printable(text)}:0 for the second."
+                    f"'{text}' is both {what} for {Output(*keyed).name} and a different op. "
+                    f"Write key:{text} for the first, or {f'{text}:0' if index is None else f'/{text}'} for the second."
                 )
             return keyed
         if exact:
@@ -113,7 +112,7 @@ class Names:
         matches = self.ending(ending, shortest=ending != name)
         matches = [op for op in matches if op.name.startswith(f"{scope}/")] or matches
         if len(matches) > 1:
-            listed = [f"  {self.handy(op)}  ({op.type})" for op in matches[:12]]
+            listed = [f"  {self.short_name(op)}  ({op.type})" for op in matches[:12]]
             more = [f"  and {len(matches) - 12:,} more"] if len(matches) > 12 else []
             raise UsageError(
                 f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:", *listed, *more
@@ -121,7 +120,7 @@ class Names:
         if matches:
             return matches[0], index
         if text in first or text in second:
-            return self._by_key(text, second | first)
+            return self._by_key(text, {**second, **first})
         return self._by_escaped_name(name, text), index
 
     def ending(self, ending: str, shortest: bool = False) -> list[Operation]:
@@ -143,7 +142,7 @@ class Names:
             last in op.name and pattern.search(op.name) for op in self._within_limits(lambda: self.covered)
         )
 
-    def handy(self, op: Operation) -> str:
+    def short_name(self, op: Operation) -> str:
         """A name to suggest: for a long one, its shortest ending of two or more segments that means the same op."""
         segments = op.name.split("/") if len(op.name) > _LONG_NAME else []
         endings = ("/".join(segments[-length:]) for length in range(2, len(segments)))
@@ -167,12 +166,16 @@ class Names:
     def _exact(self, name: str) -> Operation | None:
         return self.stored.graph.find(name) or self._added.get(name)
 
-    def _signature_keys(self, feed: bool) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+    def _signature_keys(self, feed: bool) -> tuple[Mapping[str, TensorSpec], Mapping[str, TensorSpec]]:
         """The signature's inputs and outputs by key, with the side to search first in front."""
+        inputs: Mapping[str, TensorSpec]
+        outputs: Mapping[str, TensorSpec]
         inputs, outputs = (self.signature.inputs, self.signature.outputs) if self.signature else ({}, {})
+        if self.stored.tensor_names:
+            inputs = outputs = self.stored.tensor_names
         return (inputs, outputs) if feed else (outputs, inputs)
 
-    def _by_key(self, key: str, specs: dict[str, TensorSpec]) -> tuple[Operation, int]:
+    def _by_key(self, key: str, specs: Mapping[str, TensorSpec]) -> tuple[Operation, int]:
         if key not in specs:
             option = notes.spelled().name("signature")
             choices = f"Its keys: {some(specs, 20)}" if specs else f"Choose a signature with {option}."
@@ -194,19 +197,17 @@ class Names:
         import difflib
 
         first, second = self._signature_keys(False)
-        if parts := [key for key in first | second if key.startswith(f"{name}.")]:
+        if parts := [key for key in {**first, **second} if key.startswith(f"{name}.")]:
             return f"It is sparse or ragged, so name its components: {some(parts)}"
         for op in ops:
-            if op.type == MODULE and f"{op.name.rpartition('/')[2]}/" in name and not is_open_module(op):
-                from tfinspect.formats.stablehlo.module import how_to_open
-
-                return f"The StableHLO module of {printable(op.name)} is closed. {how_to_open()}"
+            if f"{op.name.rpartition('/')[2]}/" in name and (why := self.stored.why_closed(op)):
+                return why
         if owners := [key for key, s in self.stored.signatures.items() if name in s.inputs or name in s.outputs]:
             option = notes.spelled().option("signature", printable(owners[0]))
             more = f" and {len(owners) - 1:,} more" if len(owners) > 1 else ""
             return f"It is a key of another signature: add {option}{more}"
         segments = name.count("/") + 1
-        endings = {key.lower(): key for key in first | second}
+        endings = {key.lower(): key for key in {**first, **second}}
         ops = self._within_limits(lambda: self.covered)  # another signature may hold a copy of each op
         for op in ops:
             endings.setdefault("/".join(op.name.rsplit("/", segments)[-segments:]).lower(), op.name)
@@ -220,7 +221,7 @@ class Names:
         similar = [endings[ending] for ending in near] or [
             op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()
         ]
-        similar = [self.handy(found) if (found := self._exact(each)) else each for each in similar[:3]]
+        similar = [self.short_name(found) if (found := self._exact(each)) else each for each in similar[:3]]
         return (
             f"Did you mean {some(similar)}?"
             if similar

@@ -4,12 +4,12 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, count, did_you_mean
 from tfinspect.graph.needs import Needs
 from tfinspect.model import Operation, Output
 from tfinspect.names.lookup import Names, without_ellipsis
-from tfinspect.text import brief, count, did_you_mean
 
 
 def covered(

@@ -2,11 +2,11 @@
 
 import re
 
-from tfinspect.errors import UsageError
-from tfinspect.notes import spelled
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, printable
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief, printable
 
 Axes = tuple[int, ...]  # rows, columns and perhaps tiles; empty for the layout of an image
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tfinspect.text import printable
+from tfinspect.base.text import printable
 
 
 class Case(NamedTuple):

@@ -9,9 +9,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tfinspect import notes
-from tfinspect.remedies import Spelling
-from tfinspect.text import printable
+from tfinspect.base import notes
+from tfinspect.base.notes import Spelling
+from tfinspect.base.text import printable
 
 _PATIENCE = 0.5  # seconds before progress shows
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tfinspect.base.text import brief, printable
 from tfinspect.render.numbers import number
 from tfinspect.render.screen import BAD, Line, Screen
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
-from tfinspect.text import brief, printable
 
 Speller = Callable[[Any], str]  # of one element, whose type follows from the array's dtype
 

@@ -6,10 +6,10 @@ import shutil
 import sys
 from collections.abc import Iterable
 
-from tfinspect.api import Model
+from tfinspect.api.model import Model
+from tfinspect.base.text import escaped
 from tfinspect.render.report import Report
 from tfinspect.render.screen import Line, Screen
-from tfinspect.text import escaped
 
 _PIPED_TABLE_WIDTH = 200
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfinspect import files, notes
-from tfinspect.errors import UsageError
+from tfinspect.base import files, notes
+from tfinspect.base.errors import UsageError
 from tfinspect.render.axes import Axes, arranged, other_axes_advice
 from tfinspect.render.numbers import number
 from tfinspect.render.screen import Line, Screen

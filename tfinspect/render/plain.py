@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import cast
 
-from tfinspect.api import Constant, FunctionRef
-from tfinspect.errors import ReadError
+from tfinspect.base.errors import ReadError
+from tfinspect.model import Constant, FunctionRef
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.tensors.shapes import elements

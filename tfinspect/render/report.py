@@ -1,12 +1,9 @@
 """What a command returns, and the forms that it can take."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
-from tfinspect.render.screen import Line, Screen
-
-Item = TypeVar("Item")
+from tfinspect.render.screen import Column, Item, Line, Screen, cell_text
 
 
 class Report:
@@ -32,17 +29,6 @@ class Report:
     def text(self, format: str) -> str:
         """A format that only this command has."""
         raise NotImplementedError
-
-
-@dataclass
-class Column(Generic[Item]):
-    title: str
-    cell: Callable[[Item], object]  # None is an empty cell
-    style: str = ""
-    kind: str = "text"  # or "name" (shortened by its shared prefix), "number" (to the right), "prose" (wrapped)
-    shown: Callable[[Item], object] | None = None  # the cell on a terminal, where it differs
-    only: str = ""  # "tsv" or "table"
-    spare: bool = False  # a narrow terminal may leave it out
 
 
 class Listing(Report, Generic[Item]):
@@ -78,9 +64,3 @@ class Listing(Report, Generic[Item]):
         yield from table(self.items, [column for column in self.columns if column.only != "tsv"], screen, self._indent)
         if self.footer:
             yield from screen.wrapped(self.footer, "dim")
-
-
-def cell_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -2,10 +2,14 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from tfinspect.api import ELLIPSIS, Model
-from tfinspect.text import printable
+from tfinspect.api.model import Model
+from tfinspect.base.text import printable
+from tfinspect.graph.calls import without_calls
+from tfinspect.names.lookup import ELLIPSIS
 
 Span = tuple[str, str]  # text that is already printable, and a rich style
 Line = list[Span]
@@ -73,3 +77,28 @@ def best_prefix(names: Sequence[str]) -> str:
     counts = Counter(name[: at + 1] for name in names for at, letter in enumerate(name[:-1]) if letter == "/")
     shared = [p for p, times in counts.items() if len(p) >= _WORTH_SHORTENING and times > max(1, len(names) * 0.2)]
     return max(shared, key=lambda prefix: len(prefix) * counts[prefix], default="")
+
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class Column(Generic[Item]):
+    title: str
+    cell: Callable[[Item], object]  # None is an empty cell
+    style: str = ""
+    kind: str = "text"  # or "name" (shortened by its shared prefix), "number" (to the right), "prose" (wrapped)
+    shown: Callable[[Item], object] | None = None  # the cell on a terminal, where it differs
+    only: str = ""  # "tsv" or "table"
+    spare: bool = False  # a narrow terminal may leave it out
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def plain_name(name: str) -> str:
+    """A name without the calls around it. A call itself keeps its name."""
+    return "/".join(without_calls(name)) or name

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from tfinspect.render.report import Column, Item, cell_text
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Line, Screen, wrap
-from tfinspect.text import printable
+from tfinspect.base.text import printable
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Column, Item, Line, Screen, cell_text, wrap
 
 _GAP = 2
 _NARROWEST = {"name": 12, "prose": 24, "text": 8}

@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
+from tfinspect.backends.base import Readout
+from tfinspect.backends.request import Fed, Job, Request
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import printable, some
+from tfinspect.base.viewable import Records, headlined
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import origin
-from tfinspect.graph.turns import Choice, Loop, place_of
+from tfinspect.graph.iterations import Choice, Loop, place_of
+from tfinspect.graph.resources import readable_type
 from tfinspect.model import Graph, Output
-from tfinspect.notes import spelled
-from tfinspect.run.backend import Readout
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
-from tfinspect.run.real_numbers import in_effect
-from tfinspect.run.request import Fed, Job, Request
+from tfinspect.run.real_numbers import as_asked, in_effect
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.dtypes import FLOAT32, DType
+from tfinspect.tensors.dtypes import FLOAT32, STRING, DType, named
 from tfinspect.tensors.stats import Stats, stats_of
-from tfinspect.text import printable, some
-from tfinspect.variables.readable import readable_type
-from tfinspect.viewable import Records, headlined
 
 
 @headlined
@@ -56,7 +56,8 @@ def evaluate(opened: Opened, request: Request) -> list[Value]:
     looped = {o: read for o, read in leaves.items() if read != [o] and any(map(control_flow.is_gated, read))}
     targets = list(dict.fromkeys(each for output in request.fetches for each in looped.get(output, [output])))
     job = gather(opened, replace(request, fetches=targets))
-    found = dict(zip(targets, opened.backend.values(job), strict=True))
+    readouts = zip(targets, opened.backend.values(job), strict=True)
+    found = {output: as_asked(output, readout, request.options) for output, readout in readouts}
     for output, read in looped.items():
         found[output] = _per_iteration(opened, request, output, {leaf: found[leaf] for leaf in read})
     values = [_value(output, found[output], job.feeds.get(output)) for output in request.fetches]
@@ -78,6 +79,8 @@ def _value(output: Output, readout: Readout[Array], fed: Fed | None) -> Value:
         noun = "variable" if dtype else "resource" if output.dtype == "resource" else "variant"
         handle = f"the {noun} {source.name}" + ("" if dtype else f", made by {source.type}")
     last = readout.readings[-1] if readout.kept else None
+    if output.dtype is None and last is not None and not fed:  # the file does not say, but the run does
+        dtype = STRING if last.dtype == object else named(last.dtype)
     iterations = list(readout.kept) if readout.gated else None
     return Value(output.name, dtype or output.dtype, last, iterations, readout.last is not None, handle)
 
@@ -127,7 +130,7 @@ def _per_iteration(
             f"{some(f'{leaf.name} ({len(values)})' for leaf, values in series.items())}. Evaluate them apart."
         )
     _refuse_other_turns(output, leaves)
-    demand = opened.demand([output], leaves, (), detached=True)
+    demand = opened.backend.demand([output], leaves, (), detached=True)
     values: list[Array] = []
     for turn in range(lengths.pop()):
         feeds = {

@@ -5,16 +5,21 @@ from dataclasses import replace
 from functools import cache, reduce
 from typing import NamedTuple
 
-from tfinspect.errors import RunError
-from tfinspect.graph.calls import is_arg
+import numpy as np
+
+from tfinspect.base.errors import RunError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import printable
+from tfinspect.graph.calls import is_arg, origin
+from tfinspect.graph.iterations import Loop, Moment, Timeline, place_of
 from tfinspect.graph.modules import is_filler
 from tfinspect.graph.traits import CONSTANTS, HANDS_ON
-from tfinspect.graph.turns import Loop, Moment, Timeline, place_of
+from tfinspect.graph.weights import weights_among
 from tfinspect.model import BodyKind, Operation, Output
-from tfinspect.notes import spelled
+from tfinspect.run.opened import Opened
 from tfinspect.run.tracing import Trace
+from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.tensors.stats import Stats
-from tfinspect.text import printable
 
 
 class _Event(NamedTuple):
@@ -60,7 +65,7 @@ class _Run:
         """The first value of an output that is worse than what its op read."""
         if not (trace.stats and (trace.stats.nan or trace.stats.inf)) or (is_filler(trace.output) and not trace.fed):
             return None
-        is_source = trace.output.op.type in CONSTANTS or trace.fed
+        is_source = trace.output.op.role in CONSTANTS or trace.fed
         for moment, number in self._numbers(trace.output).items():
             stats = trace.runs[number]
             if stats.nan or stats.inf:
@@ -130,3 +135,18 @@ def _earlier(one: _Event, other: _Event) -> _Event:
 def _one_value(trace: Trace, number: int) -> Trace:
     stats, arrays = trace.runs[number], trace.arrays[number : number + 1]
     return replace(trace, shape=trace.shapes[number], stats=stats, runs=[stats], arrays=arrays, capped=False)
+
+
+def with_weight(opened: Opened, bad: Trace) -> Trace:
+    """Name the weight and its first bad element, if the op only read one that is stored so."""
+    op = bad.output.op
+    if op.type in ("ReadVariableOp", "ResourceGather", "ResourceGatherNd") and op.num_inputs:
+        op = origin(op.input(0)).op
+    found = [] if bad.fed else list(map(opened.backend.located, weights_among([op])))
+    if not found or not (found[0].kind == "constant" or found[0].saved):
+        return bad
+    values = in_numpy_type(opened.backend.value_of(found[0]))
+    marks = np.isnan(values) if bad.stats and bad.stats.nan else np.isinf(values)
+    if not marks.any():  # the run itself wrote it
+        return bad
+    return replace(bad, weight=op.name, index=tuple(map(int, np.unravel_index(marks.argmax(), marks.shape))))

@@ -5,30 +5,28 @@ import os
 from collections.abc import Container, Mapping
 from functools import cache
 
-from tfinspect import notes
-from tfinspect.errors import MissingFeedsError, UsageError
+from tfinspect.backends.options import FeedOptions
+from tfinspect.backends.request import Demand, Fed, Job, Request
+from tfinspect.base import notes
+from tfinspect.base.errors import MissingFeedsError, UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, count, printable, some
 from tfinspect.feeds import composites
 from tfinspect.feeds.generate import is_generated
 from tfinspect.feeds.parse import array_for
 from tfinspect.feeds.slot import FeedText, Reading, Slot
+from tfinspect.graph import ports
+from tfinspect.graph.features import features_of
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Operation, Output
 from tfinspect.names.lookup import Names
-from tfinspect.notes import spelled
-from tfinspect.rewrite.demand import Demand
-from tfinspect.run.lookups import note_poor_random
 from tfinspect.run.opened import Opened
-from tfinspect.run.options import FeedOptions
+from tfinspect.run.random_indices import note_poor_random
 from tfinspect.run.real_numbers import stored_feed
-from tfinspect.run.request import Fed, Job, Request
-from tfinspect.signatures import ports
-from tfinspect.signatures.composites import composites_of
-from tfinspect.signatures.features import features_of
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape, checked_shape, merged, shape_text
-from tfinspect.text import brief, count, printable, some
 
 
 def input_name(names: Names, output: Output) -> str:
@@ -44,7 +42,7 @@ def slot_for(names: Names, output: Output, asked: Shape = None) -> Slot:
     """What a value must be to feed an output. `asked` is the shape that the user gave for it."""
     stored = names.stored
     is_input = output.op.type.startswith("Placeholder")
-    shape = ports.stored_shape(output, stored.producer) if is_input else output.shape
+    shape = stored.stored_shape(output) if is_input else output.shape
     if is_input and "shape" in output.op.attrs and shape is not None and output.op.attrs["shape"]:
         shape = output.op.attrs["shape"]  # a stale `_output_shapes` must not refuse a value
     for spec in names.signature.inputs.values() if names.signature and shape is None else ():
@@ -58,7 +56,7 @@ def _dtype(output: Output) -> DType:
 
 
 def read_feeds(
-    names: Names,
+    opened: Opened,
     given: Mapping[Output, object],
     options: FeedOptions,
     lasting: Mapping[Output, Fed] | None = None,
@@ -68,6 +66,7 @@ def read_feeds(
 
     `running` holds the ops that will read the feeds, where that is known.
     """
+    names = opened.names
     reading = Reading(options["seed"], _pixel_range(options["pixel_range"]), options["decimal"])
 
     def slot_of(output: Output) -> Slot:
@@ -85,7 +84,7 @@ def read_feeds(
     feeds = {output: read(output, value) for output, value in given.items() if output not in fills}
     settled = {output: fed.array for output, fed in {**(lasting or {}), **feeds}.items() if output not in fills}
     drawn = [output for output, kind in fills.items() if kind == "random"]
-    for whole in composites_of(names.stored, fills) if fills else ():
+    for whole in opened.backend.composites(fills) if fills else ():
         values = {"sparse": whole.parts[1:2], "ragged": whole.parts[:1]}.get(whole.kind, ())
         drawn = [output for output in drawn if output in values or output not in whole.parts]
         parts = [composites.Part(slot_of(each), settled.get(each), fills.get(each)) for each in whole.parts]
@@ -119,13 +118,13 @@ def _pixel_range(given: tuple[float, float] | str | None) -> tuple[float, float]
 def gather(opened: Opened, request: Request) -> Job:
     """What a request needs, with a value for each input that it reads."""
     names, options, given = opened.names, request.options, dict(request.feeds)
-    demand = opened.demand(request.fetches, given, options["allow"])
+    demand = opened.backend.demand(request.fetches, given, options["allow"])
     if wanted := _open_inputs(names, demand, bool(options["fill"])):
         if not options["fill"]:
             raise _missing([slot_for(names, output) for output in wanted])
         given |= dict.fromkeys(wanted, FeedText(options["fill"]))
-        demand = opened.demand(request.fetches, given, options["allow"])
-    feeds = read_feeds(names, given, options, running=demand.ops)
+        demand = opened.backend.demand(request.fetches, given, options["allow"])
+    feeds = read_feeds(opened, given, options, running=demand.ops)
     fresh = [output for output, value in request.feeds.items() if not isinstance(value, Fed)]
     if unused := [input_name(names, output) for output in fresh if output not in demand.used_feeds]:
         notes.note(f"This run does not read {some(unused)}.")

@@ -5,18 +5,18 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tfinspect.arguments import checked
-from tfinspect.errors import UsageError
+from tfinspect.backends.base import Execution
+from tfinspect.backends.request import Request
+from tfinspect.base.arguments import checked
+from tfinspect.base.errors import UsageError
+from tfinspect.base.viewable import Records, headlined
 from tfinspect.graph import walks
 from tfinspect.graph.calls import is_arg
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.traits import PRODUCTS, VARIABLES
 from tfinspect.model import Operation
-from tfinspect.run.backend import Execution
 from tfinspect.run.inputs import gather
 from tfinspect.run.opened import Opened
-from tfinspect.run.request import Request
-from tfinspect.viewable import Records, headlined
 
 
 @dataclass
@@ -104,7 +104,7 @@ def _worker(op: Operation, kernel: str, needs: Needs) -> Operation:
     """The op that a cost is for. A fusion runs under the name of its last op, and a variable is stored apart."""
     if kernel != op.type and ("Conv" in kernel or "MatMul" in kernel):
         upstream = (visit.link.op for visit in walks.tree(op, walks.sources, 5, cross=False))
-        return op if op.type in PRODUCTS else next((each for each in upstream if each.type in PRODUCTS), op)
+        return op if op.role in PRODUCTS else next((each for each in upstream if each.role in PRODUCTS), op)
     if op.type in VARIABLES or is_arg(op):
         readers = (visit.link.op for visit in walks.tree(op, walks.readers, 8, cross=True))
         return next((each for each in readers if each in needs.ops and not is_arg(each) and not each.calls), op)

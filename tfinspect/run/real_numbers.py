@@ -2,21 +2,34 @@
 
 from collections.abc import Callable
 
-from tfinspect import notes
-from tfinspect.errors import UsageError
+from tfinspect.backends.base import Readout
+from tfinspect.backends.options import FeedOptions
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import printable
 from tfinspect.feeds.slot import Slot
 from tfinspect.model import Output
-from tfinspect.notes import spelled
-from tfinspect.run.options import FeedOptions
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.quantization import Quantization
-from tfinspect.text import printable
 
 
 def in_effect(output: Output, options: FeedOptions) -> Quantization | None:
     """The quantization that a run applies to an output's feed, and undoes in its result."""
-    return output.quantization if options["real"] and output.dtype and output.dtype.kind in "iu" else None
+    return quantization_of(output) if options["real"] else None
+
+
+def quantization_of(output: Output) -> Quantization | None:
+    return output.quantization if output.dtype and output.dtype.kind in "iu" else None
+
+
+def as_asked(output: Output, readout: Readout[Array], options: FeedOptions) -> Readout[Array]:
+    """An output's values as real numbers, if they are quantized and the options ask for that."""
+    if (quantization := in_effect(output, options)) is None:
+        return readout
+    last = None if readout.last is None else quantization.to_real(readout.last)
+    return Readout(list(map(quantization.to_real, readout.kept)), readout.gated, last)
 
 
 def stored_feed(output: Output, slot: Slot, options: FeedOptions, read: Callable[[Slot], Array]) -> Array:

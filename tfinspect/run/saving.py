@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfinspect import files, notes
-from tfinspect.errors import UsageError
+from tfinspect.base import files, notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import count, printable, some
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count, printable, some
 
 if TYPE_CHECKING:
     from tfinspect.run.evaluation import Value

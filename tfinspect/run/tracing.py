@@ -4,28 +4,34 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from tfinspect import notes
-from tfinspect.errors import RunError
+from tfinspect.backends.base import Backend, Digest, Readout, digested
+from tfinspect.backends.request import Demand, Job
+from tfinspect.base import notes
+from tfinspect.base.errors import RunError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import some
+from tfinspect.base.viewable import Records, headlined
 from tfinspect.graph import control_flow
-from tfinspect.graph.compiled import compiled_around, is_compiled
 from tfinspect.graph.effects import is_update
-from tfinspect.graph.modules import MODULE, can_be_returned, in_module, is_open_module, region_around
+from tfinspect.graph.modules import (
+    MODULE,
+    can_be_returned,
+    compiled_around,
+    in_module,
+    is_compiled,
+    is_open_module,
+    region_around,
+)
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import BodyKind, Output
-from tfinspect.notes import spelled
-from tfinspect.rewrite.demand import Demand
-from tfinspect.run.backend import Digest, Readout
 from tfinspect.run.opened import Opened
-from tfinspect.run.real_numbers import in_effect
-from tfinspect.run.request import Job
+from tfinspect.run.real_numbers import as_asked, in_effect
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import FLOAT32, DType, base_or_float
 from tfinspect.tensors.shapes import Shape
-from tfinspect.tensors.stats import Stats, combined, stats_of
-from tfinspect.text import some
-from tfinspect.viewable import Records, headlined
+from tfinspect.tensors.stats import Stats, combined
 
 Result = TypeVar("Result")
 _MOST_SUMMARIES = 2_000_000  # of all loops together, in a search for the first bad value: about 1 GB
@@ -63,7 +69,7 @@ class TraceList(Records[Trace]):
     """The traces of one run."""
 
 
-def observable(demand: Demand, inside_compiled: bool = True) -> list[Output]:
+def observable(backend: Backend, demand: Demand, inside_compiled: bool = True) -> list[Output]:
     """The outputs of a run that hold values, in dependency order."""
     needs, found = demand.main, []
     closed = {op for op in needs.ops if is_compiled(op) and not needs.inlined(op)} if not inside_compiled else set()
@@ -79,11 +85,8 @@ def observable(demand: Demand, inside_compiled: bool = True) -> list[Output]:
             is_scratch = output.index and "BatchNorm" in op.type and not output.consumers  # it may hold anything
             if (runs or output in needs.fed) and output.dtype and not output.dtype.is_handle and not is_scratch:
                 found.append(output)
-    if demand.stored.kind == "tflite":
-        from tfinspect.run.litert.refusals import readable
-
-        return readable(found)
-    return found
+    hidden = {graph for graph in {output.op.graph for output in found} if backend.why_hidden(graph)}
+    return [output for output in found if output.op.graph not in hidden] if hidden else found
 
 
 def watching(demands: Sequence[Demand], attempt: Callable[[bool], Result]) -> Result:
@@ -103,9 +106,9 @@ def watching(demands: Sequence[Demand], attempt: Callable[[bool], Result]) -> Re
     return result
 
 
-def with_every_turn(job: Job) -> Job:
+def with_every_iteration(backend: Backend, job: Job) -> Job:
     """The same job, keeping the statistics of as many iterations as memory allows."""
-    gated = sum(map(control_flow.is_gated, observable(job.demand)))
+    gated = sum(map(control_flow.is_gated, observable(backend, job.demand)))
     options = job.request.options.copy()
     options["max_iterations"] = max(options["max_iterations"], _MOST_SUMMARIES // max(gated, 1))
     return job._replace(request=replace(job.request, options=options))
@@ -114,24 +117,26 @@ def with_every_turn(job: Job) -> Job:
 def trace(opened: Opened, job: Job, outputs: Sequence[Output], with_values: bool = False) -> list[Trace]:
     """A trace for each of `outputs`, which are among those that the job computes."""
     targets = list(dict.fromkeys([*outputs, *job.demand.targets]))
-    watched = job._replace(demand=opened.demand(targets, job.demand.fed, job.demand.allow))
-    values = opened.backend.values(watched) if with_values else []
-    summaries = list(map(_summarised, values)) if with_values else opened.backend.summaries(watched)
+    watched = job._replace(demand=opened.backend.demand(targets, job.demand.fed, job.demand.allow))
+    options, values = job.request.options, []
+    if with_values or any(in_effect(output, options) for output in outputs):
+        values = [as_asked(*each, options) for each in zip(outputs, opened.backend.values(watched), strict=False)]
+        summaries = list(map(digested, values))
+    else:
+        summaries = opened.backend.summaries(watched)
     traces = [_trace(output, readout, watched) for output, readout in zip(outputs, summaries, strict=False)]
-    for each, readout in zip(traces, values, strict=False):
+    for each, readout in zip(traces, values if with_values else (), strict=False):
         each.arrays = readout.readings
     return traces
 
 
-def note_unwatched(demand: Demand) -> None:
-    """Say what a trace does not see of the StableHLO modules that it runs."""
+def note_unwatched(backend: Backend, demand: Demand) -> None:
+    """Say what a trace does not see of the modules, loops and branches that it runs."""
     ops = demand.main.ops
     if closed := [op.name for op in ops if op.type == MODULE and not is_open_module(op)]:
         notes.note(f"Left out the ops inside {some(closed, 2)}, whose module stays closed.")
-    if demand.stored.kind == "tflite":
-        watched = {output.op.graph.caller for output in observable(demand)}
-        if hidden := [op.name for op in ops if op.calls and op.num_outputs and op not in watched]:
-            notes.note(f"Left out the ops inside {some(hidden, 2)}: LiteRT gives only the results.")
+    if hidden := [op.name for op in ops if op.num_outputs and any(map(backend.why_hidden, op.bodies))]:
+        notes.note(f"Left out the ops inside {some(hidden, 2)}: {backend.runtime} gives only the results.")
     inner = list(filter(in_module, ops))
     if holders := dict.fromkeys(holder.name for op in inner if (holder := region_around(op))):
         notes.note(f"Left out the ops inside {some(holders, 2)}: XLA gives only their results.")
@@ -147,11 +152,6 @@ def note_cap(traces: Sequence[Trace]) -> None:
             f"{some((each.name for each in capped), 2)} ran more than {cap:,} times. The statistics cover the first "
             f"{cap:,} iterations and the last; {spelled().name('max_iterations')} changes the cap."
         )
-
-
-def _summarised(readout: Readout[Array]) -> Readout[Digest]:
-    every = [Digest(array.shape, stats_of(array)) for array in readout.readings]
-    return Readout(every[: len(readout.kept)], readout.gated, None if readout.last is None else every[-1])
 
 
 def _trace(output: Output, readout: Readout[Digest], job: Job) -> Trace:

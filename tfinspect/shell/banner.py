@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from tfinspect import notes
-from tfinspect.api import Model
-from tfinspect.errors import Error
+from tfinspect.api.model import Model
+from tfinspect.base import notes
+from tfinspect.base.errors import Error
+from tfinspect.base.text import count, printable
 from tfinspect.model import Operation
-from tfinspect.render.reports.model_facts import KIND_NAMES
 from tfinspect.render.screen import DTYPE, SHAPE, Line
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count, printable
 
 _MOST_PORTS = 3
 _MOST_TRIED = 4
@@ -36,7 +35,7 @@ _HARMLESS = frozenset(
 
 
 def banner(model: Model) -> list[Line]:
-    ports, facts, commands = model.io(infer=False), KIND_NAMES[model.kind], ["info"]
+    ports, facts, commands = model.io(infer=False), model.title, ["info"]
     with suppress(Error), notes.listening(notes.Silent()):
         ops = count(len(model.needed_operations), "op") + " in use" * bool(model.signature)
         facts += f", {ops}, {count(model.parameters, 'parameter')}"

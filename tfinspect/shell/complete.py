@@ -6,15 +6,16 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tfinspect.api import ELLIPSIS, METHODS
+from tfinspect.base.text import printable
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
+from tfinspect.expressions.methods import METHODS
 from tfinspect.model import Operation
-from tfinspect.shell import parser
+from tfinspect.names.lookup import ELLIPSIS
+from tfinspect.shell import catalogue, parser
 from tfinspect.shell.name_index import MOST, NameIndex
 from tfinspect.shell.words import ARROWS
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import printable
 
 
 class Candidate(NamedTuple):
@@ -52,7 +53,7 @@ def expected(command: declare.Command, before: Sequence[str], current: str, in_r
 
 
 def commands(names: Iterable[str]) -> list[Candidate]:
-    return [Candidate(name, declare.find(name).summary if name in declare.HOMES else "") for name in names]
+    return [Candidate(name, catalogue.find(name).summary if name in catalogue.HOMES else "") for name in names]
 
 
 def starting(words: Iterable[Candidate], typed: str) -> list[Candidate]:

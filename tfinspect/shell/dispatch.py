@@ -7,14 +7,14 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
-from tfinspect import notes
+from tfinspect.base import notes
+from tfinspect.base.errors import Error, MissingFeedsError, RunError, UsageError
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error, MissingFeedsError, RunError, UsageError
+from tfinspect.commands.spelling import CommandLineSpelling, ReplSpelling
 from tfinspect.render import output
 from tfinspect.render.console import Console
 from tfinspect.shell import parser
-from tfinspect.shell.spelling import CommandLineSpelling, ReplSpelling
 
 BUG, INTERRUPTED, CLOSED_PIPE = 70, 130, 141
 

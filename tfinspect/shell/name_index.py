@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tfinspect.api import Model
-from tfinspect.errors import Error, LimitError
+from tfinspect.api.model import Model
+from tfinspect.base.errors import Error, LimitError
 from tfinspect.model import Operation
 
 MOST = 60  # words on offer

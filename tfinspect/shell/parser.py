@@ -1,20 +1,34 @@
-"""A command's signature as a parser and a help text. It is the only module that uses click."""
+"""A command's declaration as a typer command, which parses its words and lays out its help.
 
+Only the command that is called is built, as building them all would import them all.
+"""
+
+import inspect
 import math
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterable, Sequence
 from dataclasses import MISSING
-from typing import NamedTuple, cast
+from functools import partial
+from typing import Any, NamedTuple, cast
 
-import click
+import typer
 
-from tfinspect.arguments import Option
+from tfinspect.base.arguments import Option
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, did_you_mean
 from tfinspect.commands.declare import Command, Parameter, group_parameters
 from tfinspect.commands.options import Loading
-from tfinspect.errors import UsageError
-from tfinspect.text import brief, did_you_mean
 
-_MODEL = Option(metavar="MODEL", help="A GraphDef, SavedModel, checkpoint, Keras or TFLite file.", complete="file")
+_MODEL = Option(
+    metavar="MODEL", help="A GraphDef, SavedModel, checkpoint, Keras, TFLite or ONNX file.", complete="file"
+)
 _SHELL, _LOADING = "shell", "loading"  # the groups of the parameters that no command's function declares
+_UNBROKEN = str.maketrans("-", "\u2011")  # typer would break a line at a hyphen, even inside a flag
+_WIDEST_PAGE = 120
+
+
+class _HelpWantedError(Exception):
+    pass
 
 
 class Invocation(NamedTuple):
@@ -51,20 +65,18 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
     declared = parameters(command, in_repl)
     advice = f"See: {'help ' + command.name if in_repl else f'tfinspect {command.name} --help'}"
     try:
-        parsed = _parser(command.name, declared).make_context(command.name, list(words))
-    except click.ClickException as error:
-        raise UsageError(f"{error.format_message().rstrip('.')}. {advice}") from None
-    if parsed.params["help"]:
+        parsed = _typer_command(command, declared).make_context(command.name, list(words)).params
+    except _HelpWantedError:
         return None
-    if parsed.args:
-        raise UsageError(f"{command.name} does not take '{brief(parsed.args[0])}'. {advice}")
+    except typer.TyperException as error:
+        raise UsageError(f"{' '.join(error.format_message().split()).rstrip('.')}. {advice}") from None
     groups: dict[str | None, dict[str, object]] = {name: {} for name in (None, _SHELL, _LOADING, *command.groups)}
     for each in declared:
-        raw = parsed.params[_key(each)]
-        if raw in (None, ()) and each.default is MISSING and (not each.many or each.name == "model"):
-            raise UsageError(f"{' '.join([*each.option.flags[:1], each.option.metavar])} is missing. {advice}")
-        if each.group is None or raw not in (None, (), False):
-            groups[each.group][each.name] = _value(each, raw)
+        given = parsed[_key(each)]
+        if each.many:
+            given = _pairs(each, given or ()) if each.pairs else tuple(given or ())
+        if each.group is None or (given is not False and given not in (None, (), {})):
+            groups[each.group][each.name] = each.default if given is None else given
     shell = groups[_SHELL]
     formats = {str(shell[name]) if name == "format" else name for name in shell.keys() - {"model"}}
     if len(formats) > 1:
@@ -79,57 +91,80 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
 
 
 def help_text(command: Command, in_repl: bool) -> str:
-    from tfinspect.shell.help_pages import definitions, example, paragraph
-
-    declared, lead = parameters(command, in_repl), "" if in_repl else "tfinspect "
-    positional = [each for each in declared if not each.option.flags]
-    parts = [paragraph(" ".join(["[OPTIONS]", *map(_usage, positional)]), f"Usage: {lead}{command.name} ")]
-    parts += [paragraph(text, "  ") for text in command.help.split("\n\n")]
-    options = [
-        (f"{', '.join(each.option.flags)} {each.option.metavar}".strip(), each.description)
-        for each in declared
-        if each.option.flags
-    ]
-    sections = {
-        "Arguments": [(each.option.metavar, each.description) for each in positional],
-        "Options": [*options, ("-h, --help", "Show this message and exit.")],
-    }
-    parts += [f"{title}:\n{definitions(rows)}" for title, rows in sections.items() if rows]
+    lead = "" if in_repl else "tfinspect "
     examples = [lead + (text.replace(" MODEL", "") if in_repl else text) for text in command.examples]
-    return "\n".join([*parts, "Examples:\n" + "".join(example(text) for text in examples)])
+    page = _page(_typer_command(command, parameters(command, in_repl)), lead + command.name)
+    return "".join([page, "\nExamples:\n", *(f"  {line}\n" for line in examples)])
 
 
-def _usage(parameter: Parameter) -> str:
-    is_required = parameter.default is MISSING and (not parameter.many or parameter.name == "model")
-    return (parameter.option.metavar if is_required else f"[{parameter.option.metavar}]") + "..." * parameter.many
+def overview(commands: Iterable[Command], about: str, epilog: str, in_repl: bool) -> str:
+    """The page that lists the commands."""
+    app = typer.Typer(
+        help=about,
+        epilog=epilog.translate(_UNBROKEN),
+        add_completion=False,
+        rich_markup_mode=None,
+        add_help_option=False,
+    )
+    for each in commands:
+        app.command(each.name, short_help=each.summary.translate(_UNBROKEN))(lambda: None)
+    group = typer.main.get_group(app)
+    group.options_metavar, group.subcommand_metavar = "", "COMMAND [OPTIONS]" if in_repl else "COMMAND MODEL [OPTIONS]"
+    return _page(group, "" if in_repl else "tfinspect")
 
 
-def _parser(name: str, declared: Sequence[Parameter]) -> click.Command:
-    """It takes every value as text, and requires nothing, so that the messages about values are ours."""
-    params: list[click.Parameter] = [click.Option(["-h", "--help"], is_flag=True)]
-    for each in declared:
-        if not each.option.flags:
-            params.append(
-                click.Argument([_key(each)], nargs=-1 if each.many else 1, required=False, type=click.UNPROCESSED)
-            )
-        elif each.type is bool:
-            params.append(click.Option([*each.option.flags, _key(each)], is_flag=True))
-        else:
-            params.append(click.Option([*each.option.flags, _key(each)], multiple=each.many, type=click.UNPROCESSED))
-    return click.Command(name, {"allow_extra_args": True}, params=params, add_help_option=False)
+def _page(command: Any, name: str) -> str:
+    width = max(min(shutil.get_terminal_size().columns, _WIDEST_PAGE) - 1, 40)
+    page: str = command.get_help(typer.Context(command, info_name=name, terminal_width=width))
+    return page.replace("\u2011", "-") + "\n"
+
+
+def _typer_command(command: Command, declared: Sequence[Parameter]) -> Any:
+    """typer reads a function's signature, so this makes one from the declaration."""
+
+    def stop(wanted: bool) -> None:
+        if wanted:
+            raise _HelpWantedError
+
+    def function() -> None: ...
+
+    asks = typer.Option(False, "-h", "--help", is_eager=True, callback=stop, help="Show this message and exit.")
+    fields = {_key(each): _field(each) for each in declared} | {"help": (bool, asks)}
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    listed = [inspect.Parameter(name, keyword, annotation=kind, default=info) for name, (kind, info) in fields.items()]
+    function.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(command.name, help=command.help.translate(_UNBROKEN), add_help_option=False)(function)
+    return typer.main.get_command(app)
+
+
+def _field(parameter: Parameter) -> tuple[object, object]:
+    """Its type and its description, for typer. Whatever is not given comes back as None."""
+    option, is_number = parameter.option, parameter.type in (int, float)
+    kind: Any = parameter.type
+    is_required = (
+        parameter.default is MISSING
+        and parameter.type is not bool
+        and (not parameter.many or parameter.name == "model")
+    )
+    default = ... if is_required else False if kind is bool else None
+    described: dict[str, Any] = {
+        "help": parameter.description.translate(_UNBROKEN),
+        "metavar": option.metavar or None,
+        "show_default": False,
+        "parser": partial(_number, parameter.type)
+        if is_number
+        else partial(_choice, option.choices)
+        if option.choices
+        else None,
+    }
+    info = typer.Option(default, *option.flags, **described) if option.flags else typer.Argument(default, **described)
+    return list[kind] if parameter.many else kind, info
 
 
 def _key(parameter: Parameter) -> str:
     """Its name for click. Two groups may each have a parameter of one name."""
     return f"{parameter.group or 'own'}_{parameter.name}"
-
-
-def _value(parameter: Parameter, raw: str | bool | tuple[str, ...] | None) -> object:
-    if isinstance(raw, tuple):
-        return _pairs(parameter, raw) if parameter.pairs else tuple(_converted(parameter, text) for text in raw)
-    if isinstance(raw, str):
-        return _converted(parameter, raw)
-    return parameter.default if raw is None else raw
 
 
 def _pairs(parameter: Parameter, items: Sequence[str]) -> dict[str, str]:
@@ -138,30 +173,26 @@ def _pairs(parameter: Parameter, items: Sequence[str]) -> dict[str, str]:
         name, equals, text = item.partition("=")
         if not equals or not name.strip():
             raise UsageError(
-                f"{_label(parameter)} takes a name and a value, as in {parameter.option.metavar}, not '{brief(item)}'."
+                f"{parameter.option.flags[-1]} takes a name and a value, as in {parameter.option.metavar}, not '{brief(item)}'."
             )
         if name.strip() in found:
-            raise UsageError(f"{_label(parameter)} names {brief(name)} twice. Give it once.")
+            raise UsageError(f"{parameter.option.flags[-1]} names {brief(name)} twice. Give it once.")
         found[name.strip()] = text
     return found
 
 
-def _converted(parameter: Parameter, text: str) -> object:
-    flag, choices, is_whole = _label(parameter), parameter.option.choices, parameter.type is int
-    if choices and text not in choices:
-        raise UsageError(
-            f"{flag} does not take '{brief(text)}'.{did_you_mean(text, choices)} It takes: {' '.join(choices)}"
-        )
-    if parameter.type is str:
-        return text
+def _choice(choices: Sequence[str], text: str) -> str:
+    if text not in choices:
+        raise typer.BadParameter(f"'{brief(text)}'.{did_you_mean(text, choices)} It takes: {' '.join(choices)}")
+    return text
+
+
+def _number(kind: type, text: str) -> object:
+    """A whole number may be written as 1e6."""
     try:
-        value = int(text) if is_whole and text.isdecimal() else float(text)
+        value = int(text) if kind is int and text.isdecimal() else float(text)
     except ValueError:
         value = math.nan
-    if not 0 <= value < 2**63 or (is_whole and value != int(value)):
-        raise UsageError(f"{flag} takes a {'whole ' * is_whole}number of 0 or more, not '{brief(text)}'.")
-    return parameter.type(value)
-
-
-def _label(parameter: Parameter) -> str:
-    return parameter.option.flags[-1] if parameter.option.flags else "The command"
+    if not 0 <= value < 2**63 or (kind is int and value != int(value)):
+        raise typer.BadParameter(f"it takes a {'whole ' * (kind is int)}number of 0 or more, not '{brief(text)}'")
+    return kind(value)

@@ -16,14 +16,13 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.styles import Style
 
-from tfinspect.commands import declare
+from tfinspect.base.errors import Error
+from tfinspect.base.text import printable, some
 from tfinspect.commands.context import Context
-from tfinspect.errors import Error
-from tfinspect.shell import complete, words
-from tfinspect.text import printable, some
+from tfinspect.shell import catalogue, complete, words
 
-WORDS = (*declare.HOMES, "help", "quit")
-_ACCEPTED = (*WORDS, *declare.ALIASES, "exit")
+WORDS = (*catalogue.HOMES, "help", "quit")
+_ACCEPTED = (*WORDS, *catalogue.ALIASES, "exit")
 _TOKENS = re.compile(
     r"""(?P<command>^\s*\w+)|(?P<name>`[^`]*`?)|(?P<string>"[^"]*"?|'[^']*'?|@\S+)|(?P<flag>(?<=\s)--?[a-z][\w-]*)"""
     r"|(?P<number>(?<![\w/:])-?\d[\d.e]*)|(?P<method>(?<=\.)\w+(?=\())|(?P<plain>[\w/:]+|.)"
@@ -59,7 +58,7 @@ class LineCompleter(Completer):
                 found = complete.starting(complete.commands(WORDS), typed)
             else:
                 found = self.words.offer(
-                    complete.expected(declare.find(texts[0]), texts[1:], typed, in_repl=True), typed
+                    complete.expected(catalogue.find(texts[0]), texts[1:], typed, in_repl=True), typed
                 )
             for each in found:
                 text = each.text if last.quoted else each.text.replace(" ", "\\ ")

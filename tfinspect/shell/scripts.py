@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tfinspect import notes
+from tfinspect.base import notes
+from tfinspect.base.errors import Error
 from tfinspect.commands import declare
 from tfinspect.commands.context import Context
 from tfinspect.commands.options import Loading
-from tfinspect.errors import Error
-from tfinspect.shell import complete, words
+from tfinspect.shell import catalogue, complete, words
 
 SCRIPTS = {
     "bash": r"""
@@ -56,10 +56,10 @@ def answer(line: str, own: Sequence[declare.Command]) -> str:
     try:
         with notes.listening(notes.Silent()):
             if not before or before == ["help"]:
-                listed = complete.commands(name for name in declare.HOMES if name not in declare.REPL_ONLY)
+                listed = complete.commands(name for name in catalogue.HOMES if name not in catalogue.REPL_ONLY)
                 found = listed + [complete.Candidate(name, command.summary) for name, command in extra.items()]
             else:
-                found = _after(extra.get(before[0]) or declare.find(before[0]), before[1:], current)
+                found = _after(extra.get(before[0]) or catalogue.find(before[0]), before[1:], current)
     except Error:
         return ""
     whole = ((current[: each.start] + each.text, each.about) for each in found)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfinspect.errors import UsageError
+from tfinspect.base.errors import UsageError
 
 ARROWS = (">", ">>")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from tfinspect.errors import UsageError
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief, did_you_mean
 from tfinspect.tensors.arrays import Array
-from tfinspect.text import brief, did_you_mean
 
 if TYPE_CHECKING:
     import numpy as np

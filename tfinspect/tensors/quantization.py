@@ -26,10 +26,11 @@ class Quantization(NamedTuple):
 
     def to_stored(self, real: Array, dtype: DType) -> Array:
         """Rounded half away from zero, as LiteRT does, and clipped to what the dtype holds."""
+        import ml_dtypes
         import numpy as np
 
         scale, zero_point = self._spread(real.ndim)
-        steps, most = real / scale, np.iinfo(dtype.numpy)  # type: ignore[type-var]
+        steps, most = real / scale, ml_dtypes.iinfo(dtype.numpy)  # NumPy's own knows no int4
         return np.asarray(
             np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, most.min, most.max), dtype.numpy
         )

@@ -5,8 +5,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from tfinspect.errors import UsageError
-from tfinspect.text import brief
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief
 
 Dims = tuple[int | None, ...]
 Shape = Dims | None

@@ -15,8 +15,8 @@ from lite import converted
 from tensorflow.lite.tools import flatbuffer_utils
 
 import tfinspect
-from tfinspect.compare.conversion import trust
-from tfinspect.compare.conversion.converted import Step
+from tfinspect.compare.conversion import noise
+from tfinspect.compare.conversion.candidates import ConvertedValue
 
 PICTURE = np.random.default_rng(0).random((1, 8, 8, 3), np.float32)
 FEEDS = {"x": PICTURE}
@@ -122,13 +122,19 @@ def test_json_rows(made, run):
     done = run("diff", made / "sound.pb", made / "spoiled.tflite", "--values", "--fill", "random", "--json")
     assert (done.status, done.json[0]["kind"]) == (1, "value")
     assert re.fullmatch(f"second{keras_scope_number()}", done.json[0]["layer"])
-    assert {"other", "max_error", "snr_db", "cosine"} <= done.json[0].keys() and "no sure partner" in done.err
+    assert {"other", "max_error", "snr_db", "cosine"} <= done.json[0].keys() and "no match" in done.err
+
+
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_a_conversion_may_come_first(made, suffix):
+    with tfinspect.load(made / f"spoiled.{suffix}") as model:
+        found = model.diff(made / "sound", {model.io().inputs[0].name: PICTURE}, values=True)
+    assert found.conversion.fall.pair.other.endswith(f"second{keras_scope_number()}/Relu:0")
 
 
 def test_what_is_refused(made, run, monkeypatch):
     values = ("--values", "--fill", "ones")
     assert run("diff", made / "sound", made / "sound.tflite").fails(2, "--values")
-    assert run("diff", made / "sound.tflite", made / "sound", *values).fails(2, "original first")
     assert run("diff", made / "sound", made / "spoiled", "--min-snr", "3").fails(2, "--min-snr")
     (made / "cut.onnx").write_bytes((made / "sound.onnx").read_bytes()[:900])
     assert run("diff", made / "sound", made / "cut.onnx", *values).fails(3, "truncated")
@@ -136,19 +142,19 @@ def test_what_is_refused(made, run, monkeypatch):
     assert run("diff", made / "sound", made / "sound.onnx", *values).fails(3, 'pip install "tfinspect[onnx]"')
 
 
-CHAIN = [Step(name, [], [before]) for before, name in zip("xabc", "abcd", strict=True)]
+CHAIN = [ConvertedValue(name, [], [before]) for before, name in zip("xabc", "abcd", strict=True)]
 
 
 @pytest.mark.parametrize(
     ("ratios", "dropped"),
     [((140, 3, 5, 130), {"b", "c"}), ((140, 3, 5, 30), set()), ((140, 3, 135, 2), {"b"})],
 )
-def test_an_error_that_is_not_handed_on_is_no_parting(ratios, dropped):
-    assert trust.contradicted(CHAIN, dict(zip("abcd", ratios, strict=True)), ["d"], 100) == dropped
+def test_an_error_that_is_not_handed_on_is_no_difference(ratios, dropped):
+    assert noise.contradicted(CHAIN, dict(zip("abcd", ratios, strict=True)), ["d"], 100) == dropped
 
 
 def test_the_price_of_eight_bits_is_no_fall():
-    assert trust.greatest_fall(CHAIN, dict(zip("abcd", (45, 41, 12, 9), strict=True)), "abcd", 40) == ("c", 41)
+    assert noise.greatest_fall(CHAIN, dict(zip("abcd", (45, 41, 12, 9), strict=True)), "abcd", 40) == ("c", 41)
 
 
 def test_hashed_ids_must_be_equal_to_the_last_bit(run):

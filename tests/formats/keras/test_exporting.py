@@ -14,7 +14,7 @@ import tf_keras
 from keras import layers
 
 import tfinspect
-from tfinspect import cache
+from tfinspect.base import cache
 
 CODE = """
 import keras
@@ -47,7 +47,7 @@ def test_keras_3(run, monkeypatch):
         assert opened.layer("block/memory").kind == "GRU"
 
     with monkeypatch.context() as patch:  # from here on the export is cached, whatever the file's name
-        patch.setattr("tfinspect.formats.keras.exporting._run_child", pytest.fail)
+        patch.setattr("tfinspect.formats.keras.export._run_child", pytest.fail)
         shutil.copy("model.keras", "copy.bin")
         np.save("x.npy", x)
         got = run("eval", "copy.bin", "y", "id", "-f", "x=@x.npy", "-f", 'word=[["b"]]', "--json", *options).values

@@ -13,8 +13,6 @@ import pytest
 import tf_keras
 from graphs import PROGRAM
 
-from tfinspect.formats.keras import exporting
-
 
 def edited(k, change, path="model.keras"):
     """A small model, saved with its configuration changed."""
@@ -130,7 +128,7 @@ def test_an_export_is_kept_only_while_all_that_the_code_read_is_the_same(run, mo
     def export(*_):
         raise ExportedError
 
-    monkeypatch.setattr(exporting, "_run_child", export)
+    monkeypatch.setattr("tfinspect.formats.keras.export._run_child", export)
     assert [factor("two"), factor("one")] == [2, 7]
     for name, text in {"helper.py": "FACTOR = 3", "factor.txt": "3", "local.py": "FACTOR = 3"}.items():
         path = Path("two", name)

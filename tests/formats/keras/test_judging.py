@@ -15,9 +15,8 @@ import tf_keras
 from keras import layers
 
 from tfinspect import UnsafeLayerError
-from tfinspect.formats.keras.judge import judge, judge_training
+from tfinspect.formats.keras.judge import UserCode, judge, judge_training
 from tfinspect.formats.keras.source import Source
-from tfinspect.formats.keras.user_code import UserCode
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +24,7 @@ def no_child(monkeypatch):
     start = subprocess.Popen
 
     def watched(command, *args, **keywords):
-        assert "keras.child" not in str(command)
+        assert "keras.worker" not in str(command)
         return start(command, *args, **keywords)
 
     monkeypatch.setattr(subprocess, "Popen", watched)

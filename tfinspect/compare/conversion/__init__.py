@@ -1,6 +1,5 @@
-"""A model against its TFLite or ONNX conversion: both run on the same numbers, and their values are paired.
+"""Matching the inner values of a model and its conversion, whose ops are fused, renamed and quantized.
 
-It takes an `Opened` and a `converted.Converted`, and gives a `record.Conversion`. Start at `comparing.compare`.
-`ports` pairs the inputs and outputs, and `leads` the inner values: `candidates` follows the names that converters
-leave, and `choosing` picks among those by value. `trust` drops the pairs that the values after them contradict.
+Start at `matching.InnerMatcher`. `steps` lists the conversion's values, `candidates` follows the names that converters
+leave on them, and the values themselves then decide. `noise` follows the signal-to-noise ratio through the matches.
 """

@@ -8,9 +8,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
-from tfinspect.compare.conversion.converted import Step
-from tfinspect.layers.flow import one_back, without_calls
+from tfinspect.graph.calls import without_calls
+from tfinspect.graph.needs import Needs
+from tfinspect.graph.order import dependency_order
+from tfinspect.graph.stored import StoredModel
+from tfinspect.layers.flow import one_back
 from tfinspect.model import Output
 
 # What converters fuse into the op before, so that a value may be later than its name.
@@ -25,21 +29,28 @@ _NUMBER = re.compile(r"_\d+(?=/)")
 Spelling = Callable[[str], str]
 
 
+class ConvertedValue(NamedTuple):
+    output: Output
+    traces: list[str]  # the names that the converter left on it, its own first
+    reads: list[Output]  # other steps, or inputs
+    is_cast: bool = False  # it only changes how the value that it reads is stored
+
+
 class Candidates:
-    def __init__(self, values: Sequence[Output], steps: Sequence[Step]) -> None:
+    def __init__(self, values: Sequence[Output], steps: Sequence[ConvertedValue]) -> None:
         """`values` are those of the model that depend on its inputs, in the order of the data."""
         self._known = known = set(values)
         self._followers: dict[Output, list[Output]] = {}
         for value in values:
             given = [each for each in value.op.inputs if each in known]
-            if (earlier := one_back(value)) or (_FUSED.match(value.op.type) and len(given) == 1):
+            if (earlier := one_back(value)) or (_FUSED.match(value.op.role) and len(given) == 1):
                 self._followers.setdefault(earlier or given[0], []).append(value)
         schemes = [(_index(values, ours), theirs) for ours, theirs in _spellings()]
         self._index, self._spell = max(
             schemes, key=lambda scheme: sum(scheme[1](_plain(step.traces[0])) in scheme[0] for step in steps)
         )
 
-    def named(self, step: Step) -> list[list[Output]]:
+    def named(self, step: ConvertedValue) -> list[list[Output]]:
         """The values behind each of a step's names that the model has."""
         found = (
             [v for name in _guesses(trace) for v in self._index.get(self._spell(name), ())] for trace in step.traces
@@ -74,9 +85,9 @@ def _guesses(trace: str) -> Iterator[str]:
 def _index(values: Sequence[Output], spell: Spelling) -> dict[str, list[Output]]:
     found: dict[str, list[Output]] = {}
     for value in values:
-        is_lite = value.tensor is not None
-        own = value.stored_name.partition(";")[0] if is_lite else value.op.name
-        for name in _guesses(own) if is_lite else [_plain(own)]:
+        is_listed = bool(value.op.layout.tensors)
+        own = value.stored_name.partition(";")[0] if is_listed else value.op.name
+        for name in _guesses(own) if is_listed else [_plain(own)]:
             found.setdefault(spell(name), []).append(value)
     found.pop("", None)
     return found
@@ -97,3 +108,27 @@ def _spellings() -> Iterator[tuple[Spelling, Spelling]]:
 
     for numbers, models in product(((False, False), (False, True), (True, False)), product((False, True), repeat=2)):
         yield spelling(models[0], numbers[0]), spelling(models[1], numbers[1])
+
+
+def steps_of(inputs: Sequence[Output], outputs: Sequence[Output]) -> list[ConvertedValue]:
+    """In the order of the data. An output that is an input or a weight is a step too."""
+    live, steps = set(inputs), []
+    for op in dependency_order(op for op in Needs(outputs).ops if op.graph.caller is None):
+        reads = [value for value in op.inputs if value in live]
+        for value in op.outputs if reads else (each for each in op.outputs if each in outputs):
+            live.add(value)
+            traces = list(dict.fromkeys([*value.stored_name.split(";"), op.name]))
+            steps.append(ConvertedValue(value, traces, reads, op.role in ("Quantize", "Dequantize")))
+    return steps
+
+
+def narrow_types(stored: StoredModel) -> set[str]:
+    """The dtypes of what a conversion has quantized or narrowed."""
+    values = [value for op in stored.graph.expanded() for value in op.outputs] if stored.is_conversion else []
+    return {
+        str(value.dtype)
+        for value in values
+        if value.quantization
+        or value.dtype == "float16"
+        or (value.op.role == "Const" and value.dtype in ("int8", "uint8"))
+    }

@@ -6,13 +6,12 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.widgets import Input, Static
 
+from tfinspect.base.text import brief, count, printable
 from tfinspect.explorer.background import Background
 from tfinspect.explorer.outline import Outline
 from tfinspect.explorer.runs import Runs
-from tfinspect.explorer.widgets.keys import at_once
-from tfinspect.explorer.widgets.pane import fitted
+from tfinspect.explorer.widgets.pane import at_once, fitted
 from tfinspect.render.console import SPINNER
-from tfinspect.text import brief, count, printable
 
 
 def header(outline: Outline, runs: Runs) -> Text:

@@ -10,8 +10,8 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from tfinspect.explorer.widgets.keys import at_once
-from tfinspect.text import printable
+from tfinspect.base.text import printable
+from tfinspect.explorer.widgets.pane import at_once
 
 KEYS = (
     ("↑ ↓ PgUp PgDn", "move in the tree, or scroll a pane"),

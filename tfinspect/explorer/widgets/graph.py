@@ -1,6 +1,7 @@
 """The selection between its inputs and its consumers, as a small graph to walk along."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -9,16 +10,46 @@ from textual.binding import Binding
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tfinspect.explorer.neighbours import Neighbours
-from tfinspect.explorer.outline import Item
-from tfinspect.explorer.widgets.keys import at_once
-from tfinspect.explorer.widgets.pane import fitted, strip_of
+from tfinspect.base import notes
+from tfinspect.explorer.outline import Item, Outline
+from tfinspect.explorer.widgets.pane import at_once, fitted, strip_of
+from tfinspect.layers.layer import Layer
+from tfinspect.model import Operation
 from tfinspect.render.screen import Line
 
 _NARROWEST = 11  # the place of one neighbour
 # By which of up, down, left and right a line leaves a cell.
 _JOINTS = {"ud": "│", "lr": "─", "ur": "╰", "ul": "╯", "dr": "╭", "dl": "╮", "ulr": "┴", "dlr": "┬"}
 _JOINTS |= {"udr": "├", "udl": "┤", "udlr": "┼"}
+
+
+class Neighbours:
+    """Layers lead to layers, and ops to ops, in and out of bodies."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+
+    def before(self, item: Item) -> list[Item]:
+        if isinstance(item, Layer):
+            return list(dict.fromkeys(self.outline.layer_of(value.op) or value.op for value in item.inputs))
+        with notes.listening(notes.Silent()):
+            sources = [each.op for each in self.outline.model.producers(item, 1)]
+        return [op for op in dict.fromkeys([*sources, *item.control_inputs]) if op.exists]
+
+    def after(self, item: Item) -> list[Item]:
+        if isinstance(item, Layer) or (self.outline.is_input(item) and item in self._reading_layers):
+            return list(self._reading_layers.get(item, ()))
+        with notes.listening(notes.Silent()):
+            readers: list[Operation] = [each.op for each in self.outline.model.consumers(item, 1)]
+        return list(dict.fromkeys([*readers, *item.control_outputs]))
+
+    @cached_property
+    def _reading_layers(self) -> dict[Item, list[Layer]]:
+        found: dict[Item, list[Layer]] = {}
+        for layer in self.outline.layers:
+            for source in self.before(layer):
+                found.setdefault(source, []).append(layer)
+        return found
 
 
 class _Place(NamedTuple):

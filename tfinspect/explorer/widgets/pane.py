@@ -1,23 +1,24 @@
 """A pane of lines that scrolls."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from rich.segment import Segment
 from rich.style import Style
+from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from tfinspect import notes
-from tfinspect.api import Error
-from tfinspect.explorer.spelling import ExplorerSpelling
-from tfinspect.render.names import plain_name
+from tfinspect.base import notes
+from tfinspect.base.errors import Error
+from tfinspect.base.text import printable
+from tfinspect.base.viewable import viewing
+from tfinspect.commands.spelling import ExplorerSpelling
 from tfinspect.render.output import has_colour
-from tfinspect.render.screen import BAD, Line, Screen
-from tfinspect.text import printable
-from tfinspect.viewable import viewing
+from tfinspect.render.screen import BAD, Line, Screen, plain_name
 
 Drawing = Callable[[Screen, int], Iterable[Line]]  # takes the width as a screen, and the height
 _MOST_LINES = 5000
@@ -86,3 +87,8 @@ class Pane(ScrollView, can_focus=True):
             self.virtual_size = Size(max((strip.cell_length for strip in strips), default=0), len(strips))
             self.scroll_to(0, 0, animate=False, immediate=True)
             self.refresh()
+
+
+def at_once(*bindings: BindingType) -> list[BindingType]:
+    """Textual queues a key for the widget in focus. Keys typed ahead would miss a prompt that the first one opens."""
+    return [replace(each, priority=True) for each in Binding.make_bindings(bindings)]

@@ -9,15 +9,14 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from tfinspect.api import Layer
-from tfinspect.explorer.measures import Measure, by_parameters
+from tfinspect.base.text import brief
+from tfinspect.explorer.colouring import Measure, by_parameters
 from tfinspect.explorer.outline import Item, Node, Outline, outputs_of
-from tfinspect.explorer.widgets.keys import at_once
-from tfinspect.explorer.widgets.pane import fitted, strip_of
+from tfinspect.explorer.widgets.pane import at_once, fitted, strip_of
+from tfinspect.layers.layer import Layer
 from tfinspect.render.numbers import bar
 from tfinspect.render.screen import SHAPE, TYPE, Line
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief
 
 _HEAT = ("blue", "green", "yellow", "red", "bold red")
 _AMOUNT, _BAR, _KIND = 8, 5, 15  # the widths of columns

@@ -4,22 +4,20 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tfinspect.errors import ReadError, UsageError
-from tfinspect.formats import detect, events
-from tfinspect.formats.archives.unpacking import is_archive
-from tfinspect.formats.checkpoint import sstable
-from tfinspect.formats.tensorflow.graph_file import starts_like_model
-from tfinspect.text import some
+from tfinspect.base.errors import ReadError, UsageError
+from tfinspect.base.text import some
+from tfinspect.formats import detect, events, sstable
+from tfinspect.formats.archives.unpack import is_archive
 
 _OF_CHECKPOINT = re.compile(r"\.(index|meta)$|^graph\.pbtxt$")
 
 
-def only_model(root: Path, shown: Path) -> Path:
+def only_model(root: Path, shown: Path, formats: Sequence[detect.Format]) -> Path:
     """The file or folder of the one model under `root`, which the user knows as `shown`."""
-    found = list(models_under(root))
+    found = list(models_under(root, formats))
     chosen = [path for path, has_graph in found if has_graph] or [path for path, _ in found]
     if len(chosen) > 1:
         listed = [f"  {shown / path.relative_to(root)}" for path in chosen[:50]]
@@ -30,7 +28,7 @@ def only_model(root: Path, shown: Path) -> Path:
     return chosen[0]
 
 
-def models_under(root: Path) -> Iterator[tuple[Path, bool]]:
+def models_under(root: Path, formats: Sequence[detect.Format]) -> Iterator[tuple[Path, bool]]:
     """Each model, and whether it is sure to be a whole one. Logs and bare weights often lie beside one that is."""
     for place, inner, names in os.walk(root):
         folder = Path(place)
@@ -45,13 +43,13 @@ def models_under(root: Path) -> Iterator[tuple[Path, bool]]:
             names = [name for name in names if not _OF_CHECKPOINT.search(name) and ".data-" not in name]
         elif events.latest_with_graph([folder / name for name in names]):
             yield folder, False
-        for path in filter(is_model_file, (folder / name for name in names)):
-            yield path, not path.name.endswith(".weights.h5")
+        for name in names:
+            if is_model_file(folder / name, formats):
+                yield folder / name, not name.endswith(".weights.h5")
 
 
-def is_model_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(detect.HEAD)
+def is_model_file(path: Path, formats: Sequence[detect.Format]) -> bool:
+    head = detect.head_of(path)
     if head.startswith(b"\x1f\x8b"):
         try:
             with gzip.open(path) as file:
@@ -60,4 +58,4 @@ def is_model_file(path: Path) -> bool:
             return False
     if head.startswith(b"PK"):
         return not is_archive(path) and b"data.pkl" not in head
-    return head.startswith(b"\x89HDF") or head[4:8] == b"TFL3" or starts_like_model(head)
+    return head.startswith(b"\x89HDF") or any(each.accepts(head) for each in formats) or detect.starts_like_graph(head)

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tfinspect import cache
+from tfinspect.base import cache
 
 _VARIABLE, _FILE = "variable:", "file:"
 

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
-from tfinspect import limits
-from tfinspect.formats.keras import op_layers, own_names
+from tfinspect.base import limits
+from tfinspect.formats.keras import own_names
 from tfinspect.formats.keras.judge import NEVER, is_type_spec
 
 
@@ -60,7 +60,7 @@ def restrict_lookups(keras: Any, user_objects: Collection[object], allow_lambda:
         return admitted(found)
 
     def symbol(original: Callable[..., Any], name: str) -> Any:
-        if not op_layers.is_known_symbol(name):
+        if not own_names.is_known_symbol(name):
             raise Refusal(f"tf.{name}")
         return original(name)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import h5py
 
-from tfinspect.errors import ReadError
+from tfinspect.base.errors import ReadError
+from tfinspect.base.text import brief
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, refuse
-from tfinspect.text import brief
 
 _CONTAINERS = ("model_weights", "layers", "_layer_checkpoint_dependencies")
 

@@ -3,16 +3,18 @@
 Keras makes an object of any dictionary that has a `class_name`, wherever it is, so every value is visited.
 """
 
+import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tfinspect.errors import UnsafeLayerError
-from tfinspect.formats.keras import op_layers, own_names
-from tfinspect.formats.keras.user_code import UserCode
-from tfinspect.notes import spelled
-from tfinspect.text import brief, count, some
+from tfinspect.base import files
+from tfinspect.base.arguments import PathLike
+from tfinspect.base.errors import UnsafeLayerError, UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, count, some
+from tfinspect.formats.keras import own_names
 
 LAMBDA, CUSTOM, OUTSIDE = "lambda", "custom", "outside"  # what the user can allow, in two ways, and what not
 
@@ -26,6 +28,43 @@ NEVER = {
     "JaxLayer": "calls functions that it names",
     "FlaxLayer": "calls a module that it names",
 }
+
+
+class UserCode:
+    def __init__(self, paths: Sequence[PathLike]) -> None:
+        self.paths = [Path(path).expanduser() for path in paths]
+        self.sources: list[bytes] = []
+        self._names: set[str] = set()
+        self._packages: set[str] = set()
+        for path in self.paths:
+            try:
+                self.sources.append(path.read_bytes())
+                tree = ast.parse(self.sources[-1], path.name)
+            except (OSError, SyntaxError, ValueError) as error:
+                cause = files.reason(error) if isinstance(error, OSError) else str(error)
+                raise UsageError(
+                    f"Cannot read {path}: {cause}. Give {spelled().name('keras_code')} a Python file."
+                ) from None
+            for node in ast.walk(tree):
+                self._take(node)
+
+    def gives(self, name: str) -> bool:
+        """`name` may be a registered one, as in `package>Class`. Importing a package registers its classes."""
+        package, _, plain = name.rpartition(">")
+        return plain in self._names or package in self._packages
+
+    def _take(self, node: ast.AST) -> None:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            self._names.add(node.name)
+        elif isinstance(node, ast.Assign):
+            self._names.update(target.id for target in node.targets if isinstance(target, ast.Name))
+        elif isinstance(node, ast.ImportFrom):
+            self._names.update(each.asname or each.name for each in node.names)
+        elif isinstance(node, ast.Import):
+            self._packages.update(each.name.partition(".")[0] for each in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("register_keras_serializable"):
+            given = [*node.args[1:], *(each.value for each in node.keywords if each.arg == "name")]
+            self._names.update(str(each.value) for each in given if isinstance(each, ast.Constant))
 
 
 class Objection(NamedTuple):
@@ -153,7 +192,7 @@ def _of_settings(kind: str, settings: Mapping[str, object], layer: str | None, i
         function = settings.get("function")
         if settings.get("function_type") == "function" and isinstance(function, str):
             yield _custom(layer, "function", function, None, function)
-    if call := op_layers.unknown_call(kind, settings):
+    if call := own_names.unknown_call(kind, settings):
         yield Objection(layer, LAMBDA, f"calls {brief(call)}, which may do more than compute")
     vocabulary = settings.get("vocabulary")
     if isinstance(vocabulary, dict) and isinstance(wrapped := vocabulary.get("config"), dict):

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from tfinspect import files, limits
-from tfinspect.errors import LimitError, ReadError
-from tfinspect.formats.archives.unpacking import refuse_deep
+from tfinspect.base import files, limits
+from tfinspect.base.errors import LimitError, ReadError
+from tfinspect.base.snapshot import Snapshot
+from tfinspect.base.text import brief, size
+from tfinspect.formats.archives.unpack import refuse_deep
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, refuse
-from tfinspect.formats.snapshot import Snapshot
-from tfinspect.text import brief, size
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
 

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from PIL import Image
 
-from tfinspect.api import Arrow, RunError, Sketch
+from tfinspect.base.errors import RunError
+from tfinspect.layers.sketch import Arrow, Sketch
 from tfinspect.render.axes import Axes, arranged
 from tfinspect.render.grid import BUDGET
 from tfinspect.render.notebook import markup
 from tfinspect.render.notebook.headlines import headline
 from tfinspect.render.pictures import looks_like_image, picture
-from tfinspect.render.report import Column, Listing
+from tfinspect.render.report import Listing
 from tfinspect.render.reports.drawing import Drawing, edge_label
-from tfinspect.render.screen import SHAPE
+from tfinspect.render.screen import SHAPE, Column
 from tfinspect.tensors.arrays import Array
 
 _MOST_ELEMENTS = 4_000_000  # that are turned into colours

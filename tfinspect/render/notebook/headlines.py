@@ -4,11 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import singledispatch
 
-from tfinspect import api
+from tfinspect.api.records import Info, Summary
+from tfinspect.base.text import brief, count
+from tfinspect.compare.results import Change, ChangeList
+from tfinspect.layers.layer import Layer, LayerList
+from tfinspect.layers.sketch import Sketch
+from tfinspect.model import OperationList
 from tfinspect.render.numbers import alarms, duration, number
+from tfinspect.run.evaluation import Value, ValueList
+from tfinspect.run.profiling import CostList, Profile
+from tfinspect.run.tracing import Trace, TraceList
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.stats import Stats
-from tfinspect.text import brief, count
 
 _LONGEST = 200
 _LONGEST_NAME = 48
@@ -28,13 +35,13 @@ def _about(record: object) -> str:
 
 
 @_about.register
-def _info(info: api.Info) -> str:
+def _info(info: Info) -> str:
     problems = f", {count(len(info.problems), 'problem')}" if info.problems else ""
     return f"{_name(info.path)} {info.kind}, {count(info.ops, 'op')}{problems}"
 
 
 @_about.register
-def _value(value: api.Value) -> str:
+def _value(value: Value) -> str:
     lead = f"{_name(value.key or value.name)} {value.dtype}"
     if value.array is None:
         return f"{lead}, {value.handle or 'never ran'}"
@@ -48,34 +55,34 @@ def _value(value: api.Value) -> str:
 
 
 @_about.register
-def _values(values: api.ValueList) -> str:
+def _values(values: ValueList) -> str:
     return _named("value", [value.key or value.name for value in values])
 
 
 @_about.register
-def _operations(ops: api.OperationList) -> str:
+def _operations(ops: OperationList) -> str:
     return _named("op", [op.name for op in ops])
 
 
 @_about.register
-def _layer(layer: api.Layer) -> str:
+def _layer(layer: Layer) -> str:
     return f"{_name(layer.name)} {layer.kind}, {count(len(layer.ops), 'op')}, {count(layer.parameters, 'parameter')}"
 
 
 @_about.register
-def _layers(layers: api.LayerList) -> str:
+def _layers(layers: LayerList) -> str:
     return _named("layer", [layer.name for layer in layers])
 
 
 @_about.register
-def _summary(summary: api.Summary) -> str:
+def _summary(summary: Summary) -> str:
     macs = "" if summary.macs is None else f", {count(summary.macs, 'MAC')}"
     time = "" if summary.microseconds is None else f", {duration(summary.microseconds)}"
     return f"{count(len(summary), 'layer')}, {count(summary.parameters, 'parameter')}{macs}{time}"
 
 
 @_about.register
-def _trace(trace: api.Trace) -> str:
+def _trace(trace: Trace) -> str:
     lead = f"{_name(trace.name)} {trace.dtype}"
     if not trace.runs:
         return f"{lead}, never ran"
@@ -84,30 +91,30 @@ def _trace(trace: api.Trace) -> str:
 
 
 @_about.register
-def _traces(traces: api.TraceList) -> str:
+def _traces(traces: TraceList) -> str:
     bad = [trace for trace in traces if trace.stats and (trace.stats.nan or trace.stats.inf)]
     verdict = f"{len(bad):,} with NaN or Inf, from {_name(bad[0].name)}" if bad else "none with NaN or Inf"
     return count(len(traces), "output") + (f", {verdict}" if traces else "")
 
 
 @_about.register
-def _profile(profile: api.Profile) -> str:
+def _profile(profile: Profile) -> str:
     slowest = f", the slowest {_name(profile.ops[0].name)}" if profile.ops else ""
     return f"{duration(profile.run_microseconds)} a run, {count(len(profile.ops), 'op')}{slowest}"
 
 
 @_about.register
-def _costs(costs: api.CostList) -> str:
+def _costs(costs: CostList) -> str:
     return _named("row", [cost.name for cost in costs])
 
 
 @_about.register
-def _change(change: api.Change) -> str:
+def _change(change: Change) -> str:
     return f"{change.kind} {_name(change.name)} {change.change}" + (f": {change.detail}" if change.detail else "")
 
 
 @_about.register
-def _changes(changes: api.ChangeList) -> str:
+def _changes(changes: ChangeList) -> str:
     kinds = Counter(change.kind for change in changes)
     listed = ", ".join(count(total, kind) for kind, total in kinds.items())
     first = next((f" from {_name(change.name)} on" for change in changes if change.kind == "value"), "")
@@ -115,7 +122,7 @@ def _changes(changes: api.ChangeList) -> str:
 
 
 @_about.register
-def _sketch(sketch: api.Sketch) -> str:
+def _sketch(sketch: Sketch) -> str:
     around = f", around {_name(sketch.focus.name)}" if sketch.focus else ""
     return f"{count(len(sketch.boxes), 'node')}, {count(len(sketch.arrows), 'edge')}{around}"
 

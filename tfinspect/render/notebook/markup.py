@@ -8,11 +8,11 @@ import base64
 import html
 from collections.abc import Iterable, Iterator, Sequence
 
-from tfinspect.api import ELLIPSIS
-from tfinspect.render.report import Column, Item, Listing, cell_text
-from tfinspect.render.screen import BAD, Line, Screen, best_prefix
+from tfinspect.base.text import brief, count, printable
+from tfinspect.names.lookup import ELLIPSIS
+from tfinspect.render.report import Listing
+from tfinspect.render.screen import BAD, Column, Item, Line, Screen, best_prefix, cell_text
 from tfinspect.render.table import ALARMS
-from tfinspect.text import brief, count, printable
 
 MOST_ROWS = 200  # of a table, or lines of text
 _LAST_ROWS = 50  # of those, how many come from the end

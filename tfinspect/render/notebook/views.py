@@ -3,28 +3,38 @@
 from collections.abc import Iterator
 from functools import singledispatch
 
-from tfinspect import api, notes
+from tfinspect.api.model import Model
+from tfinspect.api.records import Info, Summary
+from tfinspect.base import notes
+from tfinspect.base.errors import Error
+from tfinspect.base.text import count
+from tfinspect.base.viewable import viewing
+from tfinspect.compare.results import Change, ChangeList
+from tfinspect.layers.layer import Layer, LayerList
+from tfinspect.layers.sketch import Sketch
+from tfinspect.model import Operation, OperationList
 from tfinspect.render.notebook import markup
 from tfinspect.render.notebook.figures import sketch_figure, tensor_figure
 from tfinspect.render.notebook.headlines import headline
 from tfinspect.render.notebook.markup import Page
-from tfinspect.render.report import Column, Listing
+from tfinspect.render.report import Listing
 from tfinspect.render.reports.changes import Changes
 from tfinspect.render.reports.layers import LayerDetail, summary_listing
-from tfinspect.render.reports.measures import FirstBad, Traces, cost_listing
-from tfinspect.render.reports.model_facts import KIND_NAMES, InfoReport
+from tfinspect.render.reports.model_facts import InfoReport
 from tfinspect.render.reports.ops import OpDetail, op_listing
+from tfinspect.render.reports.statistics import FirstBad, Traces, cost_listing
 from tfinspect.render.reports.values import Look, Values
-from tfinspect.render.screen import TYPE
-from tfinspect.text import count
-from tfinspect.viewable import viewing
+from tfinspect.render.screen import TYPE, Column
+from tfinspect.run.evaluation import Value, ValueList
+from tfinspect.run.profiling import CostList, Profile
+from tfinspect.run.tracing import Trace, TraceList
 
 _MOST_OPS = 30_000  # of a model whose view is its info
 _MOST_VALUES = 12
 _ENOUGH = 200_000  # characters of HTML, after which no further value is shown
 _SLICE = "[{}]"
 _STORED_SHAPES = "Only the shapes that the file states are shown. After model.shapes(), views have the inferred ones."
-_LAYER_COLUMNS: list[Column[api.Layer]] = [
+_LAYER_COLUMNS: list[Column[Layer]] = [
     Column("layer", lambda layer: layer.name, kind="name"),
     Column("kind", lambda layer: layer.kind, TYPE),
     Column("ops", lambda layer: f"{len(layer.ops):,}", kind="number"),
@@ -37,7 +47,7 @@ def html_of(record: object) -> str:
     with viewing() as view, notes.listening(notes.Silent()):
         try:
             parts = list(_parts(record))
-        except api.Error as error:
+        except Error as error:
             parts = [markup.paragraph(repr(record), "bold"), markup.paragraph(str(error), "red")]
     return markup.frame([*parts, markup.paragraph(_STORED_SHAPES if view.used_stored_shapes else "")])
 
@@ -52,57 +62,57 @@ def _title(record: object) -> str:
 
 
 @_parts.register
-def _model(model: api.Model) -> Iterator[str]:
+def _model(model: Model) -> Iterator[str]:
     if (ops := sum(row.count for row in model.types())) <= _MOST_OPS:
         yield from _info(model.info())
         return
     yield markup.paragraph(model.file, "bold")
-    yield markup.paragraph(f"{KIND_NAMES[model.kind]}, {count(ops, 'op')}", "")
+    yield markup.paragraph(f"{model.title}, {count(ops, 'op')}", "")
     yield markup.paragraph(
         "model.info() has its inputs, outputs and problems, which take a while to find at this size."
     )
 
 
 @_parts.register
-def _info(info: api.Info) -> Iterator[str]:
+def _info(info: Info) -> Iterator[str]:
     yield markup.lines(InfoReport(info).lines(Page()))
 
 
 @_parts.register
-def _operation(op: api.Operation) -> Iterator[str]:
+def _operation(op: Operation) -> Iterator[str]:
     yield markup.lines(OpDetail(op).lines(Page()))
 
 
 @_parts.register
-def _operations(ops: api.OperationList) -> Iterator[str]:
+def _operations(ops: OperationList) -> Iterator[str]:
     yield markup.table(op_listing(ops, long=False), _SLICE) if ops else _title(ops)
 
 
 @_parts.register
-def _layer(layer: api.Layer) -> Iterator[str]:
+def _layer(layer: Layer) -> Iterator[str]:
     yield markup.lines(LayerDetail(layer).lines(Page()))
 
 
 @_parts.register
-def _layers(layers: api.LayerList) -> Iterator[str]:
+def _layers(layers: LayerList) -> Iterator[str]:
     listing = Listing(layers, _LAYER_COLUMNS, lambda layer: layer.name, footer=count(len(layers), "layer"))
     yield markup.table(listing, _SLICE)
 
 
 @_parts.register
-def _summary(summary: api.Summary) -> Iterator[str]:
+def _summary(summary: Summary) -> Iterator[str]:
     yield markup.table(summary_listing(summary), _SLICE)
 
 
 @_parts.register
-def _value(value: api.Value) -> Iterator[str]:
+def _value(value: Value) -> Iterator[str]:
     yield markup.lines(Values([value], Look()).lines(Page()))
     if value.array is not None:
         yield tensor_figure(value.array)
 
 
 @_parts.register
-def _values(values: api.ValueList) -> Iterator[str]:
+def _values(values: ValueList) -> Iterator[str]:
     if len(values) != 1:
         yield _title(values)
     used = 0
@@ -116,7 +126,7 @@ def _values(values: api.ValueList) -> Iterator[str]:
 
 
 @_parts.register
-def _trace(trace: api.Trace) -> Iterator[str]:
+def _trace(trace: Trace) -> Iterator[str]:
     is_first_bad = trace.inputs or trace.weight
     yield markup.lines(FirstBad(trace).lines(Page())) if is_first_bad else markup.table(Traces([trace]))
     if trace.arrays:
@@ -124,33 +134,33 @@ def _trace(trace: api.Trace) -> Iterator[str]:
 
 
 @_parts.register
-def _traces(traces: api.TraceList) -> Iterator[str]:
+def _traces(traces: TraceList) -> Iterator[str]:
     yield _title(traces)
     yield markup.table(Traces(traces), _SLICE)
 
 
 @_parts.register
-def _profile(profile: api.Profile) -> Iterator[str]:
+def _profile(profile: Profile) -> Iterator[str]:
     yield markup.table(cost_listing(profile, profile.ops, None), '.by("op")' + _SLICE)
 
 
 @_parts.register
-def _costs(costs: api.CostList) -> Iterator[str]:
+def _costs(costs: CostList) -> Iterator[str]:
     yield markup.table(cost_listing(None, costs, None), _SLICE) if costs else _title(costs)
 
 
 @_parts.register
-def _change(change: api.Change) -> Iterator[str]:
+def _change(change: Change) -> Iterator[str]:
     yield markup.table(Changes([change]))
 
 
 @_parts.register
-def _changes(changes: api.ChangeList) -> Iterator[str]:
+def _changes(changes: ChangeList) -> Iterator[str]:
     if changes:
         yield _title(changes)
     yield markup.table(Changes(changes), _SLICE)
 
 
 @_parts.register
-def _sketch(sketch: api.Sketch) -> Iterator[str]:
+def _sketch(sketch: Sketch) -> Iterator[str]:
     return sketch_figure(sketch)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from tfinspect import files, notes
-from tfinspect.api import Arrow, Box, Sketch
-from tfinspect.errors import RunError, UsageError
+from tfinspect.base import files, notes
+from tfinspect.base.errors import RunError, UsageError
+from tfinspect.base.text import brief, count, printable
+from tfinspect.layers.sketch import Arrow, Box, Sketch
 from tfinspect.render.report import Report
 from tfinspect.render.screen import Line, Screen
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief, count, printable
 
 _TEXT_FORMATS = {".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"}
 _PICTURES = (".svg", ".png", ".pdf")

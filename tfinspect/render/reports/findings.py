@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfinspect.api import Finding
+from tfinspect.backends.findings import Finding
+from tfinspect.base.text import count, printable
 from tfinspect.render import ci_formats
-from tfinspect.render.report import Column, Listing
-from tfinspect.render.screen import BAD, GOOD, WARN, Line, Screen
-from tfinspect.text import count, printable
+from tfinspect.render.report import Listing
+from tfinspect.render.screen import BAD, GOOD, WARN, Column, Line, Screen
 
 _COLUMNS: list[Column[Finding]] = [
     Column("model", lambda finding: finding.model),

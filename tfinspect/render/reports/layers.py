@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from tfinspect.base.text import count, printable
 from tfinspect.model import Output
 from tfinspect.render.numbers import bar, duration
-from tfinspect.render.report import Column, Listing, Report
-from tfinspect.render.screen import DTYPE, SHAPE, TYPE, Line, Screen
+from tfinspect.render.report import Listing, Report
+from tfinspect.render.screen import DTYPE, SHAPE, TYPE, Column, Line, Screen
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count, printable
 
 if TYPE_CHECKING:
-    from tfinspect.api import Layer, LayerRow, Summary, Weight
+    from tfinspect.api.records import LayerRow, Summary
+    from tfinspect.graph.weights import Weight
+    from tfinspect.layers.layer import Layer
 
 
 def rounded(number: int) -> str:

@@ -3,24 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfinspect.api import Feature, Info, Port, Ports
+from tfinspect.api.records import Info
+from tfinspect.base.text import count, printable, size, some
+from tfinspect.extract.plan import Extracted
+from tfinspect.graph.features import Feature
+from tfinspect.graph.ports import Port, Ports
 from tfinspect.render.plain import compact
-from tfinspect.render.report import Column, Report, cell_text
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Line, Screen
+from tfinspect.render.report import Report
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Column, Line, Screen, cell_text
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import count, printable, size, some
 
 if TYPE_CHECKING:
-    from tfinspect.api import Finding
+    from tfinspect.backends.findings import Finding
 
-KIND_NAMES = {
-    "graphdef": "GraphDef",
-    "savedmodel": "SavedModel",
-    "metagraph": "MetaGraph",
-    "checkpoint": "checkpoint",
-    "keras": "Keras model",
-    "tflite": "TFLite model",
-}
+
 _MOST_PORTS = 12
 
 
@@ -123,7 +119,7 @@ class InfoReport(Report):
         narrower = ". ls and tree count those that the signature needs" if info.signature else ""
         needed = "" if info.kind == "checkpoint" else " that the outputs need"
         described = {
-            "kind": f"{KIND_NAMES[info.kind]}, {info.encoding}, {size(info.bytes)}",
+            "kind": f"{info.title}, {info.encoding}, {size(info.bytes)}",
             "written by": f"{writer}graph version {info.producer}" if writer or info.producer else "",
             "tags": ",".join(info.tags) + (f" (also: {some(others)})" if others else ""),
             "signatures": some((key + " (in use)" * (key == info.signature) for key in info.signatures), 20),
@@ -154,3 +150,20 @@ class InfoReport(Report):
             where = f" at {screen.short(first.op)}" if first.op else ""
             yield [(rule, BAD if first.level == "error" else WARN), (where + more, "")]
             yield from screen.wrapped(first.message, "dim", "  ")
+
+
+class ExtractedReport(IoReport):
+    def __init__(self, made: Extracted) -> None:
+        super().__init__(made.ports)
+        self._made = made
+
+    def document(self) -> object:
+        facts = {field: value for field, value in self._made._asdict().items() if field != "ports"}
+        return {**self._made.ports.as_json(), **facts}
+
+    def lines(self, screen: Screen) -> Iterator[Line]:
+        made = self._made
+        yield from super().lines(screen)
+        verdict = "It gives the same values as the model." if made.verified else "It is not verified."
+        told = f"Wrote {printable(made.path)}: {count(made.ops, 'op')}, {size(made.bytes)}. {verdict}"
+        yield from screen.wrapped(told, "green" if made.verified else "yellow")

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from tfinspect.api import Constant, FunctionRef, passed_to
-from tfinspect.model import Layout, Operation, Output
+from tfinspect.base.text import brief, count, printable
+from tfinspect.graph.calls import passed_to
+from tfinspect.model import Constant, FunctionRef, Layout, Operation, Output
 from tfinspect.render.plain import compact, constant_record, plain
-from tfinspect.render.report import Column, Listing, Report
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Line, Screen
+from tfinspect.render.report import Listing, Report
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Column, Line, Screen
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape, shape_text
-from tfinspect.text import brief, count, printable
 
 # The ops that hold weights, hand arguments in, or fill and save variables. A terminal lists them last.
 _SUPPORTING_TYPES = frozenset(
@@ -188,7 +188,7 @@ class OpDetail(Report):
         yield [
             (screen.short(op.name), "bold"),
             ("  " + printable(op.type), TYPE),
-            ("" if op.registered else f"  unknown to {'LiteRT' if op.layout.tensors else 'this TensorFlow'}", BAD),
+            ("" if op.registered else "  unknown to the runtime", BAD),
         ]
         for label, fact in (("in function", op.graph.body.function), ("pinned to", op.device)):
             if fact:
@@ -221,8 +221,8 @@ class OpDetail(Report):
         op = self._op
         for label, value in zip(_labels(op.layout.output_lists, op.num_outputs), op.outputs, strict=True):
             yield [(f"  {value.index} {label} ", "dim"), *_facts(value)]
-            if value.tensor is not None:
-                yield from screen.wrapped(_tensor_text(value), "dim", "      ")
+            if text := _tensor_text(value) if op.layout.tensors else "":
+                yield from screen.wrapped(text, "dim", "      ")
             for reader, index in value.consumers:
                 yield [
                     ("      → ", "dim"),
@@ -256,8 +256,8 @@ def _labels(lists: Mapping[str, int], total: int) -> list[str]:
 
 
 def _tensor_text(value: Output) -> str:
-    """What a TFLite file says of an output besides its dtype and shape."""
-    facts = [f"tensor {value.tensor}"]
+    """What the file says of an output besides its dtype and shape."""
+    facts = [] if value.tensor is None else [f"tensor {value.tensor}"]
     if (quantization := value.quantization) and len(scales := quantization.scale) > 1:
         facts.append(f"{len(scales)} scales along axis {quantization.axis}, {min(scales):.4g} to {max(scales):.4g}")
     elif quantization:

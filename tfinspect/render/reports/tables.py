@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfinspect.render.report import Column, Listing
-from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN
+from tfinspect.base.cache import CacheEntry
+from tfinspect.base.text import brief, count, size, some
+from tfinspect.render.report import Listing
+from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN, Column
 from tfinspect.tensors.shapes import shape_text
-from tfinspect.text import brief, count, size, some
 
 if TYPE_CHECKING:
-    from tfinspect.api import Device, Feed, Function, OutputShape, TypeCount
+    from tfinspect.api.records import Feed, Function, OutputShape, TypeCount
+    from tfinspect.backends.request import Device
 
 
 def type_listing(counts: Sequence[TypeCount]) -> Listing[TypeCount]:
@@ -76,3 +80,17 @@ def feed_listing(feeds: Sequence[Feed]) -> Listing[Feed]:
         Column("value", lambda row: row.source, shown=lambda row: brief(row.source, 40)),
     ]
     return Listing(feeds, columns, record)
+
+
+def cache_listing(entries: Sequence[CacheEntry], folder: str, limit: int) -> Listing[CacheEntry]:
+    def used(entry: CacheEntry) -> str:
+        return datetime.fromtimestamp(entry.used).isoformat(" ", "seconds")
+
+    columns: list[Column[CacheEntry]] = [
+        Column("kind", lambda entry: entry.kind),
+        Column("size", lambda entry: entry.bytes, kind="number", shown=lambda entry: size(entry.bytes)),
+        Column("last used", used),
+        Column("entry", lambda entry: entry.path, "dim", shown=lambda entry: Path(entry.path).name, spare=True),
+    ]
+    footer = f"{size(sum(entry.bytes for entry in entries))} of at most {size(limit)}, in {folder}"
+    return Listing(entries, columns, CacheEntry._asdict, footer=footer, name=lambda entry: entry.path)

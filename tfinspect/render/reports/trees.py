@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from tfinspect.api import Controls, Neighbour, Operation, ScopeSize
-from tfinspect.render.report import Column, Listing, Report
-from tfinspect.render.screen import SHAPE, TYPE, Line, Screen
-from tfinspect.text import printable
+from tfinspect.api.records import Controls, Neighbour, ScopeSize
+from tfinspect.base.text import printable
+from tfinspect.model import Operation
+from tfinspect.render.report import Listing, Report
+from tfinspect.render.screen import SHAPE, TYPE, Column, Line, Screen
 
 _COUNTED = (
     "These are the ops that ls lists: by default those that the signature needs, "

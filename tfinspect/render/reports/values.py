@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfinspect.api import Value
+from tfinspect.base.text import count, printable
 from tfinspect.render.axes import Axes
 from tfinspect.render.grid import grid
 from tfinspect.render.numbers import bar, number, stats_spans
 from tfinspect.render.plain import compact, plain, stats_record
 from tfinspect.render.report import Report
 from tfinspect.render.screen import DTYPE, SHAPE, WARN, Line, Screen
+from tfinspect.run.evaluation import Value
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.stats import Stats, as_real, histogram, stats_of
-from tfinspect.text import count, printable
 
 _BINS = 16
 _ITERATIONS = 10  # shown on a terminal

@@ -1,0 +1,43 @@
+"""The outputs and inputs that a caller names for `extract`, each perhaps with a new name."""
+
+import re
+from collections.abc import Mapping
+
+from tfinspect.api.resolver import Name, Renamed, Resolver, as_list
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief
+from tfinspect.extract.plan import Wanted
+
+
+def wanted_outputs(names: Resolver, given: Renamed) -> list[Wanted]:
+    return list(dict.fromkeys(each for pair in _pairs(given) for each in _wanted(names, *pair)))
+
+
+def wanted_inputs(names: Resolver, given: Renamed) -> list[Wanted]:
+    return [Wanted(names.input(name), new, _alias(names, name)) for new, name in _pairs(given)]
+
+
+def _wanted(names: Resolver, new: str | None, name: Name) -> list[Wanted]:
+    outputs = names.fetched(name)
+    if len(outputs) > 1 and new:
+        raise UsageError(f"{brief(str(name))} gives {len(outputs)} outputs, and {new} can name one. Name each.")
+    alias = _alias(names, name) if len(outputs) == 1 else None
+    if not (new or alias) and names.opened.is_added(outputs[0].name):
+        raise UsageError(f"The result of an expression needs a name. Write NEW={brief(str(name))}")
+    return [Wanted(output, new, alias) for output in outputs]
+
+
+def _alias(names: Resolver, name: Name) -> str | None:
+    """The name itself, if it is one from `let`."""
+    return name if isinstance(name, str) and name in names.named_tensors else None
+
+
+def _pairs(given: Renamed) -> list[tuple[str | None, Name]]:
+    """Each name with its new one. An = after a bracket, or in a comparison, belongs to an expression."""
+    if isinstance(given, Mapping):
+        return [(str(new), name) for new, name in given.items()]
+    found: list[tuple[str | None, Name]] = []
+    for name in [] if given is None else as_list(given):
+        match = re.fullmatch(r"([^=()\[\]<>!]*)=([^=].*)", name, re.S) if isinstance(name, str) else None
+        found.append((match[1].strip(), match[2].strip()) if match else (None, name))
+    return found

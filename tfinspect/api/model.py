@@ -1,0 +1,850 @@
+"""`Model`, whose methods are the commands, and the functions that need no model.
+
+A method checks its arguments, has `Resolver` turn names into outputs, and calls the package that does the work. It
+imports that package itself, so that a command pays only for what it uses.
+"""
+
+import keyword
+import os
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from tfinspect.api import overview
+from tfinspect.api.records import Controls, Feed, Function, Info, Neighbour, OutputShape, ScopeSize, Summary, TypeCount
+from tfinspect.api.resolver import Feeds, Fetches, Name, Renamed, Resolver, as_list, unwrapped_feeds
+from tfinspect.backends import registry
+from tfinspect.backends.options import FeedOptions, GivenShapes, LoadOptions, Named, RunOptions, Selection, TraceOptions
+from tfinspect.backends.request import Device, Fed
+from tfinspect.base import cache, files, notes
+from tfinspect.base.arguments import PathLike, Paths, Texts, checked, completed, list_of, read_texts, wrong
+from tfinspect.base.cache import CacheEntry
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, count, did_you_mean, printable, some
+from tfinspect.base.viewable import viewable
+from tfinspect.graph.ports import Ports
+from tfinspect.graph.weights import Weight, weights_among
+from tfinspect.model import Operation, OperationList, Output
+from tfinspect.names.lookup import UnknownNameError
+from tfinspect.run.opened import Opened
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.stats import Stats, stats_of, stats_of_pieces
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from tfinspect.backends.findings import Finding
+    from tfinspect.compare.expected import Mismatch
+    from tfinspect.compare.results import ChangeList
+    from tfinspect.expressions.tensor import Tensor
+    from tfinspect.extract.plan import Extracted
+    from tfinspect.layers.layer import Layer
+    from tfinspect.layers.sketch import Sketch
+    from tfinspect.run.evaluation import Value
+    from tfinspect.run.profiling import Profile
+    from tfinspect.run.tracing import Trace
+
+Evaluated = Any  # an array, or None for what never ran. A union would make each caller rule the None out
+
+
+@viewable
+class Model:
+    """One open model, as `load` gives it. Close it, or use it in a `with` block, to end its runtime's process."""
+
+    def __init__(
+        self, path: PathLike, options: LoadOptions, signature: str | None = None, is_second: bool = False
+    ) -> None:
+        self.file, self._options = os.fspath(path), options
+        self._backends = registry.open_model(path, options, is_second)
+        self._opened = Opened(self._backends[0], signature)
+        self._names = Resolver(self._opened)
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Model {self.file!r} {self.kind}>"
+
+    def close(self) -> None:
+        """End the runtime's process. A later run starts another, from the saved state."""
+        for backend in self._backends:
+            backend.close()
+
+    @checked
+    def interrupt(self) -> None:
+        """From another thread: end the run that is under way, which raises RunError. State is lost, as by `close`."""
+        self._opened.backend.interrupt()
+
+    # What it is
+
+    @property
+    def kind(self) -> str:
+        return overview.kind_of(self._opened)
+
+    @property
+    def title(self) -> str:
+        """Its kind, for people."""
+        return self._opened.stored.title
+
+    @property
+    def has_expressions(self) -> bool:
+        """Whether a fetch may be an expression."""
+        return self._opened.backend.has_expressions
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self._opened.stored.tags)
+
+    @property
+    def signatures(self) -> list[str]:
+        return list(self._opened.stored.signatures)
+
+    @property
+    def signature(self) -> str | None:
+        """The key of the signature in use. Assign to it to use another."""
+        return self._opened.signature
+
+    @signature.setter
+    @checked
+    def signature(self, key: str | None) -> None:
+        self._opened.choose(key)
+
+    @property
+    def parameters(self) -> int:
+        """The elements of the variables and weight constants that the outputs need."""
+        return overview.parameters_of(self._opened)
+
+    @property
+    def has_weights(self) -> bool:
+        """False if the values of its variables are missing or damaged."""
+        return all(finding.rule != "missing-weights" for finding in self._opened.backend.file_findings())
+
+    @property
+    def function_names(self) -> list[str]:
+        return self._opened.stored.function_names
+
+    @checked
+    def info(self) -> Info:
+        """What the file is. It does not start TensorFlow, so shapes and problems are those that the file reveals."""
+        return overview.info(self._opened)
+
+    @checked
+    def io(self, infer: bool = True) -> Ports:
+        """The inputs and outputs: the signature's, or guesses. Without `infer`, guesses have only stored shapes."""
+        return self._opened.io() if infer else self._opened.ports()
+
+    @checked
+    def types(self, wanted: Texts = ()) -> list[TypeCount]:
+        """How many stored ops have each type, the commonest first. A named signature or `wanted` narrows the ops."""
+        return overview.types(self._opened, list(map(self._names.find, wanted)))
+
+    @checked
+    def functions(self, patterns: Texts = (), *, regex: bool = False) -> list[Function]:
+        """The function library."""
+        return overview.functions(self._opened, patterns, regex)
+
+    # Names
+
+    @property
+    def operations(self) -> tuple[Operation, ...]:
+        """Every op in stored order, with each function's body after its call."""
+        return tuple(self._opened.stored.graph.expanded())
+
+    @property
+    def needed_operations(self) -> tuple[Operation, ...]:
+        """Those that the signature needs, or all of them if there is none."""
+        return tuple(self._opened.names.covered)
+
+    @property
+    def scope(self) -> str:
+        """The scope that listings cover, and in which names are sought first. `cd` changes it."""
+        return self._names.scope
+
+    @checked
+    def cd(self, scope: str = "/") -> str:
+        """Go into a scope, a call or a function's body, and return its whole name."""
+        from tfinspect.layers.scopes import find_scope
+
+        self._names.scope = find_scope(scope, self._names.scope, self._opened.names)
+        return self._names.scope
+
+    @checked
+    def op(self, name: Name) -> Operation:
+        """An op by its name, a signature key or a unique ending."""
+        return self._names.op(name)
+
+    @checked
+    def output(self, name: Name) -> Output:
+        """An output by the same names as `op`, or what a layer hands on. Without an index it is the first."""
+        return self._names.output(name)
+
+    @checked
+    def find(self, name: str) -> Operation | None:
+        """The op with exactly this name, if there is one."""
+        return self._opened.stored.graph.find(name)
+
+    @checked
+    def ending_in(self, ending: str, nearest: bool = False) -> list[Operation]:
+        """The ops whose names end in these whole segments. With `nearest`, one that has fewer scopes stands alone."""
+        return self._opened.names.ending(ending, nearest)
+
+    @checked
+    def short_name(self, name: Name) -> str:
+        """A name for an op that is short enough to type."""
+        return self._opened.names.short_name(self.op(name))
+
+    # Listings
+
+    @checked
+    def ls(
+        self, patterns: Texts = (), *, regex: bool = False, long: bool = False, **which: "Unpack[Selection]"
+    ) -> list[Operation]:
+        """The ops that match any of the globs or substrings, in stored order. `long` infers their shapes at once."""
+        ops = self._names.selected(which, patterns, regex)
+        if long and ops:
+            self._opened.backend.shapes(ops[0].graph.root)
+        return OperationList(ops)
+
+    @checked
+    def show(self, name: Name) -> "Operation | Layer":
+        """One op or one layer, with its shapes inferred."""
+        if (
+            isinstance(name, str)
+            and name not in self._names.named_tensors
+            and (layer := self._names.layer_named(name, self._names.scope))
+        ):
+            self._opened.backend.shapes()
+            return layer
+        op = self.op(name)
+        self._opened.backend.shapes(op.graph.root)
+        return op
+
+    @checked
+    def shapes(
+        self,
+        patterns: Texts = (),
+        shapes: GivenShapes | None = None,
+        *,
+        regex: bool = False,
+        **which: "Unpack[Selection]",
+    ) -> list[OutputShape]:
+        """The dtype and shape of each output. With `shapes` for some inputs, they are inferred again from those."""
+        ops = self._names.selected(which, patterns, regex)
+        inferred = self._opened.backend.shapes(ops[0].graph.root if ops else None, self._names.given_shapes(shapes))
+        for op, complaint in list(inferred.failures.items())[:3]:
+            notes.note(
+                f"{self._opened.backend.runtime} rejects {op.name}, so the shapes after it are unknown: {complaint}."
+            )
+        if inferred.stale:
+            ignored = count(len(inferred.stale), "stored shape")
+            notes.note(f"Ignored {ignored} that inference contradicts; check lists them.")
+        return [OutputShape(each.name, each.dtype, inferred.of(each)) for op in ops for each in op.outputs]
+
+    @checked
+    def infer(self, shapes: GivenShapes) -> dict[Output, Shape]:
+        """Every output's shape, inferred again from the shapes given."""
+        found = self._opened.backend.shapes(given=self._names.given_shapes(shapes))
+        return {output: found.of(output) for op in self.operations for output in op.outputs}
+
+    @checked
+    def known_shape(self, name: Name) -> Shape:
+        """An output's inferred shape if there is one yet, or else its stored one. It never waits for TensorFlow."""
+        return self._opened.backend.known_shape(self.output(name))
+
+    @checked
+    def tree(self, scope: str | None = None, depth: int | None = None, **which: "Unpack[Selection]") -> list[ScopeSize]:
+        """The name scopes, top down. Without a depth, it goes down to the layers."""
+        from tfinspect.layers.scopes import find_scope, scope_tree
+
+        root = self._names.scope if scope is None else find_scope(scope, self._names.scope, self._opened.names)
+        rows = scope_tree(self._names.selected(which, scope=root), root).walk(depth)
+        return [ScopeSize(each.name, level, each.ops, each.parameters) for each, level in rows]
+
+    @checked
+    def draw(self, name: "Name | None" = None, depth: int | None = None, **which: "Unpack[Selection]") -> "Sketch":
+        """The boxes and arrows of an op's neighbourhood, or of the graph or a scope with inner scopes closed."""
+        from tfinspect.layers import scopes, sketch
+
+        completed(Selection, which)
+        scope = self._names.scope
+        try:
+            if name is not None:
+                return sketch.neighbourhood(self.op(name), 2 if depth is None else depth)
+        except UnknownNameError as unknown:
+            try:
+                scope = scopes.find_scope(str(name), self._names.scope, self._opened.names)
+            except UsageError:
+                raise unknown from None
+        return sketch.by_scope(self._names.selected(which, scope=scope), scope, depth)
+
+    # Weights
+
+    @checked
+    def weights(
+        self,
+        patterns: Texts | bool = (),
+        *,
+        everything: bool = False,
+        regex: bool = False,
+        structural: bool = True,
+    ) -> list[Weight]:
+        """The variables and constants that the signature needs, or with `everything` (or `weights(True)`) all.
+
+        Without `structural`, the small constants that hold axes, shapes and names are left out. No value is read.
+        """
+        texts = () if isinstance(patterns, bool) else read_texts(patterns, "patterns")
+        ops = self._names.selected({"everything": everything or patterns is True}, texts, regex, quiet=True)
+        found = weights_among(ops)
+        kept = [weight for weight in found if structural or not weight.is_structural]
+        if not structural and (self.signature or len(kept) < len(found)):
+            unneeded = f", and what '{self.signature}' does not need" if self.signature else ""
+            notes.note(f"Left out small constants such as axes{unneeded}. {spelled().option('everything')} shows them.")
+        return list(map(self._opened.backend.located, kept))
+
+    @checked
+    def describe_weights(self, ops: Sequence[Operation]) -> list[Weight]:
+        """The variables and constants among some ops, as the graph declares them. It reads no checkpoint."""
+        return weights_among(list_of(Operation, ops, "ops"))
+
+    @checked
+    def weight_value(self, weight: "Weight | Name") -> Array:
+        """The stored value of a variable or a constant."""
+        op = self.op(weight.op if isinstance(weight, Weight) else weight)
+        if not (found := weights_among([op])):
+            raise UsageError(f"{printable(op.name)} is a {op.type}, not a variable or a constant. Use eval for it.")
+        return self._opened.backend.value_of(
+            weight if isinstance(weight, Weight) else self._opened.backend.located(found[0])
+        )
+
+    @checked
+    def read_weights(
+        self, weights: Sequence[Weight], *, stats: bool = True, save: PathLike | None = None
+    ) -> dict[Weight, Stats]:
+        """Read the values one at a time: for their statistics, and to write them to an .npz file."""
+        listed, measured = list_of(Weight, weights, "weights"), {}
+
+        def values() -> Iterator[tuple[str, Array]]:
+            with notes.progress("Reading weights") as task:
+                for number, weight in enumerate(listed):
+                    task.fraction = number / len(listed)
+                    if not save:
+                        self.op(weight.op)  # refuses another model's
+                        measured[weight] = stats_of_pieces(self._opened.backend.pieces_of(weight))
+                        continue
+                    array = self.weight_value(weight)
+                    if stats:
+                        measured[weight] = stats_of(array)
+                    yield weight.name, array
+
+        if save:
+            from tfinspect.run.saving import save_arrays
+
+            save_arrays(self.writable(save, len(listed)), values())
+        else:
+            deque(values(), 0)
+        return measured if stats else {}
+
+    # Edges
+
+    @checked
+    def consumers(self, name: Name, depth: int | None = None) -> list[Neighbour]:
+        """Who reads an output, or any output of an op. With a depth, the walk crosses call boundaries too."""
+        return self._neighbours(name, depth, upstream=False)
+
+    @checked
+    def producers(self, name: Name, depth: int | None = None) -> list[Neighbour]:
+        """What an op reads. With a depth, the walk crosses call boundaries too."""
+        return self._neighbours(name, depth, upstream=True)
+
+    @checked
+    def controls(self, name: Name) -> Controls:
+        """An op's control inputs and control outputs."""
+        op = self.op(name)
+        if not op.control_inputs and not op.control_outputs:
+            notes.note(f"{printable(op.name)} has no control edges.")
+        return Controls(op.control_inputs, op.control_outputs)
+
+    @checked
+    def path(self, first: Name, last: Name) -> list[Neighbour]:
+        """A shortest chain between two ops, in whichever direction it runs, across call boundaries."""
+        from tfinspect.graph.walks import shortest_path
+
+        start, end = (self.op(self._names.find(name)) for name in (first, last))
+        links = shortest_path(start, end)
+        if not links and (links := shortest_path(end, start)):
+            notes.note(f"The chain runs the other way, from {printable(end.name)}.")
+        if not links:
+            notes.note(f"Neither {printable(start.name)} nor {printable(end.name)} depends on the other.")
+        return [Neighbour(link.op, link.index, link.value, number) for number, link in enumerate(links)]
+
+    # Layers
+
+    @checked
+    def layers(self) -> "list[Layer]":
+        """The layers between the inputs and the outputs, in the order of the data. It does not start TensorFlow."""
+        from tfinspect.layers.layer import LayerList
+
+        return LayerList(self._opened.layers.all)
+
+    @checked
+    def layer(self, name: str) -> "Layer":
+        """A layer, or a scope inside one, by its name or a unique ending."""
+        if found := self._opened.layers.find(name.removeprefix("layer:")):
+            return found
+        raise self._no_layer(name)
+
+    @checked
+    def layer_of(self, name: Name) -> "Layer | None":
+        """The layer that an op is in. A weight is in the first layer that reads it."""
+        return self._opened.layers.of(self.op(name))
+
+    @checked
+    def summary(
+        self,
+        scope: str | None = None,
+        depth: int = 1,
+        *,
+        time: bool = False,
+        feeds: Feeds = None,
+        runs: int = 10,
+        warmup: int = 2,
+        optimize: bool = True,
+        **how: "Unpack[RunOptions]",
+    ) -> Summary:
+        """A row for each layer, or for each part of one. `time` profiles the model, with the arguments after it."""
+        from tfinspect.api.overview import summary
+
+        if depth < 1:
+            raise UsageError(f"A depth of {depth} shows nothing. Use 1 for the layers, and more for their parts.")
+        given = self._names.given_shapes(completed(RunOptions, how)["shapes"])
+        layers = self._opened.layers.under(scope := (self.scope if scope is None else scope).strip("/"), depth)
+        if layers is None:
+            raise self._no_layer(scope)
+        spent = self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).spent() if time else None
+        return summary(self._opened, layers, given, spent)
+
+    # What lasts for later runs
+
+    @checked
+    def tensor(self, what: Name, scope: str = "", variables: "Mapping[str, Tensor] | None" = None) -> "Tensor":
+        """A name or an expression as a Tensor. Names are sought in `variables`, among `let`'s, then from `scope`."""
+        return self._names.tensor(what, scope, variables)
+
+    @checked
+    def constant(self, value: object, shape: Sequence[int] | None = None, dtype: object = None) -> "Tensor":
+        """A Tensor of a fixed value. Without a dtype, as an operand it takes that of the other tensor."""
+        from tfinspect.expressions.tensor import constant
+
+        return constant(self._opened.backend, value, shape, dtype)
+
+    @checked
+    def let(self, name: str, expression: Name) -> "Tensor":
+        """Name an expression, for use wherever a name is taken."""
+        if not name.isidentifier() or keyword.iskeyword(name):
+            raise UsageError(f"let takes a plain name, such as h, not '{brief(name)}'.")
+        tensor = self._names.named_tensors[name] = self.tensor(expression)
+        return tensor
+
+    @property
+    def named_tensors(self) -> "Mapping[str, Tensor]":
+        """What `let` has named."""
+        return dict(self._names.named_tensors)
+
+    @checked
+    def feed(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
+        """Give outputs values for all later runs. A run's own feeds take their place."""
+        made = self.read_feeds(feeds, **how)
+        self._names.feeds.update((each.output, each) for each in made)
+        return made
+
+    @checked
+    def read_feeds(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
+        """Read and fit values as a run would, without running or keeping them."""
+        from tfinspect.run.inputs import input_name, read_feeds
+
+        names, options = self._opened.names, completed(FeedOptions, how)
+        options["shapes"] = self._names.given_shapes(options["shapes"])
+        given = self._names.by_input(feeds, "feeds")
+        lasting = {each.output: Fed(each.array, each.dtype) for each in self.feeds()}
+        return [
+            Feed(output, input_name(names, output), fed.array, fed.dtype, _source(given[output]), dict(how))
+            for output, fed in read_feeds(self._opened, unwrapped_feeds(given), options, lasting).items()
+        ]
+
+    @checked
+    def changed_by(self, fetches: Fetches = None, feeds: Feeds = None) -> list[Operation]:
+        """The variables and tables that a run would change."""
+        from tfinspect.graph.effects import updated
+        from tfinspect.graph.needs import Needs
+
+        request = self._names.request(fetches, feeds, {})
+        wanted: list[Output | Operation] = [*request.fetches, *self._opened.stored.run_with(list(request.fetches))]
+        return list(dict.fromkeys(updated(Needs(wanted, request.feeds.keys()).ops)))
+
+    @checked
+    def unfeed(self, names: Fetches = None) -> list[Feed]:
+        """Forget some of the lasting feeds, or all of them. Returns those."""
+        outputs = dict.fromkeys(self._names.feeds if names is None else map(self._names.input, as_list(names)))
+        if absent := [output.name for output in outputs if output not in self._names.feeds]:
+            raise UsageError(f"{some(absent)} is not fed. {spelled().command('feeds')} lists what is.")
+        return [self._names.feeds.pop(output) for output in outputs]
+
+    @checked
+    def feeds(self) -> list[Feed]:
+        """The lasting feeds."""
+        return list(self._names.feeds.values())
+
+    @property
+    def device(self) -> str:
+        """Where runs go unless they say otherwise. `use_device` changes it."""
+        return self._names.device
+
+    @checked
+    def use_device(self, name: str) -> Device:
+        """Send later runs to auto, cpu, gpu or gpu:N. Returns the device that this stands for."""
+        chosen = self._opened.backend.choose_device(name)
+        self._names.device = name
+        return chosen
+
+    @checked
+    def warm_up(self) -> None:
+        """Load TensorFlow and infer the shapes now. It may be called from another thread."""
+        self._opened.backend.start()
+        from tfinspect.run import evaluation  # noqa: F401 - what a run needs
+
+        self._opened.backend.shapes()
+
+    # Runs
+
+    @overload
+    def eval(self, fetches: Name, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated: ...
+
+    @overload
+    def eval(
+        self, fetches: list[Named] | tuple[Named, ...] | None = None, feeds: Feeds = None, **how: "Unpack[RunOptions]"
+    ) -> list[Evaluated]: ...
+
+    @checked
+    def eval(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated:
+        """An array for one output. A list for a list, or for a name that gives several. What never ran gives None."""
+        arrays = [value.array for value in self.run(fetches, feeds, **how)]
+        is_one = not (fetches is None or isinstance(fetches, list | tuple)) and len(arrays) == 1
+        return arrays[0] if is_one else arrays
+
+    @checked
+    def run(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> "list[Value]":
+        """As `eval`, with each value's name, statistics and iterations."""
+        self._opened.backend.start()
+        named = [] if fetches is None or isinstance(fetches, Mapping) else as_list(fetches)
+        pairs = [(name, output) for name in named for output in self._names.fetched(name)]
+        labels = [name for name, _ in pairs]
+        request = self._names.request([output for _, output in pairs] or fetches, feeds, how)
+        from tfinspect.run.evaluation import ValueList, evaluate
+
+        values = evaluate(self._opened, request) if request.fetches else []
+        has_keys = self.signature or self._opened.stored.tensor_names
+        keys = {port.name: port.key for port in reversed(self._opened.ports().outputs)} if has_keys else {}
+        for value in values:
+            value.key = keys.get(value.name)
+        for value, asked in zip(values, labels, strict=False):
+            if isinstance(asked, str) and self._opened.is_added(value.name):
+                value.name = asked
+            elif isinstance(asked, str) and (layer := self._names.layer_named(asked, self._names.scope)):
+                value.layer = layer.name if len(layer.outputs) == 1 else None
+        return ValueList(values)
+
+    @checked
+    def save_values(self, path: PathLike, values: "Sequence[Value]", *, every_iteration: bool = False) -> None:
+        """Write the results of `run` to an .npy or .npz file, under their keys or else their names.
+
+        With `every_iteration`, an .npz file adds KEY#0, KEY#1 and so on for a result in a loop. An .npy stacks them.
+        """
+        from tfinspect.run import saving
+
+        values = _results(values)
+        saving.save_values(self.writable(path, len(values)), values, every_iteration)
+
+    @checked
+    def expect(
+        self,
+        path: PathLike,
+        values: "Sequence[Value]",
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        complete: bool = False,
+    ) -> "list[Mismatch]":
+        """How the results of `run` differ from those in an .npy or .npz file. With `complete`, none may be missing."""
+        from tfinspect.compare import expected
+        from tfinspect.compare.measures import Tolerance
+
+        return expected.mismatches(_results(values), expected.load(os.fspath(path)), Tolerance(rtol, atol), complete)
+
+    @checked
+    def trace(
+        self,
+        fetches: Fetches = None,
+        feeds: Feeds = None,
+        *,
+        patterns: Texts = (),
+        regex: bool = False,
+        by: str = "op",
+        save: PathLike | None = None,
+        values: bool = False,
+        **how: "Unpack[TraceOptions]",
+    ) -> "list[Trace]":
+        """Statistics for every output that the fetches need, or with `by="layer"` for what each layer hands on.
+
+        `save` writes their values from the same run, and `values` keeps them in each trace's `arrays`.
+        """
+        from tfinspect.api.tracing import Wanted, trace
+
+        wanted = Wanted(patterns, regex, by, self.writable(save, 1) if save else None, values)
+        return trace(self._names, fetches, feeds, wanted, how)
+
+    @checked
+    def first_bad(
+        self,
+        fetches: Fetches = None,
+        feeds: Feeds = None,
+        *,
+        patterns: Texts = (),
+        regex: bool = False,
+        by: str = "op",
+        save: PathLike | None = None,
+        values: bool = False,
+        **how: "Unpack[TraceOptions]",
+    ) -> "Trace | None":
+        """The first output to hold NaN or Inf although its inputs are finite, with those inputs."""
+        from tfinspect.api.tracing import Wanted, trace
+
+        wanted = Wanted(patterns, regex, by, self.writable(save, 1) if save else None, values, first_bad=True)
+        return next(iter(trace(self._names, fetches, feeds, wanted, how)), None)
+
+    @checked
+    def profile(
+        self,
+        fetches: Fetches = None,
+        feeds: Feeds = None,
+        *,
+        runs: int = 10,
+        warmup: int = 2,
+        optimize: bool = True,
+        **how: "Unpack[RunOptions]",
+    ) -> "Profile":
+        """Time and output bytes per op. With `optimize`, TensorFlow fuses and folds ops as it does in serving."""
+        request = self._names.request(fetches, feeds, how)
+        from tfinspect.run.profiling import profile
+
+        return profile(self._opened, replace(request, optimize=optimize), runs, warmup)
+
+    # Verdicts, and files
+
+    @checked
+    def check(
+        self,
+        *,
+        ignore: Texts = (),
+        allow: Texts = (),
+        io: PathLike | None = None,
+        deny_ops: Texts = (),
+        only_ops: Texts | os.PathLike[str] | None = None,
+        max_params: int | None = None,
+    ) -> "list[Finding]":
+        """The findings in every MetaGraph, or in the one that `tags` chose. `only_ops` may be the Path of a list."""
+        from tfinspect.check import checker, contract
+        from tfinspect.check.checker import read_op_types
+
+        if only_ops is not None:
+            only_ops = (
+                read_op_types(only_ops) if isinstance(only_ops, os.PathLike) else read_texts(only_ops, "only_ops")
+            )
+        saved = None if io is None else contract.read(os.fspath(io))
+        policy = checker.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._opened.chosen is not None)
+        return checker.check([self._opened, *map(Opened, self._backends[1:])], self.file, policy)
+
+    @checked
+    def diff(
+        self,
+        other: "Model | PathLike",
+        feeds: Feeds = None,
+        *,
+        values: bool = False,
+        rtol: float | None = None,
+        atol: float | None = None,
+        save: PathLike | None = None,
+        outputs_only: bool = False,
+        by: str = "op",
+        min_snr: float | None = None,
+        arrays: bool = True,
+        **how: "Unpack[RunOptions]",
+    ) -> "ChangeList":
+        """What changed from this model to `other`, which is a Model or a path.
+
+        A signature that was chosen for this model holds for `other` too, unless it lacks it or has its own choice.
+
+        With `values`, both run on the same feeds, and `save` writes both sides of each output that differs.
+        `outputs_only` compares only the interface, and with `values` the results. `by` is "op" or "layer".
+        Without `arrays`, a change need not keep its two values, which for a large batch is most of the memory.
+
+        A value agrees at `min_snr` decibels, or within `rtol` and `atol`. With a conversion, the default is 80 decibels.
+        """
+        completed(RunOptions, how)
+        if by not in ("op", "layer"):
+            raise wrong("by", by, "one of op layer")
+        if outputs_only and by == "layer":
+            only, grouped = spelled().name("outputs_only"), spelled().option("by", "layer")
+            raise UsageError(f"{only} looks at no layer, so {grouped} has nothing to group. Leave one of them out.")
+        if not isinstance(other, Model | str | os.PathLike):
+            raise wrong("other", other, "a Model or a path")
+        request = self._names.request(None, feeds, how) if values else None
+        from tfinspect.compare.diff import Choices, diff
+        from tfinspect.compare.measures import Standard, Tolerance
+        from tfinspect.run.saving import save_arrays
+
+        choices = Choices(Standard(Tolerance(rtol, atol), min_snr), outputs_only, by == "layer", arrays or bool(save))
+        with ExitStack() as stack:
+            second = other if isinstance(other, Model) else stack.enter_context(self.load_second(other))
+            if second._opened.chosen is None and self._opened.chosen in second.signatures:
+                second.signature = self._opened.chosen
+                stack.callback(second._opened.choose, None)
+            path = save and self.writable(second.writable(save), 2)
+            found = diff(self._opened, second._opened, request, choices)
+        sides = [(f"{side}/{c.name}", a) for c in found for side, a in zip(("model", "other"), c.arrays, strict=False)]
+        if path and sides:
+            save_arrays(os.fspath(path), sides)
+        return found
+
+    @checked
+    def load_second(
+        self, path: PathLike, tags: str | None = None, signature: str | None = None, checkpoint: PathLike | None = None
+    ) -> "Model":
+        """Open a model to compare with, under this one's options. It gets this one's tags too, if it has them."""
+        options = self._options._replace(tags=tags, checkpoint=checkpoint, any_tags=False)
+        if tags is None and self._options.tags is not None:
+            with suppress(UsageError):
+                return Model(path, options._replace(tags=self._options.tags), signature, is_second=True)
+        return Model(path, options, signature, is_second=True)
+
+    @checked
+    def extract(
+        self,
+        path: PathLike,
+        outputs: Renamed = None,
+        *,
+        inputs: Renamed = None,
+        const: Feeds = None,
+        feeds: Feeds = None,
+        fold: bool = True,
+        verify: bool = True,
+        **how: "Unpack[RunOptions]",
+    ) -> "Extracted":
+        """Write what computes `outputs` from `inputs`: to a .pb or .pbtxt as a frozen graph, and else as a SavedModel.
+
+        A name may be written NEW=NAME. `const` builds values in, and `shapes` fixes those of inputs.
+        `feeds` and `fill` give the input on which the result is held to this model before it appears.
+        """
+        request = self._names.request(None if outputs is None else [], feeds, how)
+        from tfinspect.api.cutting import wanted_inputs, wanted_outputs
+        from tfinspect.extract import extraction
+        from tfinspect.extract.plan import Plan, Wanted
+        from tfinspect.run.inputs import read_feeds
+
+        extraction.refuse_other_runtime(self._opened)
+        wanted = wanted_outputs(self._names, outputs) or list(map(Wanted, request.fetches))
+        if not wanted:
+            raise UsageError("There are no outputs to extract. Name one, or give None for those that io shows.")
+        cuts = wanted_inputs(self._names, inputs)
+        constants = read_feeds(self._opened, self._names.by_input(const, "constants"), request.options)
+        return extraction.extract(self._opened, Plan(os.fspath(path), wanted, cuts, constants, request, fold, verify))
+
+    freeze = extract
+
+    @checked
+    def writable(self, path: PathLike, arrays: int | None = None) -> str:
+        """The path, once it is known to be writable, no part of the model, and fit for so many `arrays`, if given."""
+        files.refuse_overwrite(os.fspath(path), [*self._opened.stored.parts, *map(Path, self._options.op_libraries)])
+        if arrays is not None:
+            from tfinspect.run.saving import check_suffix
+
+            check_suffix(os.fspath(path), arrays)
+        files.check_writable(os.fspath(path))
+        return os.fspath(path)
+
+    def _neighbours(self, name: Name, depth: int | None, upstream: bool) -> list[Neighbour]:
+        from tfinspect.graph import walks
+
+        start, step = self._names.find(name), walks.sources if upstream else walks.readers
+        visits = walks.tree(start, step, 1 if depth is None else depth, cross=depth is not None)
+        if not visits:
+            goes_on = depth is None and any(step(start, True))
+            beyond = f" {spelled().option('depth', '1')} looks beyond its function." if goes_on else ""
+            notes.note(f"{printable(start.name)} has no {'inputs' if upstream else 'consumers'}.{beyond}")
+        return [Neighbour(link.op, link.index, link.value, level, repeated) for link, level, repeated in visits]
+
+    def _no_layer(self, name: str) -> UsageError:
+        near = did_you_mean(name, [layer.name for layer in self._opened.layers.all[:5000]])
+        advice = near or f" The {spelled().command('summary')} command lists them."
+        return UsageError(f"The model has no layer '{brief(name)}'.{advice}")
+
+
+@checked
+def load(
+    path: PathLike,
+    *,
+    tags: Texts | None = None,
+    signature: str | None = None,
+    checkpoint: PathLike | None = None,
+    op_libraries: Paths = (),
+    verbose: bool = False,
+    any_tags: bool = False,
+    weights_only: bool = False,
+    allow_lambda: bool = False,
+    keras_code: Paths = (),
+) -> Model:
+    """Open a GraphDef, SavedModel, checkpoint, Keras, TFLite or ONNX file. Its runtime starts only for a shape or a value.
+
+    With `any_tags`, several MetaGraphs and no default are no error, which suits `info` and `check`.
+    With `weights_only`, a checkpoint needs no graph, which suits `info` and `weights`.
+    A Keras file may run its Lambda layers with `allow_lambda`, and use what the Python files `keras_code` define.
+    """
+    libraries, code = ([os.fspath(each) for each in paths] for paths in (op_libraries, keras_code))
+    joined = None if tags is None else ",".join(tags)
+    options = LoadOptions(joined, checkpoint, libraries, verbose, any_tags, weights_only, allow_lambda, code)
+    return Model(path, options, signature)
+
+
+@checked
+def devices(target: str | None = None, *, verbose: bool = False) -> list[Device]:
+    """The devices that TensorFlow offers here, or on the server at `target`."""
+    return registry.list_devices(target, verbose)
+
+
+def cache_entries() -> list[CacheEntry]:
+    """What the cache holds, with the entry that was used longest ago first."""
+    return cache.entries()
+
+
+def clear_cache() -> list[CacheEntry]:
+    """Remove every entry that no running process uses, and return those."""
+    return cache.trim(0)
+
+
+def _results(values: object) -> "list[Value]":
+    from tfinspect.run.evaluation import Value
+
+    return list_of(Value, values, "values")
+
+
+def _source(value: object) -> str:
+    from tfinspect.feeds.slot import FeedText
+
+    return value.text if isinstance(value, FeedText) else brief(" ".join(str(value).split()))

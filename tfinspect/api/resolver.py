@@ -1,0 +1,213 @@
+"""From the names and options that a caller gives to outputs and requests, in the scope that the caller is in."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+
+from tfinspect.api.records import Feed
+from tfinspect.backends.options import GivenShapes, Named, RunOptions, Selection
+from tfinspect.backends.request import Fed, Request
+from tfinspect.base import notes
+from tfinspect.base.arguments import Texts, completed, wrong
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief
+from tfinspect.model import Operation, Output
+from tfinspect.names import selection
+from tfinspect.run.opened import Opened
+from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
+
+if TYPE_CHECKING:
+    from tfinspect.expressions.tensor import Tensor
+    from tfinspect.layers.layer import Layer
+
+Name: TypeAlias = "str | Operation | Output | Tensor"
+Fetches: TypeAlias = "Name | Sequence[Name] | None"
+Renamed: TypeAlias = "Name | Sequence[Name] | Mapping[str, Named] | None"  # a mapping's keys are the new names
+Feeds = Mapping[Named, object] | None
+Item = TypeVar("Item")
+_MOST_PARSED = 256
+_GLOB = re.compile(r"[\w./:…\[\]!-]*[*?][\w./:\[\]!*?-]*")
+
+
+class Resolver:
+    """It holds what lasts between the calls of a `Model`: the scope, the names from `let`, the feeds and the device."""
+
+    def __init__(self, opened: Opened) -> None:
+        self.opened, self.scope, self.device = opened, "", "auto"
+        self.named_tensors: dict[str, Tensor] = {}
+        self.feeds: dict[Output, Feed] = {}
+        # Each expression with its notes, and with the Tensors whose ids are in its key.
+        self._parsed: dict[Hashable, tuple[Tensor, list[str], object]] = {}
+
+    def op(self, name: Name) -> Operation:
+        """An op by its name, a signature key or a unique ending."""
+        is_plain = isinstance(name, str) and name not in self.named_tensors
+        found = self.opened.names.op(str(name), self.scope) if is_plain else self.find(name)
+        return found.op if isinstance(found, Output) else found
+
+    def output(self, name: Name) -> Output:
+        """An output by the same names as `op`, or what a layer hands on. Without an index it is the first."""
+        if isinstance(name, str) and name not in self.named_tensors:
+            return self.named_output(name, self.scope)
+        found = self.find(name)
+        return found if isinstance(found, Output) else found.output(0)
+
+    def find(self, name: object) -> Operation | Output:
+        """The output if the name gives one, or else the op."""
+        if isinstance(name, str):
+            if name in self.named_tensors:
+                return self.named_tensors[name].output
+            if self.layer_named(name, self.scope):
+                return self.named_output(name, self.scope)
+            op, index = self.opened.names.find(name, self.scope)
+            return op if index is None else op.output(index)
+        found = name if isinstance(name, Operation) else getattr(name, "output", name)
+        if not isinstance(found, Operation | Output):
+            raise UsageError(f"{brief(repr(name))} is not a name, an Output or a Tensor. Give one of these.")
+        if not self.opened.stored.owns(found if isinstance(found, Output) else Output(found, 0)):
+            raise UsageError(f"{found.name} belongs to another model. Look it up in this one by its name.")
+        return found
+
+    def input(self, name: Name) -> Output:
+        """As `output`, but a signature's input keys come before its output keys."""
+        return self.named_output(name, self.scope, feed=True) if isinstance(name, str) else self.output(name)
+
+    def named_output(self, text: str, scope: str, feed: bool = False) -> Output:
+        names = self.opened.names
+        if layer := self.layer_named(text, scope, feed):
+            from tfinspect.layers.lookup import only_output
+
+            return only_output(layer, names)
+        output = names.output(text, scope, feed)
+        if output.op.name.endswith(f"/{text}") and "/" not in text and names.may_be_scope(text):
+            from tfinspect.layers.lookup import note_namesake
+
+            note_namesake(text, output, lambda: self.opened.layers)
+        return output
+
+    def layer_named(self, text: str, scope: str, feed: bool = False) -> "Layer | None":
+        """The layer that a name means. Ops and keys come first, unless the name fits several ops or starts `layer:`."""
+        names = self.opened.names
+        try:
+            names.find(text, scope, feed)
+        except UsageError:
+            name = text.strip("`").removeprefix("layer:")
+            if not names.stored.graph.find(text) and names.may_be_scope(name):
+                layers = self.opened.layers
+                return (layers.find(f"{scope}/{name}") if scope else None) or layers.find(name)
+        return None
+
+    def by_input(self, given: Mapping[Named, Item] | None, what: str) -> dict[Output, Item]:
+        if not isinstance(given, Mapping | None):
+            raise wrong(what, given, 'a mapping from names, such as {"x": [1, 2]}')
+        found: dict[Output, Item] = {}
+        for name, value in (given or {}).items():
+            if (output := self.input(name)) in found:
+                raise UsageError(f"The {what} name {output.name} twice. Give it once.")
+            found[output] = value
+        return found
+
+    def given_shapes(self, shapes: GivenShapes | None) -> dict[Output, Dims]:
+        given = self.by_input(shapes, "shapes")
+        return {o: parse_shape(shape) if isinstance(shape, str) else checked_shape(shape) for o, shape in given.items()}
+
+    def tensor(self, what: Name, scope: str = "", variables: "Mapping[str, Tensor] | None" = None) -> "Tensor":
+        """A name or an expression as a Tensor. Names are sought in `variables`, among `let`'s, then from `scope`."""
+        from tfinspect.expressions.parser import tensor_for
+        from tfinspect.expressions.tensor import Tensor, constant
+
+        if not isinstance(variables, Mapping | None) or not all(
+            isinstance(v, Tensor) for v in (variables or {}).values()
+        ):
+            raise wrong("variables", variables, "a mapping from names to Tensors")
+        known, backend = {**self.named_tensors, **(variables or {})}, self.opened.backend
+
+        def named(name: str) -> Tensor:
+            return known.get(name) or Tensor(backend, self.named_output(name, scope or self.scope))
+
+        if isinstance(what, str):  # the same text gives the same ops, so that a session need not grow for it
+            key = (
+                what,
+                scope or self.scope,
+                self.opened.signature,
+                *((name, id(each)) for name, each in known.items()),
+            )
+            if key not in self._parsed:
+                if len(self._parsed) >= _MOST_PARSED:
+                    del self._parsed[next(iter(self._parsed))]
+                with notes.recorded() as remarks:
+                    self._parsed[key] = tensor_for(what, named, partial(constant, backend)), remarks, known
+            else:
+                for remark in self._parsed[key][1]:
+                    notes.note(remark)
+            return self._parsed[key][0]
+        output = self.output(what)
+        return what if isinstance(what, Tensor) else Tensor(backend, output)
+
+    def request(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "Request":
+        """Without fetches, it is for the outputs that `io` shows."""
+        self.opened.backend.start()
+        options = completed(RunOptions, {"device": self.device, **how})
+        options["shapes"] = self.given_shapes(options["shapes"])
+        if isinstance(fetches, Mapping):
+            raise UsageError("Feeds are the second argument. For the default outputs, give None as the first.")
+        given = unwrapped_feeds({**self.feeds, **self.by_input(feeds, "feeds")})
+        if fetches is None:
+            return Request(self.opened.default_outputs(), given, options)
+        return Request([output for each in as_list(fetches) for output in self.fetched(each)], given, options)
+
+    def fetched(self, name: Name) -> list[Output]:
+        """One output, or all that a layer hands on, or all that a glob matches."""
+        if not isinstance(name, str) or name in self.named_tensors:
+            return [self.tensor(name).output]
+        if (layer := self.layer_named(name, self.scope)) and layer.outputs:
+            return layer.outputs
+        try:
+            return [self.tensor(name).output]
+        except UsageError:
+            if not _GLOB.fullmatch(name):
+                raise
+            from tfinspect.layers.lookup import matching
+
+            if found := matching(name, self.opened.names, self.opened.layers):
+                return found
+            if re.search(r"\w\*\w", name):  # it is more likely a product with a misspelt name
+                raise
+        raise UsageError(f"No layer or op matches {brief(name)}. The {spelled().command('ls')} command lists the ops.")
+
+    def selected(
+        self,
+        which: Mapping[str, object],
+        patterns: Texts = (),
+        regex: bool = False,
+        scope: str | None = None,
+        quiet: bool = False,
+    ) -> list[Operation]:
+        """A scope that the signature does not reach is listed in full."""
+        chosen, names = completed(Selection, which), self.opened.names
+        scope = "" if chosen["function"] or chosen["wanted"] else self.scope if scope is None else scope
+        is_unreached = bool(scope) and not any(op.name.startswith(f"{scope}/") for op in names.covered)
+        ops = selection.covered(
+            names,
+            everything=chosen["everything"] or is_unreached,
+            wanted=[self.find(name) for name in chosen["wanted"]],
+            raw=chosen["raw"],
+            function=chosen["function"],
+            quiet=quiet or bool(scope),
+        )
+        return selection.narrowed(ops, tuple(patterns), regex, tuple(chosen["types"]), scope)
+
+
+def as_list(names: "Name | Sequence[Name]") -> list[Name]:
+    return list(names) if isinstance(names, list | tuple) else [cast(Name, names)]
+
+
+def unwrapped_feeds(feeds: Mapping[Output, object]) -> dict[Output, object]:
+    """A `Feed` has been read and fitted already, if it is for the output that it is given for."""
+
+    def unwrapped(output: Output, feed: Feed) -> object:
+        return Fed(feed.array, feed.dtype) if feed.output == output else feed.array
+
+    return {output: unwrapped(output, each) if isinstance(each, Feed) else each for output, each in feeds.items()}

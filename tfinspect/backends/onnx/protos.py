@@ -1,0 +1,140 @@
+"""ONNX's tensors, types and subgraphs, for the parent and the child alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tfinspect.base.errors import MissingWeightsError, ReadError
+from tfinspect.base.snapshot import Snapshot
+from tfinspect.base.text import brief
+from tfinspect.model import Constant
+from tfinspect.tensors import dtypes
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.stats import PIECE
+
+Facts = tuple[str | None, Shape]  # a value's dtype, by name, and its shape
+_NAMES = {"FLOAT8E4M3FN": "float8_e4m3fn", "FLOAT8E4M3FNUZ": "float8_e4m3fnuz", "FLOAT8E5M2": "float8_e5m2"}
+_NAMES |= {"FLOAT8E5M2FNUZ": "float8_e5m2fnuz", "FLOAT4E2M1": "float4_e2m1fn", "FLOAT": "float32", "DOUBLE": "float64"}
+_DTYPES = {
+    number: dtypes.named(name)
+    for own, number in onnx.TensorProto.DataType.items()
+    if (name := _NAMES.get(own, own.lower())) in dtypes.NAMES
+}
+NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
+_BITS = {"int4": 4, "uint4": 4, "float4_e2m1fn": 4, "int2": 2, "uint2": 2}  # of the types that are stored packed
+
+
+def dtype_of(number: int) -> DType | None:
+    return _DTYPES.get(number)
+
+
+def facts_of(type: onnx.TypeProto) -> Facts:
+    """A sequence, a map or an optional counts as a variant."""
+    if not type.HasField("tensor_type"):
+        return "variant" if type.WhichOneof("value") else None, None
+    tensor, dtype = type.tensor_type, dtype_of(type.tensor_type.elem_type)
+    shape = tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim
+    )
+    return dtype and dtype.name, shape if tensor.HasField("shape") else None
+
+
+def graphs_in(graph: Any) -> Iterator[Any]:
+    """A graph or a function, and then the bodies of its loops and branches, at any depth."""
+    yield graph
+    for node in graph.node:
+        for _, inner in bodies_of(node):
+            yield from graphs_in(inner)
+
+
+def bodies_of(node: onnx.NodeProto) -> list[tuple[str, onnx.GraphProto]]:
+    return [(each.name, each.g) for each in node.attribute if each.HasField("g")]
+
+
+def tensors_in(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    for graph in (graph for root in (model.graph, *model.functions) for graph in graphs_in(root)):
+        attributes = [each for node in graph.node for each in node.attribute]
+        sparse = [*getattr(graph, "sparse_initializer", ()), *(each.sparse_tensor for each in attributes)]
+        yield from getattr(graph, "initializer", ())
+        yield from (tensor for each in attributes for tensor in (each.t, *each.tensors))
+        yield from (tensor for each in sparse for tensor in (each.values, each.indices))
+
+
+def is_external(tensor: onnx.TensorProto) -> bool:
+    return tensor.data_location == onnx.TensorProto.EXTERNAL
+
+
+def external_span(tensor: onnx.TensorProto, model: Path) -> tuple[Path, int, int]:
+    """The file, offset and length of a tensor's content. Raises unless that is there, in the model's own folder."""
+    said, dtype = {each.key: each.value for each in tensor.external_data}, dtype_of(tensor.data_type)
+    location, offset = said.get("location", ""), said.get("offset", "0")
+    path = (model.parent / location.replace("\0", "")).resolve()
+    is_own = path.is_relative_to(model.parent.resolve()) or path.parent == model.resolve().parent  # a download cache
+    if PureWindowsPath(location).anchor or ".." in PureWindowsPath(location).parts or not is_own:
+        raise ReadError(
+            f"The weight {brief(tensor.name)} is kept in {brief(location, 200)}, outside the model's folder, and is "
+            "not read. Save the model again, with its data beside it."
+        )
+    length = -(-math.prod(tensor.dims) * (_BITS.get(dtype or "") or 8 * (dtype.size if dtype else 1)) // 8)
+    if not path.is_file():
+        raise MissingWeightsError(
+            f"The model's weights in {model.parent / location} are missing. Copy that file there."
+        )
+    if not offset.isdecimal() or int(offset) + length > path.stat().st_size:
+        raise MissingWeightsError(f"The model's weights in {model.parent / location} are truncated. Copy them again.")
+    return path, int(offset), length
+
+
+class OnnxConstant(Constant):
+    def __init__(self, tensor: onnx.TensorProto | onnx.SparseTensorProto, model: Path, snapshot: Snapshot) -> None:
+        self._tensor, self._model, self._snapshot = tensor, model, snapshot
+        self._values = tensor.values if isinstance(tensor, onnx.SparseTensorProto) else tensor
+        self.dtype, self.shape = dtype_of(self._values.data_type), tuple(tensor.dims)
+
+    def numpy(self) -> Array:
+        try:
+            values = self._array(self._values)
+            if not isinstance(self._tensor, onnx.SparseTensorProto):
+                return values
+            dense, places = np.zeros(self._tensor.dims, values.dtype), self._array(self._tensor.indices)
+            dense[tuple(places.T) if places.ndim > 1 else np.unravel_index(places, dense.shape)] = values
+        except (ValueError, TypeError, KeyError, IndexError):
+            raise ReadError(
+                f"The constant {brief(self._values.name)} is corrupt: its content does not fit its type and shape. "
+                "Export the model again."
+            ) from None
+        return dense
+
+    def pieces(self, repeated: bool = True) -> Iterator[Array]:
+        dtype = self.dtype
+        if self._values is not self._tensor or not is_external(self._values) or not dtype or dtype in _BITS:
+            yield self.numpy()
+            return
+        path, offset, length = external_span(self._values, self._model)
+        for start in range(0, length, PIECE * dtype.size):
+            with self._snapshot.reading():
+                yield np.fromfile(path, "u1", min(PIECE * dtype.size, length - start), offset=offset + start).view(
+                    dtype.numpy
+                )
+
+    def _array(self, tensor: onnx.TensorProto) -> Array:
+        dtype = dtype_of(tensor.data_type)
+        if dtype == "string":
+            return np.array(tensor.string_data, object).reshape(tensor.dims)
+        if is_external(tensor):
+            path, offset, length = external_span(tensor, self._model)
+            with self._snapshot.reading():
+                content = np.fromfile(path, np.uint8, length, offset=offset)
+            if dtype and dtype not in _BITS:
+                return content.view(dtype.numpy).reshape(tensor.dims)
+            tensor = helper.make_tensor("", tensor.data_type, tensor.dims, content.tobytes(), raw=True)
+        return np.asarray(numpy_helper.to_array(tensor))

@@ -1,0 +1,1 @@
+"""Reading and editing a module through MLIR's bindings. Only jaxlib's process imports this package."""

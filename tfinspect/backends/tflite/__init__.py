@@ -1,0 +1,23 @@
+"""The backend for TFLite files. Reading needs no runtime and loads no weight; runs go to LiteRT.
+
+Start at `backend.py`. `parsing` turns the bytes into `records` through `flatbuffer`, `bodies` turns those into ops, and
+`stored` into a model. `plans` says what `worker` is to run in LiteRT's process. `schema.json` names the builtin ops and
+their options; `scripts/tflite_schema.py` writes it.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfinspect.formats.detect import Format
+
+if TYPE_CHECKING:
+    from tfinspect.backends.base import Backend
+
+FORMAT = Format("TFLite", ".tflite", lambda head: head[4:8] == b"TFL3")
+
+
+def open_model(path: Path, source: Path | None, verbose: bool) -> "Backend":
+    from tfinspect.backends.tflite.backend import LiteBackend
+    from tfinspect.backends.tflite.stored import read
+
+    return LiteBackend(read(path, source), verbose)

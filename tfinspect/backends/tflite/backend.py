@@ -1,0 +1,209 @@
+"""LiteRT as a `Backend`."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tfinspect.backends.base import Backend, Digest, Execution, Readout, ShapeOf, Shapes
+from tfinspect.backends.findings import Finding, Hit, grouped
+from tfinspect.backends.request import Demand, Job
+from tfinspect.backends.tflite import schema
+from tfinspect.backends.tflite.bodies import node_of
+from tfinspect.backends.tflite.macs import lite_macs
+from tfinspect.backends.tflite.messages import Plan, Series
+from tfinspect.backends.tflite.plans import plan_for
+from tfinspect.backends.tflite.shapes import lite_shapes
+from tfinspect.backends.tflite.stored import LiteModel, outermost
+from tfinspect.base import notes
+from tfinspect.base.errors import RunError, UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import brief, some
+from tfinspect.graph.control_flow import is_gated
+from tfinspect.graph.coverage import Coverage
+from tfinspect.model import BodyKind, Graph, Operation, Output
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.stats import stats_of
+
+if TYPE_CHECKING:
+    from tfinspect.backends.tflite.worker import Worker
+    from tfinspect.process.client import Child
+
+_INSTALL = (
+    "Install it with: pip install ai-edge-litert. Where that has no wheel, as on an Intel Mac, run the model on Linux "
+    "or in a container; the commands that only read it work here."
+)
+
+
+class LiteBackend(Backend):
+    runtime = "LiteRT"
+    stored: LiteModel
+
+    def __init__(self, stored: LiteModel, verbose: bool) -> None:
+        super().__init__(stored)
+        self._verbose, self._has_timed = verbose, False
+
+    @cached_property
+    def child(self) -> Child[Worker]:
+        from tfinspect.process.client import Child
+        from tfinspect.process.spawn import Process
+
+        def launch() -> Process:
+            if importlib.util.find_spec("ai_edge_litert") is None:
+                raise RunError(f"Running a TFLite model needs LiteRT, which is not installed. {_INSTALL}")
+            return Process(f"{__package__}.worker", verbose=self._verbose)
+
+        return Child(self.runtime, launch, _INSTALL)
+
+    def infer(self, root: Graph, given: Mapping[Output, Shape], among: Sequence[Operation] | None = None) -> Shapes:
+        return Shapes(lite_shapes(self.stored, lambda: self.child, root, given))
+
+    def known_shape(self, output: Output) -> Shape:
+        return self.stored.stored_shape(output)
+
+    def _shapes_of(self, op: Operation) -> tuple[Shape, ...]:
+        return tuple(map(self.known_shape, op.outputs))  # the file has them all
+
+    def macs(self, op: Operation, shape_of: ShapeOf) -> int | None:
+        return lite_macs(op, shape_of)
+
+    def values(self, job: Job) -> list[Readout[Array]]:
+        return self._read(job, "values")
+
+    def summaries(self, job: Job) -> list[Readout[Digest]]:
+        return [
+            Readout([Digest(*pair) for pair in each.kept], each.gated, each.last and Digest(*each.last))
+            for each in self._read(job, "digests")
+        ]
+
+    def executions(self, job: Job) -> list[Execution]:
+        if self.stored.has_resources:
+            raise UsageError(
+                "Cannot profile a TFLite model that has resource variables or tables: ops are timed one by one, "
+                "and these do not run alone. LiteRT's benchmark_model tool can time it."
+            )
+        if not self._has_timed:
+            notes.note("Each op is timed alone, on LiteRT's builtin kernels. A delegate such as XNNPACK is faster.")
+        self._has_timed = True
+        ops = {(node_of(op).subgraph, node_of(op).number): op for op in self.stored.graph.operations}
+        found, start = [], 0.0
+        for plan in self._plans(job, job.demand.targets):
+            with self._running(job) as worker:
+                times = self.child.call(worker.time, plan)
+            for step, (microseconds, size) in zip(plan.cut.steps, times, strict=True):
+                op = ops[plan.watch.subgraph, step.number]
+                found.append(Execution(op, op.type, "CPU:0", 0, round(start), microseconds, size))
+                start += microseconds
+        return found
+
+    def seconds(self, job: Job) -> float:
+        plans = self._plans(job, job.demand.targets)
+        with self._running(job) as worker:
+            return sum(self.child.call(worker.time_whole, plan) for plan in plans)
+
+    def _plan(
+        self, targets: Sequence[Output], fed: Collection[Output], allow: Collection[str], detached: bool
+    ) -> Demand:
+        for output in (output for output in fed if output.op.type != "Placeholder"):
+            raise UsageError(
+                f"Cannot feed {output.name}: a TFLite model takes feeds only at its inputs, which "
+                f"{spelled().command('io')} lists. Feed an inner value in the model that it was converted from."
+            )
+        return super()._plan(targets, fed, allow, detached)
+
+    def why_hidden(self, graph: Graph) -> str | None:
+        """Values inside a loop or a branch come from running it again, which must give the same and change nothing."""
+        for body in graph.lineage():
+            if body.kind == BodyKind.OTHER:
+                return super().why_hidden(body)
+            if holder := body.caller:
+                inner = (op for each in holder.bodies for op in each.expanded())
+                if any(map(self.stored.is_stateful, inner)) or any(
+                    v.dtype and v.dtype.is_handle for v in holder.inputs
+                ):
+                    return f"it is inside {holder.name}, which has state or random ops, and so cannot be run again"
+        return None
+
+    def findings(self, coverage: Coverage, allow: Collection[str]) -> Iterable[Finding]:
+        return grouped("unknown-op", (Hit(op, *_why_unknown(op.type)) for op in coverage.ops if not op.registered))
+
+    def op_types(self) -> Collection[str]:
+        return schema.builtins()
+
+    def _read(self, job: Job, keep: str) -> list[Readout[Any]]:
+        """`keep` decides the type of the readings. A top-level constant comes straight from the file."""
+        targets, options = job.demand.targets, job.request.options
+        odd = [
+            each.name for each in targets if options["real"] and node_of(each.op).tensors[each.index].has_other_scheme
+        ]
+        if odd:
+            raise UsageError(
+                f"{some(odd, 3)} is quantized by blocks or in a custom way, which {spelled().name('real')} cannot "
+                "undo. Leave that out to get the stored values."
+            )
+        computed = [o for o in dict.fromkeys(targets) if not _is_in_file(o) and not (o.dtype and o.dtype.is_handle)]
+        found: dict[Output, Series] = {}
+        for plan in self._plans(job, computed):
+            with self._running(job) as worker:
+                series = self.child.call(worker.run, plan, keep, options["max_iterations"])
+            found |= {computed[place]: each for place, each in series.items()}
+
+        def readout(output: Output) -> Readout[Any]:
+            if _is_in_file(output):
+                array = output.op.attrs["value"].numpy()
+                return Readout([array if keep == "values" else (array.shape, stats_of(array))])
+            kept, last = found.get(output, ([], []))
+            return Readout(kept, is_gated(output), *last)
+
+        return list(map(readout, targets))
+
+    def _plans(self, job: Job, outputs: Sequence[Output]) -> list[Plan]:
+        """One for each signature's subgraph that the outputs are in."""
+        self.choose_device(job.request.options["device"], job.request.options["target"])
+        _refuse_ops(job.demand.ops)
+        places = {output: place for place, output in enumerate(outputs)}
+        feeds = {output: fed.array for output, fed in job.feeds.items()}
+        subgraphs = sorted({node_of(outermost(output.op)).subgraph for output in outputs})
+        return [plan_for(self.stored, subgraph, job.demand.ops, places, feeds) for subgraph in subgraphs]
+
+    @contextmanager
+    def _running(self, job: Job) -> Iterator[type[Worker]]:
+        from tfinspect.backends.tflite.worker import Worker
+        from tfinspect.process.client import WorkerError
+
+        seconds = job.request.options["timeout"]
+        try:
+            with self.stored.snapshot.reading(), self.child.time_limit(seconds, self.timed_out(seconds)):
+                yield Worker
+        except WorkerError as error:
+            raise RunError(
+                f"LiteRT cannot run the model: {brief(str(error), 600).rstrip('.')}. Check the feeds against what "
+                f"{spelled().command('io')} shows; if they fit, the file needs another runtime, or another conversion."
+            ) from None
+
+
+def _is_in_file(output: Output) -> bool:
+    """A constant in a loop or a branch has a value for each iteration, which only a run can count."""
+    return output.op.type == "Const" and not is_gated(output)
+
+
+def _refuse_ops(ops: Collection[Operation]) -> None:
+    if unwritten := [op.name for op in ops if not op.exists]:
+        raise RunError(f"The model reads {some(unwritten)}, to which nothing gives a value. Convert it again.")
+    if types := sorted({op.type for op in ops if not op.registered}):
+        raise RunError(
+            f"LiteRT has no kernel for {', '.join(types)}, which this run needs. Evaluate a tensor before them, or "
+            "convert the model with builtin ops only: Flex and custom ops run only in an app that links them."
+        )
+
+
+def _why_unknown(type: str) -> tuple[str, str]:
+    if type.startswith("Flex"):
+        return f"{type} is a TensorFlow op", "Link the Flex delegate into the app, or convert with builtin ops only"
+    if type.startswith("BUILTIN_"):
+        return f"{type} is newer than the schema that tfinspect has", "Upgrade tfinspect and LiteRT"
+    return f"{type} is a custom op, which LiteRT lacks", "Register its kernel in the app that runs the model"

@@ -1,0 +1,60 @@
+"""What passes between LiteRT's process and its parent. Subgraphs, operators and tensors are known by their indices."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tfinspect.tensors.arrays import Array
+
+
+class Watch(NamedTuple):
+    """The tensors to read each time that a subgraph runs."""
+
+    subgraph: int
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    tensors: Mapping[int, int]  # for each place in the reply, a tensor
+    variables: Sequence[int]  # those that are read before the run
+    flows: Sequence[Flow]
+
+
+class Flow(NamedTuple):
+    """A WHILE or an IF with something to read inside it."""
+
+    name: str
+    is_loop: bool
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    bodies: Sequence[Watch]  # the condition and the body, or the two branches
+
+
+class KeptOperator(NamedTuple):
+    """One operator, with the tensors that it reads from other operators or from the feeds."""
+
+    number: int
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+class Cut(NamedTuple):
+    """The part of a subgraph that runs, and the places of its lists in the file."""
+
+    places: tuple[int, int, int]
+    inputs: tuple[int, ...]
+    steps: tuple[KeptOperator, ...]
+
+
+class Plan(NamedTuple):
+    path: str
+    watch: Watch
+    feeds: Mapping[int, Array]
+    cut: Cut
+    is_whole: bool  # the file runs as it is, in one interpreter that keeps its state
+
+
+class Series(NamedTuple):
+    """The values of one tensor: the first ones, and the last if more came than were kept."""
+
+    kept: list[object]
+    last: list[object]

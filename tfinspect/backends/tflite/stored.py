@@ -1,0 +1,100 @@
+"""A TFLite file as a `StoredModel`."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from tfinspect.backends.tflite.bodies import VARIABLE, LiteBody, Subgraphs, node_of
+from tfinspect.backends.tflite.flatbuffer import CorruptError, PastEndError
+from tfinspect.backends.tflite.parsing import Contents, parse
+from tfinspect.base.errors import ReadError
+from tfinspect.base.snapshot import Snapshot
+from tfinspect.formats.content import content_of
+from tfinspect.graph.ports import Ports, Signature, TensorSpec
+from tfinspect.graph.stored import StoredModel
+from tfinspect.model import Graph, Operation, Output
+
+_AGAIN = "Fetch it again, or convert the model again."
+# Ops whose effect lasts from one run to the next, and that no edge ties to their readers.
+STATEFUL = frozenset(("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "HASHTABLE", "HASHTABLE_IMPORT"))
+
+
+def read(path: Path, source: Path | None) -> "LiteModel":
+    """`source` is the archive that held the file, if one did."""
+    snapshot = Snapshot([path])
+    data, _ = content_of(path)
+    try:
+        contents = parse(data)
+    except PastEndError as error:
+        raise ReadError(
+            f"{path} is a truncated or corrupt TFLite file: it ends at byte {len(data):,}, "
+            f"and refers to byte {error.args[0]:,}. {_AGAIN}"
+        ) from None
+    except CorruptError as error:
+        raise ReadError(f"{path} is a corrupt TFLite file: {error}. {_AGAIN}") from None
+    snapshot.verify()
+    return LiteModel(path, source, len(data), snapshot, contents)
+
+
+class LiteModel(StoredModel):
+    kind, title = "tflite", "TFLite model"
+
+    def __init__(self, path: Path, source: Path | None, size: int, snapshot: Snapshot, contents: Contents) -> None:
+        super().__init__(path, source, size, snapshot)
+        self.producer = contents.version
+        self.subgraphs = Subgraphs(contents, path.absolute(), snapshot)
+        self._top = LiteBody(self.subgraphs, self.subgraphs.entries)
+        self.graph = Graph(self._top, self.shapes)
+        self.signatures = {
+            each.key: Signature(
+                each.key, "", self._specs(each.subgraph, each.inputs), self._specs(each.subgraph, each.outputs)
+            )
+            for each in sorted(contents.signatures, key=lambda each: each.key)
+        }
+
+    @property
+    def function_names(self) -> list[str]:
+        return list(self.subgraphs.functions)
+
+    def function_body(self, name: str) -> LiteBody | None:
+        return self.subgraphs.body(name)
+
+    def listed_ports(self) -> Ports:
+        main = self.subgraphs.stored[0]
+        sides = (filter(None, (self.tensor(0, index) for index in side)) for side in (main.inputs, main.outputs))
+        return self.unkeyed_ports(*(dict.fromkeys(side, "the file lists it") for side in sides))
+
+    def is_stateful(self, op: Operation) -> bool:
+        return op.type in STATEFUL or op.type == VARIABLE or op.role.startswith(("Random", "Multinomial"))
+
+    def tensor(self, subgraph: int, index: int) -> Output | None:
+        """A tensor of a subgraph that a user can call. None if nothing gives it a value."""
+        edge = self._top.edges.get((subgraph, index))
+        return Output(self.graph.operations[edge[0]], edge[1]) if edge else None
+
+    @cached_property
+    def has_resources(self) -> bool:
+        return not STATEFUL.isdisjoint(self.op_counts())
+
+    def run_with(self, targets: Sequence[Output]) -> list[Operation]:
+        """What runs besides the ops that `targets` read: in a model with state, the whole of their subgraphs."""
+        if not self.has_resources:
+            return []
+        computed = [each.op for each in targets if each.op.exists and each.op.type not in ("Const", VARIABLE)]
+        numbers = {node_of(outermost(op)).subgraph for op in computed}
+        return [op for op in self.graph.operations if node_of(op).subgraph in numbers and node_of(op).operator]
+
+    def _specs(self, subgraph: int, indices: dict[str, int]) -> dict[str, TensorSpec]:
+        specs = {}
+        for key, index in sorted(indices.items()):
+            output, tensor = self.tensor(subgraph, index), self.subgraphs.stored[subgraph].tensors[index]
+            name = output.name if output else f"unwritten_tensor_{index}"
+            specs[key] = TensorSpec(name, tensor.dtype, tensor.stored.shape)
+        return specs
+
+
+def outermost(op: Operation) -> Operation:
+    """The top-level op that is, or that holds, an op."""
+    while op.graph.caller:
+        op = op.graph.caller
+    return op

@@ -1,0 +1,154 @@
+"""Notes and progress. The library reports them to a `Listener`, which a front end supplies with `listening`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+from tfinspect.base.text import printable
+
+
+class Spelling:
+    """Writes the next step that an error or a note advises, in the words of whoever called.
+
+    The library names a remedy by its Python keyword or method. This class writes it for Python, and the command line
+    and the REPL each override it, so that advice can always be typed as it is shown.
+    """
+
+    def option(self, keyword: str, *values: str) -> str:
+        """A keyword of `load` or of a method. Without a value it is a switch; several values are a list."""
+        return f"{keyword}={(values[0] if len(values) == 1 else list(values)) if values else True!r}"
+
+    def name(self, keyword: str) -> str:
+        """The keyword alone, for a sentence about it."""
+        return f"{keyword}="
+
+    def off(self, keyword: str) -> str:
+        """A switch that is on by default, turned off."""
+        return f"{keyword}=False"
+
+    def const(self, name: str, value: str) -> str:
+        return f"const={{{name!r}: {value}}}"
+
+    def feed(self, name: str, value: str = "VALUE") -> str:
+        return f"feeds={{{name!r}: {value if value == 'VALUE' else repr(value)}}}"
+
+    def shape(self, name: str, sizes: str) -> str:
+        """`sizes` has commas between them."""
+        return f"shapes={{{name!r}: [{sizes}]}}"
+
+    def command(self, method: str, *options: str) -> str:
+        """A method of `Model`, with options that are already spelled."""
+        return f"{method}({', '.join(options)})"
+
+    def json_of(self, method: str) -> str:
+        return f"{method}().as_json()"
+
+    def weights_alone(self) -> str:
+        """How to list a checkpoint that has no graph."""
+        return "load(PATH, weights_only=True).weights()"
+
+
+class Task:
+    """Work in progress. Set `fraction` when the share that is done is known."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.fraction: float | None = None
+
+
+class Listener:
+    """Sends notes to the `tfinspect` logger, and ignores progress. A front end overrides what it shows."""
+
+    spelling = Spelling()  # how the advice in notes and errors is written
+
+    def note(self, text: str) -> None:
+        import logging
+
+        logging.getLogger("tfinspect").warning(text)
+
+    def begin(self, task: Task) -> None:
+        pass
+
+    def end(self, task: Task) -> None:
+        pass
+
+
+class Silent(Listener):
+    """For work whose notes would only get in the way, such as completion."""
+
+    def note(self, text: str) -> None:
+        pass
+
+
+_listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds no state
+
+
+def note(text: str) -> None:
+    """Report one line. It is escaped, so text from a model cannot begin another."""
+    _listener.get().note(printable(text))
+
+
+def spelled() -> Spelling:
+    """How to write a remedy for whoever is listening, as in `spelled().option("checkpoint", "PREFIX")`."""
+    return _listener.get().spelling
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Task]:
+    task, listener = Task(label), _listener.get()
+    listener.begin(task)
+    try:
+        yield task
+    finally:
+        listener.end(task)
+
+
+class _Rewording(Listener):
+    def __init__(self, outer: Listener, change: Callable[[str], str]) -> None:
+        self._outer, self._change, self.spelling = outer, change, outer.spelling
+
+    def note(self, text: str) -> None:
+        self._outer.note(self._change(text))
+
+    def begin(self, task: Task) -> None:
+        self._outer.begin(task)
+
+    def end(self, task: Task) -> None:
+        self._outer.end(task)
+
+
+def reworded(change: Callable[[str], str]) -> AbstractContextManager[None]:
+    """Pass the notes of this block through `change`."""
+    return listening(_Rewording(_listener.get(), change))
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the notes of this block. Its errors are still spelled for whoever is listening."""
+    silent = Silent()
+    silent.spelling = spelled()
+    with listening(silent):
+        yield
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Report to `listener` inside this block. Other threads keep their own listeners."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def recorded() -> Iterator[list[str]]:
+    """The notes of a block, which still reach the listener."""
+    heard: list[str] = []
+
+    def hear(text: str) -> str:
+        heard.append(text)
+        return text
+
+    with reworded(hear):
+        yield heard

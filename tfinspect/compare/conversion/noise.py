@@ -1,0 +1,64 @@
+"""Following the signal-to-noise ratio through a conversion: which pairs are sure, and where it falls most."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+from tfinspect.compare.conversion.candidates import ConvertedValue
+from tfinspect.model import Output
+
+_MARGIN_DB = 15  # a fall by less raises no doubt about a pair, and a rise by less is no recovery
+_STEEP_DB = 10
+
+
+def sound_db(stored_types: Collection[str]) -> float:
+    """The ratio that the narrowest of some dtypes allows a sound layer. A fall to here is only the price of it."""
+    if any(name.startswith(("int4", "int8", "uint8")) for name in stored_types):
+        return 40
+    return 60 if stored_types else 100
+
+
+def contradicted(
+    steps: Sequence[ConvertedValue], ratios: Mapping[Output, float], outputs: Collection[Output], sound: float
+) -> set[Output]:
+    """The paired steps whose error is gone again on every way to the outputs.
+
+    A real error is handed on. One that is not shows two different values that bear one name, such as a product before
+    and after a scale that the converter has moved.
+    """
+    recovery = dict.fromkeys(outputs, -math.inf)  # the best ratio after a step, on its worst way on
+    for step in reversed(steps):
+        if step.output in recovery:
+            onward = max(recovery[step.output], ratios.get(step.output, -math.inf))
+            for read in step.reads:
+                recovery[read] = min(recovery.get(read, math.inf), onward)
+    found: set[Output] = set()
+    levels: dict[Output, float] = {}
+    for step in steps:
+        before, own = min(sound, _before(step, levels)), ratios.get(step.output)
+        if own is not None and own < before - _MARGIN_DB:
+            later = recovery.get(step.output, math.inf)
+            found |= {step.output} if later > max(before - _MARGIN_DB, own + _MARGIN_DB) else set()
+        levels[step.output] = before if own is None or step.output in found else own
+    return found
+
+
+def greatest_fall(
+    steps: Sequence[ConvertedValue], ratios: Mapping[Output, float], among: Collection[Output], sound: float
+) -> tuple[Output, float]:
+    """The step `among` some at which most is lost, and the ratio before it."""
+    levels: dict[Output, float] = {}
+    falls = {}
+    for step in steps:
+        before = _before(step, levels)
+        levels[step.output] = own = ratios.get(step.output, before)
+        if step.output in among:  # at 0 dB all is lost, so no later step can lose more
+            falls[step.output, before] = max(0, min(before, sound) - max(own, 0)), min(before, 2 * sound) - max(own, 0)
+    return max(falls, key=falls.__getitem__)
+
+
+def is_break(before: float, own: float, sound: float) -> bool:
+    return min(before, sound) - own > _STEEP_DB
+
+
+def _before(step: ConvertedValue, levels: Mapping[Output, float]) -> float:
+    return min((levels.get(read, math.inf) for read in step.reads), default=math.inf)

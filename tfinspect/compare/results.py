@@ -1,0 +1,87 @@
+"""What `diff` reports."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tfinspect.base.viewable import Records, headlined
+from tfinspect.compare.measures import Errors
+from tfinspect.tensors.arrays import Array
+
+KINDS = ("signature", "op", "weight", "value")  # in the order in which they are listed
+
+
+@headlined
+@dataclass(frozen=True)
+class Change:
+    """One difference, from our model to the other."""
+
+    kind: str  # one of KINDS
+    change: str  # "added", "removed" or "changed"
+    name: str
+    detail: str
+    layer: str | None = None  # the layer that it lies in
+    # For a value:
+    arrays: tuple[Array, ...] = field(default=(), compare=False)  # the two results
+    output: str | None = None  # if the model returns it: its key, or else its name
+    other: str | None = None  # the other model's name for it
+    max_error: float | None = None
+    snr_db: float | None = None
+    cosine: float | None = None
+    top_class_agreement: float | None = None  # for class scores that the model returns: the share of rows, from 0 to 1
+
+
+@dataclass(eq=False)
+class Pair:
+    """A value of our model, and the same value in the other."""
+
+    name: str
+    other: str
+    layer: str | None
+    output: str | None  # if the model returns it: its key, or else its name
+    errors: Errors
+    agrees: bool
+    arrays: tuple[Array, ...] = ()  # both as real numbers, in one layout
+    step: float | None = None  # between neighbouring values, if it is quantized
+    remark: str = ""  # such as "all zeros"
+    iteration: int | None = None  # inside a loop or a branch: the first that differs, which `errors` is then about
+    runs: tuple[int, int] = (1, 1)  # how often each side computed it
+
+    @property
+    def snr_db(self) -> float:
+        """The signal-to-noise ratio: infinite if the two are equal."""
+        return self.errors.snr_db
+
+    @property
+    def max_error(self) -> float:
+        return self.errors.max_error
+
+    @property
+    def cosine(self) -> float | None:
+        return self.errors.cosine
+
+    def __repr__(self) -> str:
+        return f"<Pair {self.name!r} {self.snr_db:.1f} dB>"
+
+
+class Fall(NamedTuple):
+    """The pair at which the signal-to-noise ratio falls most."""
+
+    pair: Pair
+    before_db: float  # of the worst pair that it reads
+    is_break: bool  # it is a steep fall, and not just the price of the format
+    layers: list[str]  # those that lie between: more than one where the conversion has fused them
+
+
+class Conversion(NamedTuple):
+    pairs: list[Pair]  # in the order of the data
+    unpaired: int  # how many of the conversion's inner values have no match
+    fall: Fall | None  # None if the outputs agree
+
+    def __repr__(self) -> str:
+        return f"<Conversion: {len(self.pairs):,} pairs, {self.unpaired:,} unpaired>"
+
+
+class ChangeList(Records[Change]):
+    """What `diff` found."""
+
+    conversion: Conversion | None = None  # against a conversion: every pair, those that agree too

@@ -1,0 +1,182 @@
+"""Running two models on the same real numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tfinspect.backends.request import Fed, Job, Request
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import some
+from tfinspect.compare import ports, stages
+from tfinspect.compare.structure.matching import OpMatching
+from tfinspect.feeds.generate import is_generated
+from tfinspect.feeds.slot import FeedText
+from tfinspect.graph.effects import is_unseeded
+from tfinspect.graph.ports import Port
+from tfinspect.model import Operation, Output
+from tfinspect.run.evaluation import Value, evaluate
+from tfinspect.run.inputs import gather, input_name
+from tfinspect.run.opened import Opened
+from tfinspect.run.real_numbers import quantization_of
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.dtypes import base_or_float
+from tfinspect.tensors.shapes import compatible, merged, shape_text
+
+
+class Runs:
+    """A job for each of two models, with their ports matched. Side 0 is ours, whose feeds the other gets too."""
+
+    def __init__(self, ours: Opened, theirs: Opened, request: Request) -> None:
+        self.models, self._stored = (ours, theirs), (ours.stored, theirs.stored)
+        self.has_conversion = ours.stored.is_conversion or theirs.stored.is_conversion
+        self.inputs = ports.match_ports(ours.ports().inputs, theirs.ports().inputs, self._stored)
+        self.listed_outputs = _listed_outputs(ours, theirs), _listed_outputs(theirs, ours)
+        self.outputs = ports.match_ports(*self.listed_outputs, self._stored)
+        self.ends = {a.output: b.output for a, b in self.inputs + self.outputs if a.output and b.output}
+        request = self._with_their_shapes(request)
+        if self.has_conversion:
+            self._refuse_unmatched_inputs()
+            wanted = [[port.output for port in side if port.output] for side in zip(*self.outputs, strict=True)] or [
+                [],
+                [],
+            ]
+        else:
+            request, wanted = (
+                replace(request, seeded=self._seed_name),
+                [list(request.fetches), theirs.default_outputs()],
+            )
+        job = gather(ours, replace(request, fetches=wanted[0]))
+        options = request.options.copy()
+        options["shapes"] = {}
+        if theirs.stored.is_conversion:
+            options.update({"device": "cpu", "target": None})
+        feeds = self._their_feeds(job, wanted[1])
+        self.jobs = job, gather(theirs, replace(request, fetches=wanted[1], feeds=feeds, options=options))
+        if self.has_conversion and (
+            random := [op.name for each in self.jobs for op in each.demand.ops if is_unseeded(op)]
+        ):
+            notes.note(f"The model has random ops ({some(random, 2)}), and the two runtimes draw different numbers.")
+
+    @cached_property
+    def matched_ops(self) -> OpMatching:
+        """For two models of which neither is a conversion."""
+        return OpMatching(*self.models, ports.chosen_keys(*self.models))
+
+    def counterpart(self, output: Output) -> Output | None:
+        """The other model's output behind the same port, or of the matching op."""
+        if output in self.ends or self.has_conversion:
+            return self.ends.get(output)
+        op = self.matched_ops.pairs.get(output.op)
+        return Output(op, output.index) if op and output.index < op.num_outputs else None
+
+    def values(self, side: int, outputs: Sequence[Output], ends: Sequence[int] | None = None) -> Iterator[Value]:
+        """One side's values, as real numbers. With `ends`, they are made a stage at a time."""
+        job = self.jobs[side]
+        options = job.request.options.copy()
+        options.update({"real": True, "shapes": {}})
+        request = replace(job.request, fetches=outputs, feeds=job.feeds, options=options)
+        return stages.in_stages(self.models[side], request, ends or [len(outputs)])
+
+    def _seed_name(self, op: Operation) -> str:
+        """The name that a random op shares with its match. If it has none, its own less the outer scopes."""
+        return "/".join(self.matched_ops.reverse_pairs.get(op, op).name.split("/")[-3:])
+
+    def _refuse_unmatched_inputs(self) -> None:
+        """A converter may build an input in, but it adds none."""
+        side = int(self._stored[1].is_conversion)
+        converted, original = self.models[side].ports().inputs, self.models[1 - side].ports().inputs
+        if alone := [port.label for port in converted if port not in (pair[side] for pair in self.inputs)]:
+            raise UsageError(
+                f"The conversion's input {some(alone)} is none of the model's: "
+                f"{some(port.label for port in original)}. Give the model that it was converted from."
+            )
+
+    def _with_their_shapes(self, request: Request) -> Request:
+        """A made-up input takes the sizes that only the other model fixes. Quantized inputs take real numbers."""
+        options = request.options.copy()
+        shapes = dict(options["shapes"])
+        for a, b in self.inputs:
+            given = request.feeds.get(a.output) if a.output else None
+            text = given.text if isinstance(given, FeedText) else given
+            is_generator = isinstance(text, str) and is_generated(text, base_or_float(a.dtype))
+            fitting = (each for each in ports.layouts(b.shape, *self._stored[::-1]) if compatible(a.shape, each))
+            both = merged(a.shape, next(fitting, None))
+            if (is_generator or (given is None and options["fill"])) and both not in (None, a.shape):
+                shapes.setdefault(a.output, both or ())
+        is_quantized = any(port.output and quantization_of(port.output) for port, _ in self.inputs)
+        options.update({"shapes": shapes, "real": options["real"] or is_quantized})
+        return replace(request, options=options)
+
+    def _their_feeds(self, job: Job, wanted: Sequence[Output]) -> dict[Output, object]:
+        ours, theirs = self.models
+        taken = {a.output: b for a, b in self.inputs if a.output and b.output}
+        feeds: dict[Output, object] = {}
+        for output, fed in job.feeds.items():
+            if output in taken:
+                continue
+            if not self.has_conversion:
+                if twin := self.counterpart(output) or theirs.stored.output(output.name):
+                    feeds[twin] = fed.array
+            elif output.op.type.startswith("Placeholder"):
+                name = input_name(ours.names, output)
+                notes.note(f"The conversion does not take {name}. Feed the value that was built into it.")
+            else:
+                raise UsageError(f"{output.name} is fed, but is no input of the conversion. Feed only the inputs.")
+        needed = theirs.backend.demand(wanted, feeds, job.request.options["allow"]).missing
+        for output, port in taken.items():
+            assert port.output
+            if output in job.feeds:
+                quantization, real = quantization_of(output), job.feeds[output].array
+                feeds[port.output] = self._as_taken(quantization.to_real(real) if quantization else real, port)
+            elif port.output in needed:  # our model does not read it, or has a default for it
+                array = evaluate(ours, replace(job.request, fetches=[output]))[0].array
+                assert array is not None
+                feeds[port.output] = self._as_taken(array, port)
+        return feeds
+
+    def _as_taken(self, real: Array, port: Port) -> Fed:
+        """One of our feeds as the other model's input stores it."""
+        name, dtype = port.label, base_or_float(port.dtype)
+        arranged = (real.transpose(order) for order in ports.axis_orders(*self._stored, real.ndim))
+        fitting = next((each for each in arranged if compatible(each.shape, port.shape)), None)
+        if fitting is None:
+            raise UsageError(
+                f"The other model takes {name} as {shape_text(port.shape)}, and the feed is {shape_text(real.shape)}. "
+                f"Feed that shape, or give it with {spelled().name('shapes')}."
+            )
+        if fitting.shape != real.shape:
+            notes.note(f"The other model takes {name} with its channels on another axis, so it is fed transposed.")
+        real, quantization = fitting, port.output and quantization_of(port.output)
+        if quantization and real.dtype != dtype.numpy:
+            if clipped := int(quantization.clips(real, dtype).sum()):
+                low, high = quantization.to_real(quantization.to_stored(np.array([-np.inf, np.inf]), dtype))
+                notes.note(
+                    f"The conversion's input {name} holds {low:.3g} to {high:.3g}, so it clips {clipped / real.size:.0%} "
+                    "of the feed. Feed values like those that it was calibrated on."
+                )
+            return Fed(np.asarray(quantization.to_stored(real, dtype), order="C"), dtype)
+        if (real.dtype == object) == (dtype.kind == "S"):
+            with np.errstate(all="ignore"):
+                stored = real.astype(dtype.numpy, order="C", copy=False)
+            if dtype.kind in "fcS" or np.array_equal(stored, real):
+                return Fed(stored, dtype)
+        raise UsageError(
+            f"The other model takes {name} as {dtype}, which cannot hold the feed. Feed values that both take."
+        )
+
+
+def _listed_outputs(model: Opened, other: Opened) -> list[Port]:
+    """A graph's outputs are guesses, and a converter may have been told others. Those count too."""
+    listed = [port for port in model.ports().outputs if port.output]
+    if other.stored.is_conversion and not (model.signature or model.stored.is_conversion):
+        for port in other.ports().outputs:
+            output = model.stored.output(port.key or port.name)
+            if output and output.exists and output not in (each.output for each in listed):
+                listed.append(Port(None, output.name, output.dtype, output.shape, output))
+    return listed

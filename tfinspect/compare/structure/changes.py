@@ -1,0 +1,208 @@
+"""What changed between two models, without running them: signatures, ops, weights and assets."""
+
+from collections.abc import Hashable, Iterator
+
+from tfinspect.base import notes
+from tfinspect.base.text import count, printable
+from tfinspect.compare import ports
+from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.ports import Keys, port_name
+from tfinspect.compare.results import KINDS, Change
+from tfinspect.compare.structure.by_name import WEIGHTS, without_calls
+from tfinspect.compare.structure.matching import OpMatching
+from tfinspect.compare.structure.stored_values import WeightComparer, has_same_content, quantization_difference
+from tfinspect.compare.structure.whole_layers import WholeLayers
+from tfinspect.compare.wording import by_element
+from tfinspect.graph import weights
+from tfinspect.graph.calls import is_arg, place
+from tfinspect.model import Constant, Operation
+from tfinspect.run.opened import Opened
+from tfinspect.tensors.shapes import shape_text
+
+_INCIDENTAL_ATTRS = frozenset(("shared_name", "debug_name", "config_proto", "config", "executor_type", "token"))
+
+_Located = tuple[Change, list[Operation]]  # with the ops that it is about
+
+
+def interface_changes(ours: Opened, theirs: Opened, every_signature: bool) -> list[Change]:
+    """Only what a caller sees: the signatures, or else the guessed inputs and outputs."""
+    changes, keys = _signatures(ours, theirs, every_signature)
+    for pair in keys:
+        old, new = (m.io() if k is None else m.stored.ports(k) for m, k in zip((ours, theirs), pair, strict=True))
+        if bool(pair[0]) == bool(pair[1]):
+            changes += ports.signature_changes(old, new)
+        else:
+            changes += ports.matched_changes(old, new, (ours.stored, theirs.stored))
+    return changes
+
+
+def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every_signature: bool) -> list[Change]:
+    """Compares the signatures in use, or with `every_signature` all that the two share."""
+    changes, keys = _signatures(ours, theirs, every_signature)
+    values = WeightComparer(ours, theirs, tolerance)
+    reported: set[Hashable] = set()
+    with notes.progress("Comparing"):
+        for pair in keys:
+            comparison = OpMatching(ours, theirs, pair)
+            whole = WholeLayers(comparison)
+            if (pair[0] and pair[1]) or ours.stored.tensor_names:
+                changes += ports.signature_changes(*comparison.ports)
+            changes += _port_changes(comparison, whole)
+            found = [
+                (change, (change.kind, change.change, without_calls(change.detail), frozenset(map(place, ops))))
+                for change, ops in _graph_changes(comparison, whole, values, tolerance)
+            ]
+            changes += [change for change, identity in found if identity not in reported]
+            reported.update(identity for _, identity in found)  # another signature may call the same function
+            if pair == keys[0]:
+                _note_renamed(comparison)
+    changes += _asset_changes(ours, theirs)
+    if values.unread:
+        notes.note(f"The values of {count(values.unread, 'variable')} were not compared: neither model has them.")
+    return sorted(dict.fromkeys(changes), key=lambda change: KINDS.index(change.kind))
+
+
+def _signatures(ours: Opened, theirs: Opened, every_signature: bool) -> tuple[list[Change], list[Keys]]:
+    """The signatures that came or went, and those to compare, with the one in use first."""
+    chosen, a, b = ports.chosen_keys(ours, theirs), ours.stored.signatures, theirs.stored.signatures
+    if not (every_signature and ours.stored.kind == theirs.stored.kind):
+        return [], [chosen]
+    changes = [Change("signature", "removed", key, "") for key in a if key not in b]
+    changes += [Change("signature", "added", key, "") for key in b if key not in a]
+    shared: list[Keys] = [(key, key) for key in a if key in b]
+    return changes, sorted(shared, key=lambda pair: pair != chosen) or [chosen]
+
+
+def _port_changes(comparison: OpMatching, whole: WholeLayers) -> Iterator[Change]:
+    """Ports that lead to other ops than they did, and without a signature, those that callers must name anew."""
+    (ours, theirs), (old, new) = comparison.sides, comparison.ports
+    for noun, pairs in (("input", comparison.inputs), ("output", comparison.outputs)):
+        for a, b in pairs:
+            if a.output and b.output:
+                x, y = ours.source(a.output), theirs.source(b.output)
+                if x.op in comparison.pairs and y.op in comparison.reverse_pairs and whole.is_rewired(x, y):
+                    detail = f"the {noun} was {x.name}, and is {comparison.our_name(y)}"
+                    yield Change("signature", "changed", port_name(old, a.label), detail)
+    if not (ours.loose or any(port.key for port in (*old.outputs, *new.outputs))):
+        for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
+            ends = {port.output.op for port in after if port.output}
+            for op in dict.fromkeys(port.output.op for port in before if port.output):
+                if (twin := comparison.pairs.get(op)) and twin in ends and twin.name != op.name:
+                    yield Change("signature", "changed", op.name, f"the {noun} is now named {twin.name}")
+
+
+def _graph_changes(
+    comparison: OpMatching, whole: WholeLayers, values: WeightComparer, tolerance: Tolerance
+) -> Iterator[_Located]:
+    (ours, theirs), pairs, names = comparison.sides, comparison.pairs, comparison.layers
+    for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
+        differences = () if {a.role, b.role} <= WEIGHTS else op_differences(a, b, comparison, whole, tolerance)
+        for kind, detail in (("op", "; ".join(differences)), ("weight", values.difference(a, b))):
+            if detail:
+                yield Change(kind, "changed", a.name, detail, names[0].of(a)), [a, b]
+    yield from whole.changes()
+    kept: dict[str | None, str | None] = {}  # from their names of layers to ours
+    if len(pairs) < len(theirs.ops):
+        kept = {names[1].of(b): names[0].of(a) for a, b in pairs.items() if a.role not in WEIGHTS} | {None: None}
+    for side, matched, change in ((ours, pairs, "removed"), (theirs, comparison.reverse_pairs, "added")):
+        read = {value.op for op in side.ops.values() for value in side.inputs(op)} if side.loose else None
+        for op in (op for op in side.ops.values() if op not in matched and not whole.holds(op)):
+            layer = names[0].of(op) if side is ours else kept.get(names[1].of(op)) or names[1].of(op)
+            if op.role not in WEIGHTS:
+                yield Change("op", change, op.name, op.type, layer), [op]
+            elif read is None or op in read:
+                for weight in weights.weights_among([op]):
+                    detail = f"{weight.dtype} {shape_text(weight.shape)}"
+                    yield Change("weight", change, op.name, detail, layer), [op]
+
+
+def _note_renamed(comparison: OpMatching) -> None:
+    ours, theirs = ({op: name for name, op in side.ops.items()} for side in comparison.sides)
+    computing = ((a, b) for a, b in comparison.pairs.items() if a.num_inputs and a.type != "ReadVariableOp")
+    if not comparison.sides[0].loose and (
+        renamed := [(ours[a], theirs[b]) for a, b in computing if ours[a] != theirs[b]]
+    ):
+        old, new = map(printable, renamed[0])
+        notes.note(f"Paired {count(len(renamed), 'op')} by structure, under other names: {old} is {new}.")
+
+
+def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:
+    for each in (ours, theirs):
+        each.stored.asset_snapshot.verify()
+    old, new = ({path.name: path for path in each.stored.assets.values()} for each in (ours, theirs))
+    for name in sorted(old | new) if ours.stored.kind == theirs.stored.kind else ():
+        if name not in old or name not in new:
+            yield Change("weight", "added" if name in new else "removed", f"assets/{name}", "an asset file")
+            continue
+        if not has_same_content(old[name], new[name]):
+            yield Change("weight", "changed", f"assets/{name}", "the asset's content differs")
+
+
+def op_differences(
+    a: Operation, b: Operation, comparison: OpMatching, whole: WholeLayers, tolerance: Tolerance
+) -> Iterator[str]:
+    """Each difference between our op `a` and their op `b`, in words."""
+    (ours, theirs), pairs = comparison.sides, comparison.pairs
+    if ours.type(a) != theirs.type(b) and not (a.calls and b.calls and not a.calls[0].attr):
+        yield f"{a.type} became {b.type}"
+    before, after = ours.inputs(a), theirs.inputs(b)
+    if len(before) != len(after):
+        yield f"{count(len(before), 'input')} became {len(after)}"
+    for slot, (x, y) in enumerate(zip(before, after, strict=False)):
+        if whole.is_rewired(x, y):
+            yield f"input {slot} was {x.name}, and is {comparison.our_name(y)}"
+    yield from _body_differences(a, b, comparison, whole)
+    if not ours.loose:
+        waited, waits = ([c for c in op.control_inputs if not c.bodies and not whole.holds(c)] for op in (a, b))
+        was_named = {(op in pairs, op.name) for op in waited}
+        is_named = {(op in comparison.reverse_pairs, comparison.reverse_pairs.get(op, op).name) for op in waits}
+        if was_named != is_named:
+            yield f"control inputs changed: {', '.join(sorted({name for _, name in was_named ^ is_named}))}"
+        if a.device != b.device:
+            yield f"the device '{a.device}' became '{b.device}'"
+    for x, y in zip(a.outputs, b.outputs, strict=False) if a.layout.tensors else ():
+        if detail := f"{x.dtype} became {y.dtype}" if x.dtype != y.dtype else quantization_difference(x, y):
+            yield f"in output {x.index}, {detail}"
+    if a.type == b.type:
+        old, new = _attrs(a, comparison.models[0]), _attrs(b, comparison.models[1])
+        for name in sorted(old | new):
+            if old.get(name) == new.get(name):
+                continue
+            was, now = a.attrs.get(name), b.attrs.get(name)
+            if isinstance(was, Constant) and isinstance(now, Constant):
+                if detail := _tensor_difference(was, now, tolerance):
+                    yield f"in {name}, {detail}"
+            else:
+                yield f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
+
+
+def _body_differences(a: Operation, b: Operation, comparison: OpMatching, whole: WholeLayers) -> Iterator[str]:
+    """How the two differ in the loop or branch that they lie in, and in what their own bodies return."""
+    (ours, theirs), pairs = comparison.sides, comparison.pairs
+    (old, old_role), (new, new_role) = ours.home(a), theirs.home(b)
+    if (old and pairs.get(old), old_role) != (new, new_role):
+        places = (f"{op.name}/{role}" if op else "the top level" for op, role in ((old, old_role), (new, new_role)))
+        yield "it moved from {} to {}".format(*places)
+    if is_arg(a) and is_arg(b) and a.position != b.position:
+        yield f"argument {a.position} became argument {b.position}"
+    for before, after in zip(a.bodies, b.bodies, strict=False):
+        for slot, (x, y) in enumerate(zip(before.results, after.results, strict=False)):
+            x, y = ours.source(x), theirs.source(y)
+            if x.op in pairs and whole.is_rewired(x, y):
+                yield f"result {slot} of {before.prefix[:-1]} was {x.name}, and is {comparison.our_name(y)}"
+
+
+def _tensor_difference(was: Constant, now: Constant, tolerance: Tolerance) -> str | None:
+    """Tensors go by their values: a large one is stored as its place in the file, which says nothing of them."""
+    if was.dtype != now.dtype:
+        return f"{was.dtype} became {now.dtype}"
+    if was.dtype is None or was.dtype.is_handle:
+        return "the stored value differs"
+    return by_element(measure(was.numpy(), now.numpy(), tolerance))
+
+
+def _attrs(op: Operation, opened: Opened) -> dict[str, object]:
+    """The attributes that decide what an op computes, with defaults filled in."""
+    skipped = _INCIDENTAL_ATTRS | {call.attr for call in op.calls}
+    attrs = opened.stored.comparable_attrs(op)
+    return {name: value for name, value in attrs.items() if name[:1] != "_" and name not in skipped}

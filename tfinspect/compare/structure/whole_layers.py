@@ -1,0 +1,82 @@
+"""Layers that only one of two models has. Each is one change, with its ops, its weights and the edges around it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfinspect.base.text import count, some
+from tfinspect.compare.results import Change
+from tfinspect.compare.structure.by_name import Side, without_calls
+from tfinspect.compare.structure.matching import OpMatching
+from tfinspect.graph import weights
+from tfinspect.model import Operation, Output
+
+
+class _Lone(NamedTuple):
+    name: str
+    ops: list[Operation]
+    which: int  # 0 for our model, 1 for theirs
+
+
+class WholeLayers:
+    def __init__(self, comparison: OpMatching) -> None:
+        self._comparison, self._names = comparison, comparison.layers
+        self._lone = [*self._find(0), *self._find(1)]
+        self._ops = {op for layer in self._lone for op in layer.ops}
+
+    def holds(self, op: Operation) -> bool:
+        return op in self._ops
+
+    def is_rewired(self, old: Output, new: Output) -> bool:
+        """Whether a reader of our `old` that reads their `new` has changed, other than by a whole layer in between."""
+        pairs, (ours, theirs) = self._comparison.pairs, self._comparison.sides
+        if old.op in pairs and pairs[old.op] is new.op:
+            return old.index != new.index
+        if not (self.holds(old.op) or self.holds(new.op)):
+            return old.op in pairs or new.op in self._comparison.reverse_pairs or old.name != new.name
+        before = {Output(pairs.get(value.op, value.op), value.index) for value in self._entries([old], ours)}
+        after = set(self._entries([new], theirs))
+        return not (before and after and (before <= after or after <= before))
+
+    def changes(self) -> Iterator[tuple[Change, list[Operation]]]:
+        """A change for each layer, with the ops that it stands for. Its neighbours go by our model's names."""
+        for name, ops, which in self._lone:
+            side, own = self._comparison.sides[which], set(ops)
+            layer = self._names[which].layer(ops[0])
+            sources = [value.op for op in ops for value in side.inputs(op) if value.op not in own]
+            readers = [op for op in side.ops.values() if op not in own and any(v.op in own for v in side.inputs(op))]
+            parts = [f"a layer ({layer.kind})" if layer and layer.kind else "a layer"]
+            if parameters := weights.parameters(ops):
+                parts.append(count(parameters, "parameter"))
+            for word, near in (("after", sources), ("before", readers)):
+                if near:
+                    parts.append(f"{word} {some(dict.fromkeys(self._called(op, which) for op in near), 3)}")
+            yield Change("op", "added" if which else "removed", name, "; ".join(parts), name), ops
+
+    def _called(self, op: Operation, which: int) -> str:
+        if op in self._comparison.reverse_pairs:
+            op, which = self._comparison.reverse_pairs[op], 0
+        return self._names[which].of(op) or without_calls(op.name)
+
+    def _find(self, which: int) -> Iterator[_Lone]:
+        ops = self._comparison.sides[which].ops.values()
+        paired = self._comparison.reverse_pairs if which else self._comparison.pairs
+        if len(ops) == len(paired):
+            return
+        members: dict[str | None, list[Operation]] = {}
+        for op in ops:
+            members.setdefault(self._names[which].of(op), []).append(op)
+        for name, own in members.items():
+            is_scope = any("/" in without_calls(op.name) for op in own)  # a bare op keeps its own row
+            if name and is_scope and not any(op in paired for op in own):
+                yield _Lone(name, own, which)
+
+    def _entries(self, waiting: list[Output], side: Side) -> Iterator[Output]:
+        """The values from outside the whole layers that these are computed from."""
+        seen = set()
+        while waiting:
+            value = waiting.pop()
+            if not self.holds(value.op):
+                yield value
+            elif value.op not in seen:
+                seen.add(value.op)
+                waiting += side.inputs(value.op)

@@ -1,0 +1,226 @@
+"""Comparing the values that two models compute: match the ports, match the inner values, and measure each pair."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tfinspect.base import notes
+from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
+from tfinspect.base.text import some
+from tfinspect.compare import stages
+from tfinspect.compare.conversion import noise
+from tfinspect.compare.conversion.candidates import ConvertedValue, narrow_types, steps_of
+from tfinspect.compare.conversion.matching import InnerMatcher, arrangements
+from tfinspect.compare.measures import Errors, Standard, measure, with_top_class
+from tfinspect.compare.results import Conversion, Fall, Pair
+from tfinspect.compare.runs import Runs
+from tfinspect.compare.structure.by_name import WEIGHTS, Side
+from tfinspect.graph.calls import origin
+from tfinspect.graph.control_flow import is_gated
+from tfinspect.graph.needs import Needs
+from tfinspect.graph.order import dependency_order, prerequisites
+from tfinspect.model import Output
+from tfinspect.run.evaluation import Value
+from tfinspect.run.real_numbers import quantization_of
+from tfinspect.run.tracing import observable, watching
+from tfinspect.tensors.arrays import Array
+from tfinspect.tensors.shapes import shape_text
+
+_NOTABLY_CLIPPED = 0.05
+
+
+class Comparator:
+    def __init__(self, runs: Runs, standard: Standard, keeps_arrays: bool) -> None:
+        self._runs, self._standard, self._keeps_arrays = runs, standard, keeps_arrays
+        self._ports = {port.output: port for port, _ in runs.outputs}
+
+    def outputs(self) -> list[Pair]:
+        """The results alone. Nothing inside is watched, so each model runs as `eval` runs it."""
+        return list(self._pairs(self._returned()))
+
+    def op_by_op(self) -> list[Pair]:
+        """The outputs of all matching ops, in dependency order. Neither model may be a conversion."""
+        runs, plain = self._runs, Side((), loose=True)
+
+        def attempt(inside_compiled: bool) -> list[Pair]:
+            ours, theirs = (self._observable(side, inside_compiled) for side in (0, 1))
+            reachable = set(theirs)
+            shared = [
+                (output, other)
+                for output in ours
+                if (other := runs.counterpart(output)) in reachable and other
+                if output in runs.ends or plain.source(output).op.role not in WEIGHTS
+            ]
+            can_be_staged = all(map(stages.can_be_staged, runs.jobs))
+            ends = stages.stage_ends(runs.models[0], runs.jobs[0], [a for a, _ in shared]) if can_be_staged else None
+            return list(self._pairs(shared, ends))
+
+        return watching([job.demand for job in runs.jobs], attempt)
+
+    def against_conversion(self, outputs_only: bool) -> Conversion:
+        """The results, and the inner values that the converter has left, in the order of the conversion's data."""
+        runs, returned = self._runs, self._returned()
+        ranks = [(each.stored.is_conversion, each.stored.may_be_channels_first) for each in runs.models]
+        converted = int(ranks[1] >= ranks[0])  # the side that was made from the other
+        inputs = {ports[converted].output: ports[1 - converted].output for ports in runs.inputs}
+        sources = {a: b for a, b in inputs.items() if a and b}
+        ends = [both[converted] for both in returned]
+        steps = steps_of(list(sources), ends)
+        inner = [] if outputs_only else _inner(steps, ends)
+        matcher = InnerMatcher(self._live(1 - converted) if inner else [], inner, sources, ranks[converted][1])
+        wanted = {converted: matcher.converted_outputs, 1 - converted: matcher.original_outputs}
+        values = [self._arrays(side, [both[side] for both in returned], wanted[side]) for side in (0, 1)]
+
+        found: dict[Output, tuple[Output, Pair]] = {}  # by the conversion's value, with ours
+        results = []
+        for a, b in returned:
+            if a not in values[0] or b not in values[1]:
+                raise UsageError(
+                    f"The output {self._ports[a].label} has no array to compare. Extract a model without it."
+                )
+            results.append(pair := self._pair(a, b, values[0][a], self._as_ours(a, values[0][a], values[1][b])))
+            if (end := (a, b)[converted]) not in found or not pair.agrees:
+                found[end] = a, pair
+        for output, match in matcher.matches(values[1 - converted], values[converted]).items():
+            sides = [(match.output, values[1 - converted][match.output]), (output, match.converted)]
+            (a, old), (b, new) = sides if converted else sides[::-1]
+            found[output] = a, self._pair(a, b, old, new, is_inner=True)
+        sound = noise.sound_db({name for each in runs.models for name in narrow_types(each.stored)})
+        for output in noise.contradicted(steps, {o: pair.snr_db for o, (_, pair) in found.items()}, ends, sound):
+            del found[output]
+        pairs = [found[step.output][1] for step in steps if step.output in found]
+        pairs += [pair for pair in results if pair not in pairs]
+        fall = None if all(pair.agrees for pair in results) else self._fall(steps, found, sound)
+        return Conversion(_once_each(pairs), sum(step.output not in found for step in inner), fall)
+
+    def _returned(self) -> list[tuple[Output, Output]]:
+        runs = self._runs
+        if found := [(a.output, b.output) for a, b in runs.outputs if a.output and b.output]:
+            return found
+        old, new = (some(port.label for port in side) for side in runs.listed_outputs)
+        advice = f"Leave out {spelled().name('outputs_only')} to compare the values inside."
+        raise UsageError(
+            f"The models have no output in common: one returns {old}, and the other {new}. "
+            + ("Give the model that it was converted from." if runs.has_conversion else advice)
+        )
+
+    def _observable(self, side: int, inside_compiled: bool = True) -> list[Output]:
+        return observable(self._runs.models[side].backend, self._runs.jobs[side].demand, inside_compiled)
+
+    def _live(self, side: int) -> list[Output]:
+        """A model's values that depend on its inputs, and that a run gives once."""
+        job = self._runs.jobs[side]
+        live = {output.op for output in job.feeds}
+        for op in dependency_order(job.demand.ops):
+            if not live.isdisjoint(prerequisites(op)):
+                live.add(op)
+        return [output for output in self._observable(side) if output.op in live and not is_gated(output)]
+
+    def _arrays(self, side: int, outputs: Sequence[Output], inner: Sequence[Output]) -> dict[Output, Array]:
+        def attempt(inside_compiled: bool) -> dict[Output, Array]:
+            visible = set(self._observable(side, inside_compiled))
+            fetches = list(dict.fromkeys([*outputs, *filter(visible.__contains__, inner)]))
+            values = zip(fetches, self._runs.values(side, fetches), strict=True)
+            return {output: value.array for output, value in values if value.array is not None}
+
+        return watching([self._runs.jobs[side].demand], attempt)
+
+    def _as_ours(self, output: Output, ours: Array, theirs: Array) -> Array:
+        """The other model's result in our layout. One of our shape stays as it is, as a caller would take it."""
+        if theirs.shape == ours.shape:
+            return theirs
+        first, second = (each.stored.may_be_channels_first for each in self._runs.models)
+        arrays = [theirs, *([np.moveaxis(theirs, -1, 1)] if first and theirs.ndim > 2 else [])]
+        laid = [each for array in arrays for each, is_sure in arrangements(array, ours.shape, second) if is_sure]
+        if laid:
+            name = self._ports[output].label
+            notes.note(f"The other model returns {name} as {shape_text(theirs.shape)}. It is compared rearranged.")
+        return max(laid, key=lambda each: measure(ours, each).snr_db, default=theirs)
+
+    def _pairs(self, matched: Sequence[tuple[Output, Output]], ends: Sequence[int] | None = None) -> Iterator[Pair]:
+        ours, theirs = (self._runs.values(side, [both[side] for both in matched], ends) for side in (0, 1))
+        for (a, b), old, new in zip(matched, ours, theirs, strict=True):
+            yield self._pair_of_series(a, b, old, new)
+
+    def _pair_of_series(self, a: Output, b: Output, ours: Value, theirs: Value) -> Pair:
+        """Inside a loop, the first iteration that differs stands for all."""
+        old, new = (
+            [v.array] if v.iterations is None else [*v.iterations, *[v.array] * v.capped] for v in (ours, theirs)
+        )
+        pair = Pair(a.name, b.name, None, None, Errors(), agrees=True)
+        iteration = min(len(old), len(new))
+        for number, (x, y) in enumerate(zip(old, new, strict=False)):
+            if x is not None and y is not None and not (pair := self._pair(a, b, x, y)).agrees:
+                iteration = number
+                break
+        if pair.agrees and len(old) != len(new):
+            pair = self._located(replace(pair, agrees=False), a)
+        is_kept = self._keeps_arrays and not pair.agrees and ours.array is not None and theirs.array is not None
+        pair.arrays = (ours.array, theirs.array) if is_kept else ()  # type: ignore[assignment]
+        pair.iteration, pair.runs = None if ours.iterations is None else iteration, (len(old), len(new))
+        return pair
+
+    def _pair(self, a: Output, b: Output, old: Array, new: Array, is_inner: bool = False) -> Pair:
+        errors, port = measure(old, new, self._standard.tolerance), None if is_inner else self._ports.get(a)
+        errors = with_top_class(errors, port.label, old, new) if port else errors
+        other = b.stored_name if b.stored_name in self._runs.models[1].stored.tensor_names else b.name
+        pair = Pair(a.name, other, None, port and port.label, errors, self._standard.is_met(errors), (old, new))
+        if self._runs.has_conversion:
+            pair.step, pair.remark = _step_and_remark(a, b, old, new, errors)
+        return self._located(pair, a, is_inner) if self._runs.has_conversion or not pair.agrees else pair
+
+    def _located(self, pair: Pair, output: Output, is_inner: bool = False) -> Pair:
+        layers, port = self._runs.models[0].layers, None if is_inner else self._ports.get(output)
+        layer = layers.of(output.op) or layers.of(origin(output).op)
+        pair.layer, pair.output = layer.name if layer else None, port.label if port else None
+        return pair
+
+    def _fall(self, steps: Sequence[ConvertedValue], found: dict[Output, tuple[Output, Pair]], sound: float) -> Fall:
+        ratios = {output: pair.snr_db for output, (_, pair) in found.items()}
+        place, before = noise.greatest_fall(steps, ratios, [o for o, (_, p) in found.items() if not p.agrees], sound)
+        (output, pair), paired = found[place], {ours for ours, _ in found.values()}
+        ops = Needs([output], paired - {output}, effects=False).ops
+        earlier, layers = {each.op for each in paired} - {output.op}, self._runs.models[0].layers
+        between = [
+            layer.name
+            for layer in layers.all
+            if layer is layers.of(origin(output).op) or any(v.op in ops and v.op not in earlier for v in layer.outputs)
+        ]
+        return Fall(pair, before, noise.is_break(before, pair.snr_db, sound), between)
+
+
+def _inner(steps: Sequence[ConvertedValue], returned: Sequence[Output]) -> list[ConvertedValue]:
+    """The steps that another reads, but for the outputs and the quantized forms from which those are only cast."""
+    read = {value for step in steps for value in step.reads}
+    cast = {value for step in steps if step.is_cast and step.output in returned for value in step.reads}
+    inner = read - cast - set(returned)
+    return [step for step in steps if step.output in inner]
+
+
+def _once_each(pairs: Sequence[Pair]) -> list[Pair]:
+    """A conversion may hold a value in several layouts. One stands for those that are as close as it is."""
+    seen: dict[tuple[str, str | None, float], Pair] = {}
+    for pair in pairs:
+        seen.setdefault((pair.name, pair.output, round(pair.snr_db, 1)), pair)
+    return list(seen.values())
+
+
+def _step_and_remark(a: Output, b: Output, old: Array, new: Array, errors: Errors) -> tuple[float | None, str]:
+    """The step of the side that is quantized, and what is plainly wrong with the pair, if anything."""
+    stored = [each.op.input(0) if each.op.role == "Dequantize" else each for each in (b, a)]
+    output, real = (stored[0], old) if quantization_of(stored[0]) else (stored[1], new)
+    quantization, remark = quantization_of(output), ""
+    if errors.unshared:
+        remark = "NaN or Inf"
+    elif errors.signal and not errors.other_signal:
+        remark = "all zeros"
+    elif (
+        quantization and output.dtype and len(quantization.scale) == 1 and not errors.misfit and np.isfinite(real).all()
+    ):
+        share = int(quantization.clips(real, output.dtype).sum()) / max(int(np.count_nonzero(real)), 1)
+        remark = "mostly clipped" if share > 0.5 else f"{share:.0%} clipped" if share >= _NOTABLY_CLIPPED else ""
+    return quantization and max(quantization.scale), remark

@@ -1,0 +1,5 @@
+"""The child process in which a runtime works, so that a crash or a hang costs only that process.
+
+A runtime writes a worker class. `client.Child` starts a process that holds one instance of it, and calls its methods
+there, with a time limit and an interrupt. `server` is the child's side, and `spawn` starts the process.
+"""
