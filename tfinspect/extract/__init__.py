@@ -1,6 +1,6 @@
-"""Writing a part of a model as a frozen graph or a SavedModel, and holding it to the model before it appears.
+"""Writing a part of a model as a frozen graph or a SavedModel, and verifying it against the model first.
 
-It takes an `Opened` and an `Plan`, and gives an `Extracted`. Start at `extraction.extract`. `boundary` settles the
-inputs and outputs, `building` has `rewrite/standalone` make the graph, `state` gets the values of variables and tables,
-`verification` runs both, and `staging` keeps a failure from leaving a file.
+Start at `extraction.extract`, which takes an `Opened` and a `plan.Plan`, and gives an `Extracted`. `boundary` decides
+the inputs and outputs, `building` makes the graph with `backends/tensorflow/standalone`, `port_names` names its inputs
+and outputs, `state` reads variables and tables, and `verification` runs both models.
 """

@@ -1,7 +1,5 @@
 """Where a model is cut: which of its outputs become inputs, and with what shapes."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +9,7 @@ from tfinspect.backends.tensorflow.sessions.refusals import refuse_feed_in_modul
 from tfinspect.base import notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, printable, some
+from tfinspect.base.text import brief, some
 from tfinspect.extract.plan import Plan, Source
 from tfinspect.graph import control_flow
 from tfinspect.graph.modules import in_module
@@ -23,13 +21,13 @@ from tfinspect.run.inputs import input_name, slot_for
 from tfinspect.tensors.shapes import Shape, checked_shape, compatible, merged, shape_text
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./-]*")
-_OPEN = (BodyKind.ROOT, BodyKind.CALL)  # the bodies whose ops come to stand at the top level
+_OPEN = (BodyKind.ROOT, BodyKind.CALL)  # the bodies whose ops end up at the top level
 
 
 def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     """What the outputs need, with every input and constant as a feed."""
     targets, asked = [each.output for each in plan.outputs], [each.output for each in plan.cuts]
-    _refuse_unfit(plan)
+    _refuse_invalid(plan)
     fed = {*asked, *plan.constants}
 
     def needs() -> TensorFlowDemand:
@@ -50,13 +48,13 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     if placeholders := [output for output in demand.missing if output.op in demand.main.ops]:
         fed |= set(placeholders)
         demand = needs()
-    if idle := [output.name for output in asked if output not in demand.main.fed and not _is_placeholder(output)]:
+    if unused := [output.name for output in asked if output not in demand.main.fed and not _is_placeholder(output)]:
         raise UsageError(
-            f"No output needs {some(idle)}, so there is nothing to cut there. Leave it out, or cut upstream of the "
-            f"outputs: the {spelled().command('producers')} command shows what is."
+            f"No output needs {some(unused)}, so there is nothing to cut there. Leave it out, or cut upstream of the "
+            f"outputs: the {spelled().command('producers')} command lists those ops."
         )
-    if idle := [input_name(opened.names, output) for output in plan.constants if output not in demand.used_feeds]:
-        notes.note(f"No output needs {some(idle)}, so that constant changes nothing.")
+    if unused := [input_name(opened.names, output) for output in plan.constants if output not in demand.used_feeds]:
+        notes.note(f"No output needs {some(unused)}, so that constant changes nothing.")
     return demand
 
 
@@ -72,7 +70,7 @@ def _follows_from(output: Output, inputs: set[Output]) -> bool:
     )
 
 
-def _refuse_unfit(plan: Plan) -> None:
+def _refuse_invalid(plan: Plan) -> None:
     cuts = [each.output for each in plan.cuts]
     if twice := [output.name for output, times in Counter([*cuts, *plan.constants]).items() if times > 1]:
         raise UsageError(f"{some(twice)} is given twice as an input or a constant. Give it once.")
@@ -90,16 +88,15 @@ def _refuse_unfit(plan: Plan) -> None:
         holder = next((each.caller for each in output.op.graph.lineage() if each.kind not in _OPEN), None)
         in_frame = any(len(context) > 1 for context, _ in control_flow.surroundings(output))
         if holder or (in_frame and output in outputs):
-            where = f"{printable(holder.name)} ({holder.type})" if holder else "a loop"
+            where = f"{holder.name} ({holder.type})" if holder else "a loop"
             raise RunError(
-                f"{printable(output.name)} is inside {where}, so it has no one value that a graph could take or "
+                f"{output.name} is inside {where}, so it has no single value that a graph could take or "
                 "give. Choose an output before or after that."
             )
     for output in [*outputs, *cuts]:
-        if (output in cuts and output.dtype and output.dtype.is_handle) or not (
-            readable_type(output) or output.dtype is None
-        ):
-            raise UsageError(f"{printable(output.name)} is a {output.dtype}, not an array. Choose an op that reads it.")
+        is_cut_handle = output in cuts and output.dtype and output.dtype.is_handle
+        if is_cut_handle or not (readable_type(output) or output.dtype is None):
+            raise UsageError(f"{output.name} is a {output.dtype}, not an array. Choose an op that reads it.")
 
 
 def input_shapes(opened: Source, plan: Plan, inputs: Sequence[Output]) -> dict[Output, Shape]:
@@ -108,7 +105,7 @@ def input_shapes(opened: Source, plan: Plan, inputs: Sequence[Output]) -> dict[O
     for output, shape in given.items():
         if not compatible(own := slot_for(opened.names, output).shape, shape):
             raise UsageError(
-                f"{printable(input_name(opened.names, output))} has the shape {shape_text(own)}, which "
+                f"{input_name(opened.names, output)} has the shape {shape_text(own)}, which "
                 f"{shape_text(shape)} does not fit. Fix only the sizes that are unknown."
             )
     is_inner = [output for output in inputs if not _is_placeholder(output)]

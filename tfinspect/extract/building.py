@@ -1,4 +1,4 @@
-"""From an order to a finished program: emitted, simplified, frozen as far as its form allows, and named."""
+"""From a plan to a finished program: emitted, simplified, frozen as far as its format allows, and named."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from tfinspect.backends.tensorflow.standalone import encoding, naming, state
 from tfinspect.backends.tensorflow.standalone.emitting import emit
 from tfinspect.backends.tensorflow.standalone.encoding import as_model
 from tfinspect.backends.tensorflow.standalone.net import Program, control_inputs
-from tfinspect.backends.tensorflow.standalone.passes import folding, freezing, sizes
+from tfinspect.backends.tensorflow.standalone.passes import folding, freezing
 from tfinspect.backends.tensorflow.standalone.passes.simplify import Pass, simplify
 from tfinspect.base import limits, notes
 from tfinspect.base.errors import RunError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import printable, size, some
+from tfinspect.base.text import size, some
 from tfinspect.extract import boundary
 from tfinspect.extract.plan import Plan, Source
 from tfinspect.extract.port_names import name_ports
@@ -43,38 +43,7 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape
 
 _AS_SAVEDMODEL = "Write a SavedModel instead: give a folder's name, without .pb."
-
 _MOST_FROZEN_IN_SAVEDMODEL = 256 << 20  # bytes. More stay variables, which load faster and in less memory
-
-
-class Scratch:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def infer(self, graph_def: bytes, names: Sequence[str]) -> Sequence[Sequence[Shape]] | None:
-        try:
-            return self._engine.call(Worker.infer_whole, graph_def, names)
-        except WorkerError:
-            return None
-
-    def run(self, graph_def: bytes, feeds: Mapping[str, RawTensor], fetches: Sequence[str]) -> list[Array] | None:
-        with closing(SessionHandle(self._engine, SessionConfig(cpus=1))) as session:
-            try:
-                session.extend(graph_def)
-                return session.run(feeds, fetches, [])[0]
-            except WorkerError:
-                return None
-
-    def inspect(self, program: Program) -> tuple[TensorFlowModel, Shapes]:
-        """A program as a model, with its shapes."""
-        model = as_model(program, self._engine.op_lists())
-        ops = dependency_order(model.graph.expanded())
-        return model, infer(model, self._engine, model.graph, among=ops, is_scratch=True)
-
-    def shapes(self, program: Program) -> Callable[[str], Shape]:
-        """The shape of each edge at a program's top level."""
-        model, shapes = self.inspect(program)
-        return lambda edge: shapes.of(output) if (output := model.output(edge)) else None
 
 
 class Built(NamedTuple):
@@ -88,17 +57,17 @@ class Built(NamedTuple):
 
 
 def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
-    saved, scratch = SavedState(opened, plan, demand), Scratch(opened.backend.child)
+    saved, scratch = SavedState(opened, plan, demand), _Scratch(opened.backend.child)
     program, inputs = _emitted(opened, plan, demand)
     for net in program.nets:
         for name in [name for name in net.nodes if program.owners.get(name) in saved.file_readers]:
             net.add("NoOp", control_inputs(net.nodes[name]), name=name)
     simplify(program, _costly_passes(program, plan, saved, scratch))
-    refuse_files(program, demand)
+    _refuse_files(program, demand)
     model, shapes = scratch.inspect(program)
-    refuse_rejected(program, shapes)
+    _refuse_rejected(program, shapes)
     if plan.is_graph:
-        refuse_changed_state(model, program, saved)
+        _refuse_changed_state(model, program, saved)
     inputs = {output: name for output, name in inputs.items() if name in program.top.nodes}
     for node in program.top.of_type("PlaceholderWithDefault"):
         inputs[program.owners[node.name].output(0)] = node.name
@@ -107,9 +76,9 @@ def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
     variables, fillers = _build_in_state(program, plan, saved)
     naming.name_functions(program)
     if saved.resources.keys() & remaining:
-        refuse_rejected(program, scratch.inspect(program)[1])
+        _refuse_rejected(program, scratch.inspect(program)[1])
     if (length := encoding.size_of(program)) > limits.GRAPH_BYTES:
-        raise too_large(length, plan.is_graph)
+        raise _too_large(length, plan.is_graph)
     has_unseeded_ops = any(map(is_unseeded, model.graph.expanded()))
     return Built(program, ports, inputs, saved, variables, fillers, has_unseeded_ops)
 
@@ -125,19 +94,19 @@ def _emitted(opened: Source, plan: Plan, demand: TensorFlowDemand) -> tuple[Prog
     return program, {output: placeholders[output] for output in inputs if output in placeholders}
 
 
-def _costly_passes(program: Program, plan: Plan, saved: SavedState, scratch: Scratch) -> list[Pass]:
+def _costly_passes(program: Program, plan: Plan, saved: SavedState, scratch: _Scratch) -> list[Pass]:
     def values(names: Sequence[str]) -> dict[str, Array]:
         length = saved.bytes_of(names)
         if not plan.is_graph and length > _MOST_FROZEN_IN_SAVEDMODEL:
             return {}
         if length > limits.GRAPH_BYTES:
-            raise too_large(length, plan.is_graph)
+            raise _too_large(length, plan.is_graph)
         return {name: value for name, [value] in saved.read(names).items()}
 
     passes: list[Pass] = [partial(freezing.freeze, filled=saved.resources, read=values)]
     if plan.fold:
         passes.append(folding.Folder(scratch.infer, scratch.run, plan.request.options["allow"]))
-        passes.append(partial(sizes.fix, infer=partial(scratch.shapes, program)))
+        passes.append(partial(folding.fold_shapes, infer=partial(scratch.shapes, program)))
     return passes
 
 
@@ -159,29 +128,29 @@ def _build_in_state(program: Program, plan: Plan, saved: SavedState) -> tuple[di
     return variables, [] if plan.is_graph else fillers
 
 
-def refuse_files(program: Program, demand: TensorFlowDemand) -> None:
+def _refuse_files(program: Program, demand: TensorFlowDemand) -> None:
     """Only a table's vocabulary, and a file that is read whole, can be built in."""
     for node in program.every_node():
         op = program.owners.get(node.name)
         if op and ((op in demand.paths and node.op == op.type) or Output(op, 0) in demand.stored.assets):
             raise RunError(
-                f"The outputs need a file of the model through {printable(op.name)} ({printable(op.type)}), and that "
+                f"The outputs need a file of the model through {op.name} ({op.type}), and that "
                 f"cannot be built in. Cut after the ops that read it, with {spelled().name('inputs')}."
             )
 
 
-def refuse_rejected(program: Program, shapes: Shapes) -> None:
+def _refuse_rejected(program: Program, shapes: Shapes) -> None:
     """TensorFlow imports no graph that has an op whose inputs do not fit it."""
     for op, complaint in shapes.failures.items():
         if op.graph.caller is None:
             name = program.owners.get(op.name, op).name
             raise RunError(
-                f"TensorFlow would not load the result, as it rejects {printable(name)} ({op.type}): {complaint}. "
+                f"TensorFlow would not load the result, as it rejects {name} ({op.type}): {complaint}. "
                 "Check the shapes and constants that you gave, or extract a part without that op."
             )
 
 
-def refuse_changed_state(model: TensorFlowModel, program: Program, saved: SavedState) -> None:
+def _refuse_changed_state(model: TensorFlowModel, program: Program, saved: SavedState) -> None:
     """`model` is the program. A frozen graph would start from the saved state at each run, unlike the model."""
     remaining = [name for name in state.handles(program) if name in saved.resources]
     changed: list[str] = []
@@ -201,6 +170,38 @@ def refuse_changed_state(model: TensorFlowModel, program: Program, saved: SavedS
         )
 
 
-def too_large(length: int, is_graph: bool) -> RunError:
+def _too_large(length: int, is_graph: bool) -> RunError:
     advice = _AS_SAVEDMODEL if is_graph else f"Extract a smaller part, with {spelled().name('inputs')}."
     return RunError(f"The graph would hold {size(length)} of constants, and protobuf's limit is 2 GiB. {advice}")
+
+
+class _Scratch:
+    """Runs and infers the small graphs that the passes ask about. `infer` and `run` give None if TensorFlow fails."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def infer(self, graph_def: bytes, names: Sequence[str]) -> Sequence[Sequence[Shape]] | None:
+        try:
+            return self._engine.call(Worker.infer_whole, graph_def, names)
+        except WorkerError:
+            return None
+
+    def run(self, graph_def: bytes, feeds: Mapping[str, RawTensor], fetches: Sequence[str]) -> list[Array] | None:
+        with closing(SessionHandle(self._engine, SessionConfig(cpus=1))) as session:
+            try:
+                session.extend(graph_def)
+                return session.run(feeds, fetches, [])[0]
+            except WorkerError:
+                return None
+
+    def inspect(self, program: Program) -> tuple[TensorFlowModel, Shapes]:
+        """A program as a model, with its shapes."""
+        model = as_model(program, self._engine.op_lists())
+        ops = dependency_order(model.graph.expanded())
+        return model, infer(model, self._engine, model.graph, {}, ops, is_scratch=True)
+
+    def shapes(self, program: Program) -> Callable[[str], Shape]:
+        """The shape of each edge at a program's top level."""
+        model, shapes = self.inspect(program)
+        return lambda edge: shapes.of(output) if (output := model.output(edge)) else None

@@ -1,6 +1,4 @@
-"""The steps of `extract`: cut, build, write to a draft, verify, and only then let the result appear."""
-
-from __future__ import annotations
+"""The steps of `extract`: cut, build, write to a temporary path, verify, and only then move the result into place."""
 
 import os
 import shutil
@@ -17,7 +15,6 @@ from tfinspect.backends.tensorflow.sessions import refusals
 from tfinspect.backends.tensorflow.sessions.refusals import by_cutting
 from tfinspect.backends.tensorflow.sessions.sources import Sources
 from tfinspect.backends.tensorflow.standalone import encoding
-from tfinspect.backends.tensorflow.standalone.saved_model import saved_model
 from tfinspect.base import files, notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
@@ -45,19 +42,19 @@ def extract(opened: Opened, plan: Plan) -> Extracted:
 def _extract(opened: Source, plan: Plan) -> Extracted:
     if plan.request.options["target"]:
         raise UsageError(f"extract verifies a file on this machine. Leave {spelled().name('target')} out.")
-    refuse_place(plan.path, plan.is_graph, [*opened.stored.parts, *map(Path, opened.backend.child.op_libraries)])
+    _refuse_destination(plan.path, plan.is_graph, [*opened.stored.parts, *map(Path, opened.backend.child.op_libraries)])
     demand = boundary.cut(opened, plan, open_compiled=True)
     compiled = [op.name for op in demand.ops if is_compiled(op)]
     try:
         made = _attempt(opened, plan, demand)
-        told = "are inlined, so they run op by op and may round in another way"
+        outcome = "are inlined, so they run op by op and may round differently"
     except MismatchError:
         if not compiled:
             raise
         made = _attempt(opened, plan, boundary.cut(opened, plan, open_compiled=False))
-        told = "stay whole, as they give other values op by op"
+        outcome = "stay whole, as they give other values op by op"
     if compiled:
-        notes.note(f"The calls that XLA compiles ({some(compiled, 1)}) {told}.")
+        notes.note(f"The calls that XLA compiles ({some(compiled, 1)}) {outcome}.")
     return made
 
 
@@ -69,15 +66,15 @@ def _attempt(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Extracted:
         with files.write_whole(plan.path) as file:
             file.writelines(encoding.pieces(built.program, as_text=plan.path.lower().endswith(".pbtxt")))
             file.flush()
-            return _examined(opened, plan, demand, built, Path(file.name))
-    with staged_folder(plan.path) as folder:
+            return _verified(opened, plan, demand, built, Path(file.name))
+    with _staged_folder(plan.path) as folder:
         _write_saved_model(built, folder, plan.path)
-        return _examined(opened, plan, demand, built, folder)
+        return _verified(opened, plan, demand, built, folder)
 
 
 def _write_saved_model(built: Built, folder: Path, shown: str) -> None:
     nodes = list(built.variables.values())
-    (folder / "saved_model.pb").write_bytes(saved_model(built.program, built.ports, nodes, built.fillers))
+    (folder / "saved_model.pb").write_bytes(encoding.saved_model(built.program, built.ports, nodes, built.fillers))
     (folder / "variables").mkdir()
     try:
         if built.variables:
@@ -89,7 +86,7 @@ def _write_saved_model(built: Built, folder: Path, shown: str) -> None:
         raise UsageError(f"Cannot write {shown}: {cause}. Choose another place.") from None
 
 
-def _examined(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built, written: Path) -> Extracted:
+def _verified(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built, written: Path) -> Extracted:
     """Verify the draft, and describe it."""
     built.program.large.clear()
     verified = plan.verify and verify(opened, plan, demand, built, written)
@@ -108,7 +105,7 @@ def _examined(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built
     return Extracted(plan.path, ports, stored.op_counts().total(), length, verified)
 
 
-def refuse_place(path: str, is_graph: bool, protected: Iterable[Path]) -> None:
+def _refuse_destination(path: str, is_graph: bool, protected: Iterable[Path]) -> None:
     """Raise now if the result could not go to `path`, so that no work is done for it."""
     files.refuse_overwrite(path, protected)
     files.refuse_model_folder(path)
@@ -126,8 +123,8 @@ def refuse_place(path: str, is_graph: bool, protected: Iterable[Path]) -> None:
 
 
 @contextmanager
-def staged_folder(path: str) -> Iterator[Path]:
-    """A new folder beside `path`, which takes its place if the block ends well."""
+def _staged_folder(path: str) -> Iterator[Path]:
+    """A new folder beside `path`, which takes its place if the block succeeds."""
     target = files.real_path(path)
     draft = files.draft_beside(target)
     try:

@@ -43,7 +43,7 @@ class Extracted(NamedTuple):
     ports: Ports
     ops: int
     bytes: int
-    verified: bool  # it was run beside the model, and gave the same values
+    verified: bool  # it gave the same values as the model
 
     def __repr__(self) -> str:
         return f"<Extracted {self.path!r}: {self.ops:,} ops, {'verified' if self.verified else 'not verified'}>"

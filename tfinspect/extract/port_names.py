@@ -1,7 +1,5 @@
 """What the inputs and outputs of an extracted model are called: the new name, or else the key, or else the old name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from tfinspect.backends.base import Shapes
@@ -10,7 +8,6 @@ from tfinspect.backends.tensorflow.rewrite.nodes import Namer
 from tfinspect.backends.tensorflow.standalone.naming import name_nodes, plain_name
 from tfinspect.backends.tensorflow.standalone.net import Program, control_inputs, index_of, source
 from tfinspect.base import notes
-from tfinspect.base.text import printable
 from tfinspect.extract.plan import Plan, Source, Wanted
 from tfinspect.graph.ports import Port, Ports
 from tfinspect.model import Output, split_name
@@ -83,5 +80,5 @@ def _node_names(wanted: Sequence[Wanted], keys: Sequence[str], edges: Sequence[s
             asked = split_name(key)[0] if index_of(edge) else key
             names[source(edge)] = name = namer(each.new or asked.lstrip("_/-") or "port")
             if name != asked:
-                notes.note(f"The op for {printable(key)} is called {name}, as that name is taken or not allowed.")
+                notes.note(f"The op for {key} is called {name}, as that name is taken or not allowed.")
     return names

@@ -1,13 +1,10 @@
 """The saved contents of a model's variables and tables, as a loader would leave them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
-from tfinspect.backends.tensorflow.rewrite import contents
-from tfinspect.backends.tensorflow.rewrite.build import Rewritten
+from tfinspect.backends.tensorflow.rewrite.build import Rewritten, reading_state, saving_state
 from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
 from tfinspect.backends.tensorflow.rewrite.draft import Destination
 from tfinspect.backends.tensorflow.rewrite.probes import Watch
@@ -16,7 +13,7 @@ from tfinspect.backends.tensorflow.sessions.session import Session
 from tfinspect.backends.tensorflow.sessions.sources import Sources
 from tfinspect.base.errors import RunError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import printable, some
+from tfinspect.base.text import some
 from tfinspect.extract.plan import Plan, Source
 from tfinspect.graph.resources import is_resource, resource_key, variable_type
 from tfinspect.graph.traits import VARIABLES
@@ -28,7 +25,7 @@ from tfinspect.tensors.shapes import elements
 
 
 class SavedState:
-    """Resources go by the names in their keys."""
+    """Each resource is identified by the name in its key."""
 
     def __init__(self, opened: Source, plan: Plan, demand: TensorFlowDemand) -> None:
         self._opened, self._plan, self._demand = opened, plan, demand
@@ -58,7 +55,7 @@ class SavedState:
         ops, checkpoint = {name: self.resources[name] for name in names}, self._opened.stored.checkpoint
         if odd := [op for op in ops.values() if op.type not in VARIABLES and "HashTable" not in op.type]:
             raise RunError(
-                f"The outputs need {printable(odd[0].name)} ({printable(odd[0].type)}), whose contents only the "
+                f"The outputs need {odd[0].name} ({odd[0].type}), whose contents only the "
                 f"model's own loader can fill in. Cut after the ops that read it, with {spelled().name('inputs')}."
             )
         filled = {key for key, _ in self._demand.fills}
@@ -68,7 +65,7 @@ class SavedState:
             if checkpoint and (key := resource_key(op)) in self._demand.restored and key not in filled
         }
         if rest := {name: op for name, op in ops.items() if name not in found}:
-            arrays = iter(self._run(list(rest.values()), contents.reading))
+            arrays = iter(self._run(list(rest.values()), reading_state))
             found |= {n: [next(arrays) for _ in range(1 if op.type in VARIABLES else 2)] for n, op in rest.items()}
         return found
 
@@ -76,7 +73,7 @@ class SavedState:
         """Write a checkpoint. `keys` has each variable's key in it."""
 
         def write(demand: TensorFlowDemand, types: Mapping[Output, DType], destination: Destination) -> Rewritten:
-            return contents.saving(demand, types, list(keys.values()), prefix, destination)
+            return saving_state(demand, types, list(keys.values()), prefix, destination)
 
         self._run([self.resources[name] for name in keys], write)
 
@@ -87,9 +84,8 @@ class SavedState:
     ) -> list[Array]:
         """In a session of its own, as the model's may have been changed by earlier runs."""
         opened, constants, allow = self._opened, self._plan.constants, self._plan.request.options["allow"]
-        demand = TensorFlowDemand(
-            opened.stored, opened.backend.state, [op.output(0) for op in ops], constants.keys(), allow
-        )
+        stored, targets = opened.stored, [op.output(0) for op in ops]
+        demand = TensorFlowDemand(stored, opened.backend.state, targets, constants.keys(), allow)
         if names := [input_name(opened.names, output) for output in demand.missing]:
             raise RunError(
                 f"The model fills its state from {some(names)}, which the written model could not be given. "
@@ -97,9 +93,6 @@ class SavedState:
             )
         refusals.refuse(demand)
         types = {output: fed.dtype for output, fed in constants.items()}
-        with (
-            Sources(opened.stored).unchanged(),
-            closing(Session(opened.stored, opened.backend.child, "cpu")) as session,
-        ):
+        with Sources(stored).unchanged(), closing(Session(stored, opened.backend.child, "cpu")) as session:
             rewritten = session.extend(partial(write, demand, types))
             return [readout.kept[0] for readout in session.run(rewritten, constants, Watch()).readouts]

@@ -3,8 +3,6 @@
 The written file goes to TensorFlow as it is, with none of the repairs and fills that a run of a model gets.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from tfinspect.backends.request import Fed, Job
+from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.engine.client import Engine
 from tfinspect.backends.tensorflow.engine.messages import FileSpan
 from tfinspect.backends.tensorflow.loading import read_plain
+from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
 from tfinspect.backends.tensorflow.rewrite.probes import Watch
-from tfinspect.backends.tensorflow.rewrite.whole_graph import whole_graph_def
 from tfinspect.backends.tensorflow.sessions import refusals
 from tfinspect.backends.tensorflow.sessions.failures import FailedRunError, Fault
 from tfinspect.backends.tensorflow.sessions.handle import SessionHandle, to_raw
@@ -28,7 +27,7 @@ from tfinspect.backends.tensorflow.sessions.sources import Sources
 from tfinspect.base import notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, printable, some
+from tfinspect.base.text import brief, some
 from tfinspect.compare.measures import Tolerance, measure
 from tfinspect.compare.wording import by_element
 from tfinspect.extract.building import Built
@@ -50,7 +49,7 @@ class MismatchError(RunError):
     def __init__(self, how: str) -> None:
         super().__init__(
             f"Nothing was written, as the extracted model differs from the original: {how}. "
-            f"Try {spelled().off('fold')}; {spelled().off('verify')} writes it all the same."
+            f"Try {spelled().off('fold')}; {spelled().off('verify')} writes it anyway."
         )
 
 
@@ -124,7 +123,7 @@ def _run_written(engine: Engine, plan: Plan, built: Built, written: Path, feeds:
     with closing(SessionHandle(engine, session_config(plan.request.options["device"], None))) as session:
         try:
             is_plain = stored.kind == "graphdef" and stored.encoding == "binary"
-            session.extend(FileSpan(str(written), 0, stored.file.size) if is_plain else whole_graph_def(stored))
+            session.extend(FileSpan(str(written), 0, stored.file.size) if is_plain else _whole_graph_def(stored))
             if (saver := stored.meta.saver) and stored.checkpoint:
                 path = np.array(stored.checkpoint.pattern.encode(errors="surrogateescape"), object)
                 session.run({saver.filename: to_raw(path, dtypes.STRING)}, [], [saver.restore])
@@ -136,19 +135,29 @@ def _run_written(engine: Engine, plan: Plan, built: Built, written: Path, feeds:
             raise MismatchError(f"it fails with '{brief(error.report.splitlines()[0], 300)}'") from None
 
 
+def _whole_graph_def(stored: TensorFlowModel) -> bytes:
+    """The GraphDef of a file that has been read, with nothing left out and nothing repaired."""
+    graph = protos.GraphDef()
+    graph.CopyFrom(stored.graph_def)
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        for node in nodes:
+            stored.blobs.put_back(node)
+    return graph.SerializeToString()
+
+
 def _compare(
     plan: Plan, built: Built, feeds: Mapping[Output, Fed], expected: Sequence[Array], found: Sequence[Array]
 ) -> None:
-    unsure = []
+    random_ops = []
     for wanted, port, before, after in zip(plan.outputs, built.ports.outputs, expected, found, strict=True):
         how = by_element(measure(before, after, _tolerance(before)))
         unseeded = list(filter(is_unseeded, Needs([wanted.output], feeds).ops)) if built.has_unseeded_ops else []
         if unseeded and (how or not all(map(is_conditional, unseeded))):
-            unsure += unseeded
+            random_ops += unseeded
         elif how:
-            raise MismatchError(f"in {printable(port.key or '')}, {how}")
-    if unsure:
-        names = some(dict.fromkeys(op.name for op in unsure), 2)
+            raise MismatchError(f"in {port.key or ''}, {how}")
+    if random_ops:
+        names = some(dict.fromkeys(op.name for op in random_ops), 2)
         raise _IncomparableError(f"its values depend on random ops without a seed ({names}), so no two runs agree")
     if all(array.size and array.dtype != object and (array != array).all() for array in expected):
         raise _IncomparableError("the model gives only NaN for this input. Feed a real one")

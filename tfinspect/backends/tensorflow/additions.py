@@ -1,8 +1,6 @@
-"""Adding ops to a model, a scope at a time. The stored graph stays as it is: each step is a graph of its own."""
+"""Adding the ops of expressions to a model. The stored graph is unchanged: each step is a graph with its own scope."""
 
-from collections.abc import Callable
-
-from tfinspect.backends.base import Shapes
+from tfinspect.backends.base import Backend
 from tfinspect.backends.tensorflow.reader.bodies import GraphBody
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rewrite.nodes import Namer, Writer
@@ -13,33 +11,19 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 
 
-class Additions:
-    """The ops that expressions have added to one model."""
-
-    def __init__(
-        self, stored: TensorFlowModel, shapes_of: Callable[[Graph], Shapes], ops: dict[str, Operation]
-    ) -> None:
-        self.stored, self.shapes_of, self.ops = stored, shapes_of, ops
-        self._scopes: Namer | None = None
-
-    def builder(self, step: str) -> "Builder":
-        if self._scopes is None:
-            self._scopes = Namer("")
-            for taken in {name.partition("/")[0] for name in self.stored.graph.body.names}:
-                self._scopes(taken)
-        return Builder(self.stored, self._scopes(step), self._accept)
-
-    def _accept(self, graph: Graph) -> None:
-        if failures := self.shapes_of(graph).failures:
-            raise UsageError(f"{some(failures.values(), 1)}. Check the shapes of its operands.")
-        self.ops |= graph.by_name
+def scope_namer(stored: TensorFlowModel) -> Namer:
+    """Gives out scopes that the model does not use."""
+    namer = Namer("")
+    for taken in {name.partition("/")[0] for name in stored.graph.body.names}:
+        namer(taken)
+    return namer
 
 
 class Builder:
     """See `OpBuilder`."""
 
-    def __init__(self, stored: TensorFlowModel, scope: str, accept: Callable[[Graph], None]) -> None:
-        self._stored, self.scope, self._accept = stored, scope, accept
+    def __init__(self, backend: Backend, stored: TensorFlowModel, scope: str) -> None:
+        self._backend, self._stored, self.scope = backend, stored, scope
         self._writer = Writer(None, Namer(f"{scope}/"))
         self._outside: dict[str, Operation] = {}
 
@@ -58,5 +42,7 @@ class Builder:
 
     def finish(self) -> Output:
         graph = Graph(GraphBody(self._writer.nodes, self._stored.library), self._stored.shapes, outside=self._outside)
-        self._accept(graph)
+        if failures := self._backend.shapes(graph).failures:
+            raise UsageError(f"{some(failures.values(), 1)}. Check the shapes of its operands.")
+        self._backend.added_ops |= graph.by_name
         return graph.operations[-1].output(0)

@@ -27,7 +27,6 @@ from tfinspect.tensors.shapes import Shape
 
 if TYPE_CHECKING:
     from tfinspect.backends.findings import Finding
-    from tfinspect.backends.tensorflow.additions import Additions
     from tfinspect.backends.tensorflow.engine.client import Engine
     from tfinspect.backends.tensorflow.rules.subject import Subject
     from tfinspect.backends.tensorflow.sessions.runner import Runner
@@ -46,7 +45,7 @@ def open_models(location: Location, options: LoadOptions) -> list[TensorFlowBack
     models = read_models(location, options, engine().op_lists() if options.op_libraries else [])
     backends = [TensorFlowBackend(stored, engine) for stored in models]
     if options.op_libraries:
-        backends[0].start()  # it has started already, and is now this backend's to close
+        backends[0].start()  # the engine is running already; this makes the backend close it
     return backends
 
 
@@ -58,6 +57,7 @@ class TensorFlowBackend(Backend):
     def __init__(self, stored: TensorFlowModel, engine: Callable[[], Engine]) -> None:
         super().__init__(stored)
         self.state, self._engine = State(stored), engine
+        self._scopes: Callable[[str], str] | None = None  # names the steps of expressions
 
     @cached_property
     def child(self) -> Engine:
@@ -96,7 +96,7 @@ class TensorFlowBackend(Backend):
 
     @contextmanager
     def diagnosing(self) -> Iterator[None]:
-        """Give a run that fails in this block the findings that explain it."""
+        """If a run fails in this block, add the findings of `check` that explain the failure."""
         from tfinspect.backends.tensorflow.sessions.failures import FailedRunError
 
         try:
@@ -119,7 +119,7 @@ class TensorFlowBackend(Backend):
         return TensorFlowDemand(self.stored, self.state, targets, fed, allow, detached)
 
     def why_hidden(self, graph: Graph) -> str | None:
-        return None  # `_plan` has its own refusals, and a trace its own notes, for modules and tf.data
+        return None  # for modules and tf.data, `_plan` raises its own errors and a trace has its own notes
 
     def choose_device(self, name: str, target: str | None = None) -> Device:
         from tfinspect.backends.tensorflow.sessions.placement import choose_device
@@ -132,12 +132,15 @@ class TensorFlowBackend(Backend):
         return composites_of(self.stored, inputs)
 
     def op_builder(self, step: str) -> OpBuilder:
-        return self._additions.builder(step)
+        from tfinspect.backends.tensorflow.additions import Builder, scope_namer
+
+        self._scopes = self._scopes or scope_namer(self.stored)
+        return Builder(self, self.stored, self._scopes(step))
 
     def located(self, weight: Weight) -> Weight:
         """A variable also takes the shape and the size that the checkpoint's index has for it."""
-        checkpoint, saved = self.stored.checkpoint, self.state.saved(weight.op) if weight.kind == "variable" else None
-        entry = checkpoint.entries.get(saved.key) if saved and checkpoint and checkpoint.exists else None
+        saved = self.state.saved(weight.op) if weight.kind == "variable" else None
+        entry = checkpoint.entries.get(saved.key) if saved and (checkpoint := self.stored.existing_checkpoint) else None
         if entry is None or saved is None or saved.part:
             return weight._replace(saved=saved)
         return weight._replace(saved=saved, shape=entry.shape, bytes=entry.size or bytes_of(weight.dtype, entry.shape))
@@ -161,12 +164,12 @@ class TensorFlowBackend(Backend):
             yield from super().pieces_of(weight) if weight.kind == "constant" else [self.value_of(weight)]
 
     def checksum(self, weight: Weight) -> int | None:
-        """A variable's is in the checkpoint's index, so it is not read."""
+        """A variable's checksum is in the checkpoint's index, so its value is not read."""
         if weight.kind == "constant":
             return super().checksum(weight)
-        checkpoint, saved = self.stored.checkpoint, self.state.saved(weight.op)
+        checkpoint, saved = self.stored.existing_checkpoint, self.state.saved(weight.op)
         with suppress(MissingWeightsError):  # comparing the values reports it
-            if saved and checkpoint and checkpoint.exists and (entry := checkpoint.entries.get(saved.key)):
+            if saved and checkpoint and (entry := checkpoint.entries.get(saved.key)):
                 return entry.checksum or None
         return None
 
@@ -174,8 +177,8 @@ class TensorFlowBackend(Backend):
         return self.state.initialisers(resource)
 
     def saved_contents(self, resource: Operation) -> list[Array]:
-        checkpoint, sinks = self.stored.checkpoint, self.state.restorers.get(resource_key(resource), [])
-        if not (checkpoint and checkpoint.exists):
+        checkpoint, sinks = self.stored.existing_checkpoint, self.state.restorers.get(resource_key(resource), [])
+        if not checkpoint:
             return []
         values = [value for sink in sinks for value in sink.inputs[1:] if value.dtype != "variant"]
         return [checkpoint.read(*saved) for value in values if (saved := saved_as(origin(value)))]
@@ -212,12 +215,6 @@ class TensorFlowBackend(Backend):
         from tfinspect.backends.tensorflow.sessions.runner import Runner
 
         return Runner(self.stored, self.child)
-
-    @cached_property
-    def _additions(self) -> Additions:
-        from tfinspect.backends.tensorflow.additions import Additions
-
-        return Additions(self.stored, self.shapes, self.added_ops)
 
     @property
     def _subject(self) -> Subject:

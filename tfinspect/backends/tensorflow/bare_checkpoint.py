@@ -1,4 +1,4 @@
-"""Reading a checkpoint that has no graph. It gets a made-up one, with a variable op for each saved tensor."""
+"""Reading a checkpoint that has no graph. It gets a synthetic one, with a variable op for each saved tensor."""
 
 from tfinspect.backends.tensorflow.checkpoint.checkpoint import Checkpoint
 from tfinspect.backends.tensorflow.checkpoint.index import OBJECT_GRAPH, Entry

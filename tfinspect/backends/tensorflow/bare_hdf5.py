@@ -1,4 +1,4 @@
-"""An HDF5 file with a model's weights and no configuration. It opens as a checkpoint without a graph does."""
+"""An HDF5 file with a model's weights and no configuration. It opens like a checkpoint without a graph."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,7 +15,7 @@ from tfinspect.backends.tensorflow.reader.graph_file import ModelFile
 from tfinspect.base import limits
 from tfinspect.base.errors import LimitError, ReadError, UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import printable, size
+from tfinspect.base.text import size
 from tfinspect.formats.keras import hdf5
 from tfinspect.formats.keras.source import Source
 from tfinspect.tensors import dtypes
@@ -40,7 +40,7 @@ def read(source: Source, weights_only: bool) -> ModelFile:
 
 
 class Hdf5Weights(Checkpoint):
-    """A key is the path of an array, less the `:0` that Keras 2 adds."""
+    """A key is the path of an array, without the `:0` that Keras 2 adds."""
 
     def __init__(self, source: Source, arrays: dict[str, h5py.Dataset]) -> None:
         self._path, self._shown_path = source.path.absolute(), source.shown
@@ -64,14 +64,12 @@ class Hdf5Weights(Checkpoint):
             stored, dtype = file[self._names[key]], self._entries[key].dtype
             if stored.nbytes > max(limits.DECOMPRESSED_BYTES, self._path.stat().st_size):
                 raise LimitError(
-                    f"{printable(key)} is declared as {size(stored.nbytes)}, more than {self._shown_path} holds. "
+                    f"{key} is declared as {size(stored.nbytes)}, more than {self._shown_path} holds. "
                     "Copy or download it again."
                 )
             array: Array = np.asarray(stored[()])
         if dtype == "bfloat16":
-            import ml_dtypes
-
-            return np.asarray(array.view(ml_dtypes.bfloat16))
+            return np.asarray(array.view(dtypes.named("bfloat16").numpy))
         return array.astype(object if dtype == "string" else array.dtype.newbyteorder("="))
 
     def stream(self, key: str, part: str = "") -> Iterator[Array]:

@@ -1,6 +1,6 @@
 """Which inputs are the parts of one sparse or ragged tensor.
 
-A file may declare that. Where it does not, the names that TensorFlow gives the parts tell, or the ops that read them.
+A file may declare that. Otherwise it is inferred from the names of the inputs, or from the ops that read them.
 """
 
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, pairwise, takewhile
 from typing import Any
 
-from tfinspect.backends.tensorflow.reader.composite_specs import Place
+from tfinspect.backends.tensorflow.reader.meta_graph import Place
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.graph import walks
 from tfinspect.graph.calls import is_arg, origin
@@ -22,6 +22,8 @@ _INDEX_TYPES = ("int32", "int64")
 _SPLITS_SCOPE = re.compile(r"(^|/)Ragged(SplitsToSegmentIds|RowLengths)")
 _RAGGED_SCOPE = re.compile(r"(^|/)Ragged(NRows|GetItem|BoundingBox)")  # these read the values too
 
+_Readers = dict[Output, list[walks.Link]]
+
 
 def composites_of(stored: TensorFlowModel, inputs: Iterable[Output]) -> list[Composite]:
     """The composites that any of `inputs` is a part of. No part is in two of them."""
@@ -32,36 +34,29 @@ def composites_of(stored: TensorFlowModel, inputs: Iterable[Output]) -> list[Com
     readers = {value: list(_readers(value)) for value in placeholders}
     found: list[Composite] = []
     taken: set[Output] = set()
-    for each in (
-        *_declared(stored, readers),
-        *_named(stored, readers),
-        *_read_as_sparse(readers),
-        *_read_as_ragged(readers),
-    ):
+    stated = [*_declared(stored, readers), *_named(stored, readers)]
+    for each in (*stated, *_read_as_sparse(readers), *_read_as_ragged(readers)):
         if taken.isdisjoint(each.parts) and _is_well_formed(each, stored):
             taken.update(each.parts)
             found.append(each)
     return [each for each in found if not inputs.isdisjoint(each.parts)]
 
 
-_Readers = dict[Output, list[walks.Link]]
-
-
 def _readers(value: Output) -> Iterator[walks.Link]:
-    """Who reads a value, past calls and the ops that only hand it on."""
+    """The readers of a value, through calls and the ops that only forward it."""
     stack: list[walks.Start] = [value]
     seen = set(stack)
     while stack:
         for link in walks.readers(stack.pop(), cross=True):
             yield link
-            hands_on = is_arg(link.op) or (link.op.type in SAME_VALUE and link.op.type != "IdentityN")
-            if hands_on and link.onward not in seen:
+            forwards = is_arg(link.op) or (link.op.type in SAME_VALUE and link.op.type != "IdentityN")
+            if forwards and link.onward not in seen:
                 seen.add(link.onward)
                 stack.append(link.onward)
 
 
 def _declared(stored: TensorFlowModel, readers: _Readers) -> Iterator[Composite]:
-    """A signature may call a function that the file describes, or an earlier trace of it, named but for its number."""
+    """A signature may call a function that the file describes, or an earlier trace whose name has another number."""
     calls: dict[object, dict[Place, Output]] = {}  # several signatures may call one function
     for value, links in readers.items():
         for op in (link.op for link in links if is_arg(link.op)):
@@ -92,7 +87,7 @@ def _next_names(name: str) -> list[str]:
 
 
 def _named(stored: TensorFlowModel, readers: _Readers) -> Iterator[Composite]:
-    """TF1 names the parts for what they are. TF2 only numbers them, as it does the tensors of a list."""
+    """TF1 names the parts by their role. TF2 only numbers them, as it does the tensors of a list."""
     by_name = {value.op.name: value for value in readers}
 
     def numbered(stem: str, first: int) -> list[Output]:
@@ -122,7 +117,7 @@ def _among_numbered(inputs: list[Output], stored: TensorFlowModel, readers: _Rea
 
 
 def _is_sparse_triple(parts: Sequence[Output], stored: TensorFlowModel) -> bool:
-    """Whether the shapes are [?,RANK], [?] and [RANK], which unrelated inputs hardly have."""
+    """Whether the shapes are [?,RANK], [?] and [RANK], which is unlikely for unrelated inputs."""
     indices, values, sizes = (stored.stored_shape(part) for part in parts)
     return sizes is not None and None not in sizes and (indices, values) == ((None, *sizes), (None,))
 
@@ -136,7 +131,7 @@ def _reads_ragged(link: walks.Link) -> bool:
 
 
 def _splits_inputs(op: Operation) -> list[int]:
-    """The places of the inputs that an op takes as row splits."""
+    """The indices of the inputs that an op takes as row splits."""
     partitions = op.attrs.get("row_partition_types")
     are_splits = isinstance(partitions, list) and set(partitions) == {"ROW_SPLITS"}
     return [
@@ -161,9 +156,8 @@ def _read_as_sparse(readers: _Readers) -> Iterator[Composite]:
     for value, links in readers.items():
         for link in links if value.dtype == "int64" else ():
             inputs = dict(zip(_argument_names(link.op), link.op.inputs, strict=False))
-            for stem in (
-                n.removesuffix("indices") for n in inputs if n.endswith("indices") and inputs[n] == link.value
-            ):
+            as_indices = [name for name in inputs if name.endswith("indices") and inputs[name] == link.value]
+            for stem in (name.removesuffix("indices") for name in as_indices):
                 sizes = (f"{stem}shape", f"{stem}dense_shape", "output_shape")
                 others = [inputs.get(f"{stem}values"), next((inputs[name] for name in sizes if name in inputs), None)]
                 parts = [value, *(origin(part) for part in others if part)]

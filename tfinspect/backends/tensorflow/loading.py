@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfinspect.backends.options import LoadOptions
+from tfinspect.backends.tensorflow import bare_checkpoint
 from tfinspect.backends.tensorflow.checkpoint.checkpoint import Checkpoint
 from tfinspect.backends.tensorflow.definitions.blobs import Blobs
 from tfinspect.backends.tensorflow.reader import graph_file
@@ -29,12 +30,12 @@ def read_models(location: locate.Location, options: LoadOptions, loaded_ops: Seq
     chosen += [meta for meta in metas if meta is not chosen[0] and tags is None]
     weights = Checkpoint(prefix, file.snapshot) if prefix else file.weights
     models = [TensorFlowModel(file, meta, weights, loaded_ops) for meta in chosen]
-    file.snapshot.verify()  # or the checkpoint and the assets, which were seen later, may be those of another graph
+    file.snapshot.verify()  # otherwise the checkpoint and assets, read later, may belong to another graph
     return models
 
 
 def read_plain(path: Path, loaded_ops: Sequence[bytes] = ()) -> TensorFlowModel:
-    """A graph file or a SavedModel that we have written ourselves."""
+    """A graph file or a SavedModel that tfinspect wrote."""
     with notes.silenced():
         return read_models(locate.locate(path), LoadOptions(), loaded_ops)[0]
 
@@ -48,8 +49,6 @@ def _read(location: locate.Location, options: LoadOptions) -> ModelFile:
             f"{spelled().name('checkpoint')}."
         )
     if path is None:
-        from tfinspect.backends.tensorflow import bare_checkpoint
-
         return bare_checkpoint.read(location)
     if form := detect.keras_form(path):
         return _read_keras(path, location.source or path, form, options)

@@ -21,10 +21,8 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "Minimum": min,
     "Maximum": max,
 }
-_DEEPEST = 20
-
-
-# Ops with products in them that shapes alone do not show.
+_MAX_DEPTH = 20
+# Ops with products that cannot be counted from shapes alone.
 _UNCOUNTABLE = re.compile(r"Cudnn|BlockLSTM|LSTMBlock|GRUBlock|Sparse\w*MatMul|Xla(Call|Dot|Conv|Einsum)|Conv$")
 _LOOP_VALUES = {"While", "StatelessWhile", "Exit", "TensorListStack", "TensorListGetItem", "TensorArrayReadV3"}
 _RESIZING = re.compile(
@@ -36,17 +34,17 @@ _LONGEST_WALK = 200
 def macs_of(op: Operation, shape_of: ShapeOf) -> int | None:
     """None if a shape or a trip count is unknown."""
     if in_module(op):
-        once = 0 if region_around(op) else module_macs(op, shape_of)  # a region counts with the op that holds it
+        once = 0 if region_around(op) else _module_macs(op, shape_of)  # a region counts with the op that holds it
     elif op.type in PRODUCTS and op.num_inputs >= 2 and op.num_outputs:
         once = _once(op, partial(_with_batch, shape_of))
     else:
         return None if (_UNCOUNTABLE.match(op.type) and not is_open_module(op)) or not op.registered else 0
-    times = times_run(op.output(0), shape_of) if once else 1
+    times = _times_run(op.output(0), shape_of) if once else 1
     return None if once is None or times is None else once * times
 
 
 def _with_batch(shape_of: ShapeOf, value: Output) -> Shape:
-    """A loop forgets the size of the batch. A first dimension that is unknown only because of one is the batch."""
+    """A loop loses the batch size. A first dimension that is unknown only because of a loop counts as a batch of 1."""
     shape = shape_of(value)
     if not shape or shape[0] is not None:
         return shape
@@ -68,7 +66,7 @@ def _keeps_samples(op: Operation, shape_of: ShapeOf) -> bool:
 
 
 def _once(op: Operation, shape_of: ShapeOf) -> int | None:
-    """Each element of the result takes so many products. A transposed convolution spreads each of its input instead."""
+    """The count for one execution: per element of the result, or of the input for a transposed convolution."""
     if op.type == "Einsum":
         return _einsum(str(op.attrs.get("equation")), [shape_of(value) for value in op.inputs], shape_of(op.output(0)))
     second = shape_of(op.input(1))
@@ -96,13 +94,13 @@ def _einsum(equation: str, shapes: list[Shape], result: Shape) -> int | None:
     return None if counted is None or None in summed.values() else counted * math.prod(filter(None, summed.values()))
 
 
-def module_macs(op: Operation, shape_of: ShapeOf) -> int | None:
-    """None if a shape is unknown, or the count depends on a loop's turns or on the branch that is taken."""
+def _module_macs(op: Operation, shape_of: ShapeOf) -> int | None:
+    """None if a shape is unknown, or the count depends on a loop's iterations or on the branch that is taken."""
     if op.type in MODULE_PRODUCTS:
         counted, each = elements(_result_shape(op.output(0), shape_of)), _per_element(op, shape_of)
         return None if counted is None or each is None else counted * each
     regions = [body for body in op.bodies if body.kind == BodyKind.OTHER]
-    totals = {_sum([module_macs(each, shape_of) for each in _outside_regions(body.operations)]) for body in regions}
+    totals = {_sum([_module_macs(each, shape_of) for each in _outside_regions(body.operations)]) for body in regions}
     if totals <= {0}:
         return 0
     return totals.pop() if len(totals) == 1 and op.type != "stablehlo.while" else None
@@ -118,7 +116,7 @@ def _outside_regions(ops: list[Operation]) -> list[Operation]:
 
 
 def _result_shape(value: Output, shape_of: ShapeOf) -> Shape:
-    """An export for several platforms has each product in a branch, whose result alone has its batch filled in."""
+    """In an export for several platforms each product is in a branch, and only its result has a known batch."""
     graph = value.op.graph
     if graph.caller and graph.caller.type == "stablehlo.case" and value in graph.results:
         value = graph.caller.output(graph.results.index(value))
@@ -140,25 +138,25 @@ def _per_element(op: Operation, shape_of: ShapeOf) -> int | None:
     return None if each is None or each % spread else each // spread
 
 
-def times_run(output: Output, shape_of: ShapeOf) -> int | None:
-    """None in a branch, and in a loop that is anything but a count up to a fixed bound."""
+def _times_run(output: Output, shape_of: ShapeOf) -> int | None:
+    """How often an op runs. None in a branch, and in any loop that does not count up to a fixed bound."""
     total = 1
     for step in place_of(output):
         if isinstance(step, Loop):
-            turns = _turns(step.predicate, shape_of) if step.predicate else None
-            if turns is None:
+            iterations = _iterations(step.predicate, shape_of) if step.predicate else None
+            if iterations is None:
                 return None
-            total *= turns
+            total *= iterations
         elif not step.ends_loop:
             return None
     return total
 
 
-def _turns(predicate: Output, shape_of: ShapeOf, depth: int = 0) -> int | None:
+def _iterations(predicate: Output, shape_of: ShapeOf, depth: int = 0) -> int | None:
     op = origin(predicate).op
-    if op.type in ("LoopCond", "LogicalAnd") and depth < _DEEPEST:
-        each = [_turns(value, shape_of, depth + 1) for value in op.inputs]
-        return None if None in each else min((turns or 0 for turns in each), default=None)
+    if op.type in ("LoopCond", "LogicalAnd") and depth < _MAX_DEPTH:
+        each = [_iterations(value, shape_of, depth + 1) for value in op.inputs]
+        return None if None in each else min((iterations or 0 for iterations in each), default=None)
     if op.type != "Less" or op.num_inputs != 2 or not (counter := _counter(origin(op.input(0)))):
         return None
     first, bound = _integer(counter, shape_of), _integer(op.input(1), shape_of)
@@ -166,7 +164,7 @@ def _turns(predicate: Output, shape_of: ShapeOf, depth: int = 0) -> int | None:
 
 
 def _counter(value: Output) -> Output | None:
-    """The first value of a loop variable that each turn adds one to."""
+    """The first value of a loop variable that each iteration adds one to."""
     op = value.op
     if is_arg(op):
         first, following = passed_to(op), next_value(op)
@@ -190,7 +188,7 @@ def _integer(value: Output, shape_of: ShapeOf, depth: int = 0) -> int | None:
         constant = op.attrs.get("value")
         is_integer = constant is not None and constant.dtype.kind == "i" and elements(constant.shape) == 1
         return int(constant.numpy().item()) if constant is not None and is_integer else None
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return None
     if op.type == "StridedSlice" and op.num_inputs == 4 and op.attrs.get("shrink_axis_mask") == 1:
         sizes, axis = _sizes(op.input(0), shape_of), _integer(op.input(1), shape_of, depth + 1)

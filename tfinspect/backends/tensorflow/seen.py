@@ -1,4 +1,4 @@
-"""The paths whose shapes are likely to be in the cache. It only decides whether to start TensorFlow ahead of need."""
+"""The paths whose shapes are likely to be in the cache. This only decides whether to start TensorFlow early."""
 
 import os
 

@@ -1,5 +1,5 @@
-"""Takes a checkpoint's prefix, and gives its keys, dtypes, shapes and values, without TensorFlow.
+"""Reading a checkpoint's keys, dtypes, shapes and values, without TensorFlow.
 
-Start at `checkpoint.Checkpoint`. `bundle` reads the values of today's format (an .index file and .data files), and
-`v1` those of the format before 2016. Both keep their keys in an `sstable`.
+Start at `checkpoint.Checkpoint`. `index` lists the keys, without NumPy, and `values` reads the values. Both handle the
+V2 format (an .index file and .data files) and the V1 format from before 2016.
 """

@@ -13,19 +13,11 @@ from typing import TYPE_CHECKING
 from google.protobuf.message import DecodeError
 
 from tfinspect.backends.tensorflow.checkpoint import index
-from tfinspect.backends.tensorflow.checkpoint.index import (
-    OBJECT_GRAPH,
-    DamagedValueError,
-    Entry,
-    Index,
-    ObjectKeys,
-    read_object_keys,
-)
+from tfinspect.backends.tensorflow.checkpoint.index import OBJECT_GRAPH, DamagedValueError, Entry, Index, ObjectKeys
 from tfinspect.base import files
 from tfinspect.base.errors import MissingWeightsError
 from tfinspect.base.notes import spelled
 from tfinspect.base.snapshot import Snapshot
-from tfinspect.base.text import printable
 from tfinspect.formats import detect, locate, wire
 from tfinspect.tensors.arrays import Array
 
@@ -34,19 +26,19 @@ if TYPE_CHECKING:
 
 
 class Checkpoint:
-    """The checkpoint at a prefix, such as `model.ckpt-100`. Making one reads no value or key, so it need not exist.
+    """The checkpoint at a prefix, such as `model.ckpt-100`. The constructor reads no key, so it need not exist.
 
-    It stands for the files as they were when it was made. Once they change, reading raises ModelChangedError.
+    It is tied to the files as they were at construction. Once they change, reading raises ModelChangedError.
     """
 
     def __init__(self, prefix: Path, graph: Snapshot | None = None) -> None:
-        """`graph` is the file of the graph that it belongs to."""
+        """`graph` is the snapshot of the graph file that it belongs to."""
         self.prefix = prefix
         self._absolute = prefix.absolute()
         self._index_file = locate.suffixed(self._absolute, ".index")
         self._is_verified = False
         self.snapshot = Snapshot([self._index_file], graph)
-        with suppress(OSError, ValueError):  # what is wrong with the path shows when the checkpoint is needed
+        with suppress(OSError, ValueError):  # a bad path is reported when the checkpoint is needed
             self.snapshot = Snapshot([self._index_file, *self.files], graph)
 
     @property
@@ -87,16 +79,16 @@ class Checkpoint:
         if not entry or not entry.size:
             return ObjectKeys({}, {})
         with self._reading_value(OBJECT_GRAPH):
-            return read_object_keys(self._index.data_files[entry.shard][0], entry)
+            return index.read_object_keys(self._index.data_files[entry.shard][0], entry)
 
     def verify(self) -> None:
-        """Raise unless every data file is there and as long as the index says. After one success it looks no more."""
+        """Raise unless every data file is there and as long as the index says. A success is cached."""
         if self._is_verified or not self.entries:
             return
         self.snapshot.verify()
         for path, end in self._index.data_files.values():
             if not path.is_file():
-                raise self._damaged(path, f"missing. Copy the whole model, or pass {_other_checkpoint()}")
+                raise self._damaged(path, f"missing. Copy the whole model, or pass {checkpoint_option()}")
             if (length := path.stat().st_size) < end or _is_lfs_pointer(path):
                 raise self._damaged(path, f"truncated: it has {length:,} of {end:,} bytes. Copy it again")
         self._is_verified = True
@@ -124,8 +116,8 @@ class Checkpoint:
     def _entry(self, key: str) -> Entry:
         if key not in self.entries:
             raise MissingWeightsError(
-                f"The checkpoint {self.prefix} has no value for {printable(key)}. "
-                f"Give the one that belongs to this graph with {_other_checkpoint()}."
+                f"The checkpoint {self.prefix} has no value for {key}. "
+                f"Give the one that belongs to this graph with {checkpoint_option()}."
             )
         self.verify()
         return self.entries[key]
@@ -147,21 +139,20 @@ class Checkpoint:
     def _read_index(self) -> Index:
         if not self.exists:
             raise MissingWeightsError(
-                f"The checkpoint file {self.prefix}.index is missing. Put it back, or pass {_other_checkpoint()}."
+                f"The checkpoint file {self.prefix}.index is missing. Put it back, or pass {checkpoint_option()}."
             )
         if self._index_file.exists():
-            with self._blaming(self._index_file):
+            with self._reading_index(self._index_file):
                 return index.read_index(self._index_file)
         entries: dict[str, Entry] = {}
         for path in locate.v1_shards(self._absolute):
-            with self._blaming(path):
+            with self._reading_index(path):
                 entries |= index.read_v1_entries(path)
         return Index(entries, {})
 
     @cached_property
     def _pieces(self) -> PieceSource:
-        from tfinspect.backends.tensorflow.checkpoint.bundle import Bundle
-        from tfinspect.backends.tensorflow.checkpoint.v1 import V1Files
+        from tfinspect.backends.tensorflow.checkpoint.values import Bundle, V1Files
 
         if self._index_file.exists():
             return Bundle(self._index_file)
@@ -175,14 +166,14 @@ class Checkpoint:
                 yield
             except DamagedValueError as error:
                 raise MissingWeightsError(
-                    f"Cannot read the weights in {self._shown(error.path)}: {printable(key)} {error.problem}. "
+                    f"Cannot read the weights in {self._shown(error.path)}: {key} {error.problem}. "
                     "Copy the checkpoint again."
                 ) from None
             except OSError as error:
                 raise self.corrupt(f"{files.reason(error)}. Check the files and their permissions.") from None
 
     @contextmanager
-    def _blaming(self, path: Path) -> Iterator[None]:
+    def _reading_index(self, path: Path) -> Iterator[None]:
         """Turn a failure to read an index into an error that names its file."""
         try:
             yield
@@ -200,7 +191,7 @@ class Checkpoint:
         return self.prefix.parent / path.name
 
 
-def _other_checkpoint() -> str:
+def checkpoint_option() -> str:
     return spelled().option("checkpoint", "PREFIX")
 
 

@@ -30,7 +30,7 @@ class Blobs:
         return self._mark + _SPAN.pack(offset, length)
 
     def unmarked(self, data: bytes) -> bytes:
-        """Serialized messages with stand-ins, made the same in every process."""
+        """Serialized messages with the random mark of their stand-ins zeroed, so that they can be a cache key."""
         return data.replace(self._mark, bytes(len(self._mark)))
 
     def span(self, tensor: protos.TensorProto) -> tuple[int, int] | None:

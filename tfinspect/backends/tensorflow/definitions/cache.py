@@ -22,7 +22,7 @@ class Extract(NamedTuple):
 
 @functools.cache
 def identity() -> str:
-    """What tells this installation from any other, and from itself before an upgrade."""
+    """A key that identifies this installation, and changes when it is upgraded."""
     folder = installation.package_folder()
     files = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, installation.libraries_in(folder))]
     return ascii((_FORMAT, marshal.version, os.path.realpath(folder), files))
@@ -30,7 +30,7 @@ def identity() -> str:
 
 @functools.cache
 def extract() -> Extract:
-    """From the cache if it has an undamaged copy for this very installation, else from a child process."""
+    """From the cache if it has an undamaged copy for this installation, else from a child process."""
     payload = cache.recall("definitions", identity())
     if payload is None:
         from tfinspect.backends.tensorflow.engine.client import Engine

@@ -33,7 +33,7 @@ def _built_in() -> dict[str, protos.OpDef]:
 class Registry:
     """The op types that TensorFlow can run, and those that a model only declares.
 
-    `runnable` and `get` give OpDefs, for `formats/` and `rewrite/`. The other methods give plain values.
+    `runnable` and `get` give OpDefs, for `reader/` and `rewrite/`. The other methods give plain values.
     """
 
     def __init__(self, loaded: Iterable[bytes] = (), declared: Iterable[protos.OpDef] = ()) -> None:
@@ -44,10 +44,6 @@ class Registry:
 
     def get(self, type: str) -> protos.OpDef | None:
         return self.runnable.get(type) or self._declared.get(type)
-
-    def is_defined(self, type: str) -> bool:
-        """Whether TensorFlow can run the type, or the model declares it."""
-        return type in self.runnable or type in self._declared
 
     def is_stateful(self, type: str) -> bool:
         """A type without a definition counts as stateful."""
@@ -75,14 +71,11 @@ class Registry:
             definition = self.runnable.get(type) or protos.OpDef()
             attrs, deprecation = definition.attr, definition.deprecation
             allowed = {attr.name: attr.allowed_values.list.type for attr in attrs}
+            limited = {name: map(dtypes.from_number, numbers) for name, numbers in allowed.items() if numbers}
             self._known_rules[type] = _Rules(
                 frozenset(allowed),
                 tuple(attr.name for attr in attrs if not attr.HasField("default_value")),
-                {
-                    name: frozenset(filter(None, map(dtypes.from_number, types)))
-                    for name, types in allowed.items()
-                    if types
-                },
+                {name: frozenset(filter(None, types)) for name, types in limited.items()},
                 Removal(deprecation.version, deprecation.explanation) if deprecation.version > 0 else None,
             )
         return self._known_rules[type]

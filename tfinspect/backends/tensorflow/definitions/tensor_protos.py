@@ -44,7 +44,7 @@ def set_shape(proto: protos.TensorShapeProto, shape: Shape) -> None:
 
 
 def strings(tensor: protos.TensorProto, blobs: Blobs | None = None) -> list[bytes]:
-    """The stored elements of a string tensor. None at all if they are packed, and the packing is corrupt."""
+    """The stored elements of a string tensor. Empty if they are packed, and the packing is corrupt."""
     content = blobs.content(tensor) if blobs else tensor.tensor_content
     if not content:
         return list(tensor.string_val)
@@ -56,7 +56,7 @@ def strings(tensor: protos.TensorProto, blobs: Blobs | None = None) -> list[byte
 
 
 def refuse_unstored(tensor: protos.TensorProto, name: str) -> None:
-    """Stop a constant that is declared huge, with its values left to repetition, from being built."""
+    """Raise for a constant that declares a huge shape, but stores only a few values and repeats the last."""
     dtype = dtypes.from_number(tensor.dtype)
     declared = (elements(shape_from(tensor.tensor_shape)) or 0) * (dtype.size or 24 if dtype else 1)
     if declared > limits.UNSTORED_CONSTANT_BYTES and not tensor.tensor_content and tensor.ByteSize() < declared // 24:
@@ -84,7 +84,7 @@ def to_array(tensor: protos.TensorProto, name: str, blobs: Blobs | None = None) 
         if tensor.tensor_content:
             raise ValueError
         whole = np.full(total, values[-1] if len(values) else b"" if dtype.kind == "S" else 0, dtype.numpy)
-        whole[: len(values)] = values  # the last value stands for all that follow it
+        whole[: len(values)] = values  # the last value is repeated to fill the shape
         return whole.reshape(dims)
     except ValueError:
         raise ReadError(

@@ -9,8 +9,7 @@ from typing import Any
 
 Foreign = Any  # a C function, pointer or structure, for which ctypes has no static type
 
-
-NOT_FOUND, OUT_OF_MEMORY = 5, 8  # among the codes of a status
+OUT_OF_MEMORY = 8  # a status code
 
 
 class StatusError(Exception):
@@ -139,7 +138,7 @@ class Api:
         return ctypes.string_at(ops.data, ops.length)
 
     def allow_tf32(self, allowed: bool) -> bool | None:
-        """Set whether a GPU may round float32 products to 10 bits. Returns what TensorFlow then says of it.
+        """Set whether a GPU may round float32 products to 10 bits. Returns the setting that TensorFlow reports.
 
         The C API has no call for this. None where the C++ functions have other names: on Windows, which has no GPUs.
         """

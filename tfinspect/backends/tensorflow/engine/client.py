@@ -14,7 +14,7 @@ class Engine(Child[Worker]):
     def __init__(self, op_libraries: Sequence[str] = (), verbose: bool = False, tf32: bool = False) -> None:
         """With `tf32`, a GPU may round float32 products as TensorFlow does by default: values depend on the card."""
         super().__init__("TensorFlow", lambda: installation.launch(verbose), installation.ADVICE)
-        self.tf32: bool | None = None  # whether it may, as the loaded TensorFlow says
+        self.tf32: bool | None = None  # the setting that the loaded TensorFlow reports
         self.session_numbers = itertools.count()
         self.op_libraries = [os.path.abspath(os.path.expanduser(path)) for path in op_libraries]
         self._verbose, self._wants_tf32 = verbose, tf32
@@ -22,7 +22,7 @@ class Engine(Child[Worker]):
         self._tf32_engine: Engine | None = None
 
     def with_tf32(self) -> "Engine":
-        """Another engine like this one. TensorFlow keeps the kernels that it has chosen, so one cannot do both."""
+        """A second engine, with TF32 on. TensorFlow caches its choice of kernels, so one process cannot switch."""
         self._tf32_engine = self._tf32_engine or Engine(self.op_libraries, self._verbose, tf32=True)
         return self._tf32_engine
 

@@ -44,7 +44,7 @@ class _Graph:
         return self._seen.get(dims) or self._seen.setdefault(dims, tuple(None if d < 0 else d for d in dims))
 
     def refine(self, port: NativeOutput, shape: Shape) -> bool:
-        """Add what `shape` knows. False if it contradicts what is known."""
+        """Merge `shape` into the port's shape. False if they contradict each other."""
         if shape is not None:
             dims = array(c_int64, [-1 if d is None else d for d in shape])
             try:
@@ -93,7 +93,7 @@ def infer_whole(api: Api, graph_def: bytes, names: Sequence[str]) -> list[tuple[
         found = []
         for port.index in range(api.OperationNumOutputs(operation)):
             found.append(graph.shape(port))
-        shapes.append(seen.setdefault(each := tuple(found), each))  # equal ones are sent, and kept, once
+        shapes.append(seen.setdefault(each := tuple(found), each))  # equal shapes are shared, so pickled once
     graph.close()
     return shapes
 
@@ -153,7 +153,7 @@ def _one_pass(
 
 
 def _common(a: Shape, b: Shape) -> Shape:
-    """The most exact shape that covers both."""
+    """The most specific shape that covers both."""
     if a is None or b is None or len(a) != len(b):
         return None
     return tuple(x if x == y else None for x, y in zip(a, b, strict=True))

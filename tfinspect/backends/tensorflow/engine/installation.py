@@ -28,7 +28,7 @@ _LAYOUTS = (
 # Its `_xla_ops.so` is not among them: the C libraries have those ops already, and loading it ends the process.
 _SHIPPED_OPS = {"AudioMicrofrontend": "lite/experimental/microfrontend/python/ops/_audio_microfrontend_op.so"}
 
-_spare: "list[Process]" = []  # started ahead of need
+_spare: "list[Process]" = []  # started early, and not used yet
 
 
 @functools.cache
@@ -62,7 +62,7 @@ def start_early() -> None:
 
 
 def launch(verbose: bool) -> "Process":
-    """A process that loads TensorFlow, with quiet logs and with the CUDA libraries of the `gpu` extra in reach."""
+    """A process that loads TensorFlow, with quiet logs and with the CUDA libraries of the `gpu` extra on its path."""
     from tfinspect.process.spawn import Process
 
     if _spare and not verbose:
@@ -80,7 +80,7 @@ def nvidia_folders(site_packages: str) -> list[str]:
     """The folders under `nvidia/` to search, in order. Each may have a `lib` and a `bin`.
 
     Up to CUDA 12 each library has a folder of its own. From 13 on they share one, such as `cu13`, which another
-    framework may have brought. Some of its files have the names of CUDA 12's, so it serves only its own version.
+    framework may have brought. Some of its files are named like CUDA 12's, so it serves only its own version.
     """
     nvidia = os.path.join(site_packages, "nvidia")
     names = sorted(os.listdir(nvidia)) if os.path.isdir(nvidia) else []
@@ -92,7 +92,7 @@ def nvidia_folders(site_packages: str) -> list[str]:
 
 
 def _built_for(site_packages: str) -> str | None:
-    """The CUDA of TensorFlow's wheel, such as `cu12`. Its requirements say so; its `build_info` does not always."""
+    """The CUDA version of TensorFlow's wheel, such as `cu12`, from its requirements: `build_info` is unreliable."""
     from importlib import metadata
 
     for name in ("tensorflow", "tf-nightly"):

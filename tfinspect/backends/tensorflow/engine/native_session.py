@@ -19,7 +19,7 @@ _ALIGNMENT = 64
 
 
 class Strings:
-    """A variable may keep a fed tensor past its run, so the strings are freed only when TensorFlow lets go of it."""
+    """String tensors. A variable may keep a fed tensor after its run, so they are freed when TensorFlow releases it."""
 
     def __init__(self, api: Api) -> None:
         self._api = api

@@ -1,7 +1,7 @@
 """The engine's answers about shapes and kernels, kept in the cache so that a known model needs no TensorFlow.
 
-The key is all that the engine is asked, with the TensorFlow that answers. The model's name, size and date are no part
-of it, so an answer cannot go stale. With op libraries nothing is kept: they bring shape functions of their own.
+The key is the whole request and the TensorFlow installation. It does not use the model's name, size or date, so an
+answer cannot go stale. With op libraries nothing is cached: they bring shape functions of their own.
 """
 
 import marshal

@@ -7,39 +7,43 @@ from functools import partial
 from typing import Any
 
 from tfinspect.backends.base import Shapes
+from tfinspect.backends.tensorflow.definitions.tensor_protos import shape_from
 from tfinspect.backends.tensorflow.engine.client import Engine
 from tfinspect.backends.tensorflow.engine.messages import Inferred
 from tfinspect.backends.tensorflow.engine.worker import Worker
 from tfinspect.backends.tensorflow.inference.remembered import remembered
+from tfinspect.backends.tensorflow.reader.bodies import node_of
 from tfinspect.backends.tensorflow.reader.module_bodies import module_of, place_of
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rewrite.shape_steps import ShapeSteps
-from tfinspect.backends.tensorflow.rewrite.whole_graph import whole_graph
+from tfinspect.backends.tensorflow.safety import hazards
 from tfinspect.backends.tensorflow.seen import mark_seen
 from tfinspect.backends.tensorflow.stablehlo.module import ModuleError
 from tfinspect.base import notes
 from tfinspect.base.errors import LimitError
-from tfinspect.graph.modules import is_open_module, region_around
+from tfinspect.graph.modules import MODULE, is_open_module, region_around
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
+from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.process.client import WorkerError
 from tfinspect.tensors.shapes import Shape, elements, shape_text
 
 _SECONDS = 60  # and one more for each thousand ops
+_LARGEST_UNSTORED = 1 << 22  # elements of a constant that TensorFlow would have to build from its last value
 
 
 def infer(
     stored: TensorFlowModel,
     engine: Engine,
     root: Graph,
-    given: Mapping[Output, Shape] | None = None,
+    given: Mapping[Output, Shape],
     among: Sequence[Operation] | None = None,
     is_scratch: bool = False,
 ) -> Shapes:
     """The shapes of every output under `root`, or of the ops `among`, which are in dependency order.
 
-    `given` replaces some shapes, and what follows them is inferred anew. The cache keeps nothing of a scratch model.
+    `given` replaces some shapes, and those downstream are inferred again. The shapes of a scratch model are not cached.
     """
     seconds = _SECONDS + len(root.operations) / 1000
     slow = "Shape inference took too long: it is computing a large constant. List without shapes, with ls."
@@ -47,7 +51,7 @@ def infer(
         is_whole = root is stored.graph and not given and among is None
         if is_whole and not is_scratch:
             mark_seen(stored.source or (stored.folder if stored.kind == "savedmodel" else stored.path))
-        if is_whole and (graph_def := whole_graph(stored)) is not None:  # the fast way
+        if is_whole and (graph_def := _whole_graph(stored)) is not None:  # the fast way
             whole = partial(_at_once, engine, root, graph_def, (seconds, slow))
             if (found := remembered(graph_def, stored, engine, whole)) is not None:
                 return Shapes(dict(zip(root.operations, found, strict=True)), {}, {})
@@ -55,15 +59,34 @@ def infer(
             ops, expand = dependency_order(root.expanded()) if among is None else among, True
         except LimitError:
             ops, expand = root.operations, False
-        known = dict(given or {})
-        is_kept = root is stored.graph and not is_scratch  # expressions and uncalled functions would crowd the cache
-        stepwise = partial(_stepwise, stored, engine, ops, expand, known, (seconds, slow), is_kept)
+        known = dict(given)
+        is_cached = root is stored.graph and not is_scratch  # expressions and uncalled functions would crowd the cache
+        stepwise = partial(_stepwise, stored, engine, ops, expand, known, (seconds, slow), is_cached)
         shapes = stepwise()
         for module in filter(is_open_module, ops) if given and expand else ():
-            if inner := refined(module, shapes.by_op):
+            if inner := _refined(module, shapes.by_op):
                 known |= inner
                 shapes = stepwise()
         return shapes
+
+
+def _whole_graph(stored: TensorFlowModel) -> bytes | None:
+    """The stored GraphDef, to infer in one import. None if it has calls, loops, or ops that must not be folded."""
+    types = set(stored.graph.body.types)
+    if stored.library.functions or types & BACK_EDGES or not types <= stored.registry.runnable.keys():
+        return None
+    if MODULE in types or not all(map(stored.registry.is_stateful, types & hazards.EFFECTS.keys())):
+        return None
+    if any(_is_huge_and_unstored(op) for op in stored.graph.operations if op.type == "Const"):
+        return None
+    return stored.graph_def.SerializeToString(deterministic=True)
+
+
+def _is_huge_and_unstored(constant: Operation) -> bool:
+    value = node_of(constant).attr.get("value")
+    if not value or not value.tensor.tensor_shape.dim or value.tensor.tensor_content:
+        return False
+    return (elements(shape_from(value.tensor.tensor_shape)) or 0) > _LARGEST_UNSTORED
 
 
 def _at_once(engine: Engine, root: Graph, graph_def: bytes, limit: tuple[float, str]) -> list[tuple[Shape, ...]] | None:
@@ -84,7 +107,7 @@ def _stepwise(
     expand: bool,
     given: Mapping[Output, Shape],
     limit: tuple[float, str],
-    is_kept: bool,
+    is_cached: bool,
 ) -> Shapes:
     """Infer one op at a time. If some fail, try again without the stored shapes upstream of them."""
 
@@ -96,7 +119,7 @@ def _stepwise(
             with engine.time_limit(*limit):
                 return tuple(engine.call(Worker.infer_steps, *question))
 
-        return prepared, Inferred(*(remembered(question, stored, engine, ask) if is_kept else ask()))
+        return prepared, Inferred(*(remembered(question, stored, engine, ask) if is_cached else ask()))
 
     prepared, result = attempt(())
     failures = prepared.failures(result)
@@ -106,21 +129,20 @@ def _stepwise(
         )
         for slot, hint in result.contradicted.items()
     }
-    if failures and prepared.hinted:  # a stored shape that nothing contradicts may still be what trips a later op
+    if failures and prepared.hinted:  # a stored shape that nothing contradicts may still make a later op fail
         suspects = Needs(failures).ops.keys() & prepared.hinted if expand else prepared.hinted
         retry = attempt(suspects) if suspects else None
         if retry and (cured := failures.keys() - (remaining := retry[0].failures(retry[1])).keys()):
             for op in filter(cured.__contains__, failures):
-                stale[Output(op, 0)] = (
-                    f"the stored shapes of its inputs do not fit it: {_without_node_text(failures[op])}"
-                )
+                complaint = _without_node_text(failures[op])
+                stale[Output(op, 0)] = f"the stored shapes of its inputs do not fit it: {complaint}"
             (prepared, result), failures = retry, remaining
     by_op = {op: tuple(result.shapes[first : first + op.num_outputs]) for op, first in prepared.first_slots.items()}
     return Shapes(by_op, {op: _without_node_text(message) for op, message in failures.items()}, stale)
 
 
 def _without_node_text(message: str) -> str:
-    """TensorFlow's complaint, without the description of a node that only the engine knows."""
+    """TensorFlow's error, without its description of the node, which exists only in the engine."""
     message = re.sub(r"^\d+ errors while building NodeDef .*?>:\n", "", message, flags=re.S)
     message = re.sub(r" for '\{\{node .*?' with input shapes:", " Its input shapes:", message, flags=re.S)
     message = re.sub(
@@ -130,8 +152,8 @@ def _without_node_text(message: str) -> str:
     return " ".join(message.split()).rstrip(".")
 
 
-def refined(module: Operation, found: Mapping[Operation, tuple[Shape, ...]]) -> dict[Output, Shape]:
-    """Every output of the ops in a module that have a symbolic size. Nothing, if the inputs do not decide those."""
+def _refined(module: Operation, found: Mapping[Operation, tuple[Shape, ...]]) -> dict[Output, Shape]:
+    """The shapes of a module's ops that have a symbolic size. Empty if the inputs do not determine them."""
     inputs = [found[value.op][value.index] if value.exists and value.op in found else None for value in module.inputs]
     ops = [op for op in module.bodies[0].expanded() if region_around(op) is None]
     symbolic = [op for op in ops if any(None in (shape or ()) for shape in found.get(op, ()))]

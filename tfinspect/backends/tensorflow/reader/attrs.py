@@ -10,7 +10,7 @@ from tfinspect.backends.tensorflow.definitions.blobs import Blobs
 from tfinspect.model import Attributes, Constant, FunctionRef
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import elements
+from tfinspect.tensors.shapes import elements, shape_text
 from tfinspect.tensors.stats import PIECE
 
 
@@ -33,9 +33,8 @@ class ProtoConstant(Constant):
         import numpy as np
 
         span, dtype = self._blobs.span(self._proto), self.dtype
-        if not (
-            span and dtype and dtype.size and dtype.kind != "S" and span[1] == (elements(self.shape) or 0) * dtype.size
-        ):
+        total = elements(self.shape) or 0
+        if not (span and dtype and dtype.size and dtype.kind != "S" and span[1] == total * dtype.size):
             yield self.numpy() if repeated else self.stored_values()
             return
         for start in range(0, span[1], PIECE * dtype.size):
@@ -94,3 +93,21 @@ class Attrs(Attributes):
         if kind == "func":
             return FunctionRef(item.name, Attrs(item.attr, self._owner, self._blobs))
         return f"${item}" if kind == "placeholder" else item
+
+
+class ComparableAttr:
+    """An attribute's value. Two are equal when they are stored alike, and `str` gives the value in words."""
+
+    def __init__(self, stored: protos.AttrValue, decoder: Attrs) -> None:
+        self._stored, self._decoder = stored, decoder
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ComparableAttr):
+            return False
+        ours, theirs = self._stored, other._stored  # in protobuf 4, a message with a NaN equals nothing
+        return ours == theirs or ours.SerializeToString() == theirs.SerializeToString()
+
+    def __str__(self) -> str:
+        if self._stored.HasField("shape"):
+            return shape_text(tensor_protos.shape_from(self._stored.shape))
+        return str(self._decoder.decode(self._stored))

@@ -27,7 +27,7 @@ _ROLES = {"then_branch": "then", "else_branch": "else", "branches": "branch"}
 
 
 class Functions(Protocol):
-    """What a body asks of the function library that it stands in. `library.Library` is the one that there is."""
+    """What a body needs from its function library. `library.Library` implements it."""
 
     blobs: Blobs
     sizes: dict[Body, int]
@@ -260,9 +260,8 @@ class FunctionBody(GraphBody):
     def _results(self) -> tuple[list[Edge], list[int]]:
         ret, control = self.definition.ret, self.definition.control_ret
         names = [ret.get(arg.name, arg.name) for arg in self.definition.signature.output_arg]
-        return [edge for name in names for edge in self._edges(name)], sorted(
-            {self._position(control[k]) for k in control}
-        )
+        results = [edge for name in names for edge in self._edges(name)]
+        return results, sorted({self._position(control[key]) for key in control})
 
     def _outside_uses(self) -> Iterable[tuple[Edge, DType | None]]:
         return zip(self.wiring.results, self.result_types, strict=False)

@@ -1,4 +1,4 @@
-"""The `Reader` of GraphDef, MetaGraph and SavedModel files, binary or text. The content decides which it is."""
+"""Reading GraphDef, MetaGraph and SavedModel files, binary or text. The content decides which it is."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ def _candidates(head: bytes) -> list[str]:
 
 
 def parse(data: wire.Data, names: list[str], blobs: Blobs, path: Path) -> tuple[str, list[MetaGraph]]:
-    """The first of the message types `names` as which the data is a model, and its MetaGraphs."""
+    """Try the message types `names` in order. Returns the first that parses as a model, and its MetaGraphs."""
     parsed = False
     for name in names:
         try:
@@ -157,7 +157,7 @@ def _meta_graphs(name: str, data: bytes) -> list[MetaGraph]:
 
 
 def _has_ops(graph: protos.GraphDef) -> bool:
-    """Protobuf parses much that is no graph, so look for what only a graph has."""
+    """Protobuf accepts much data that is not a graph, so look for what only a graph has."""
     return any(_TYPE_NAME.match(node.op) for node in graph.node) or any(
         function.signature.name and function.node_def for function in graph.library.function
     )

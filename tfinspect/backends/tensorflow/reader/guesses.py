@@ -12,25 +12,18 @@ from tfinspect.graph.traits import EXITS, MERGES, STEERING
 from tfinspect.model import Graph, Operation, Output
 
 _MOST_UNREAD = 4
-_UPKEEP_TYPES = re.compile(
+_SUPPORT_TYPES = re.compile(
     r"(Resource)?(Sparse)?(Apply|Scatter(Nd)?(Update|Add|Sub)$)|Assign|Save|Restore|MergeV2Checkpoints|ShardedFile"
     r"|\w*Summary(V2)?$|InitializeTable|LookupTable(Import|Export|Insert)|IsVariableInitialized|VarIsInitializedOp"
     r"|Queue(Enqueue|Close|Size)|MakeIterator|IteratorToStringHandle|Assert$|CountUpTo"
 )
-_UPKEEP_SCOPES = re.compile(r"(^|/)(gradients|gradient_tape|save|Initializer|report_uninitialized_\w+)(_\d+)?/")
-
-
-def upkeep(ops: list[Operation]) -> set[Operation]:
-    """The ops that train, save, initialise or log, and those downstream of gradients."""
-    types = set(filter(_UPKEEP_TYPES.match, {op.type for op in ops}))
-    found = {op for op in ops if op.type in types or _UPKEEP_SCOPES.search(op.name)}
-    return found | _reached([op for op in found if "gradient" in op.name], _readers)
+_SUPPORT_SCOPES = re.compile(r"(^|/)(gradients|gradient_tape|save|Initializer|report_uninitialized_\w+)(_\d+)?/")
 
 
 def computing_ops(graph: Graph, for_loading: Iterable[Operation]) -> list[Operation]:
     """The top-level ops that neither train, save, initialise nor log, nor depend on an op that does."""
     ops = dependency_order(graph.operations)
-    skipped = upkeep(ops) | set(for_loading)
+    skipped = _support_ops(ops) | set(for_loading)
     for op in ops:
         if not op.num_outputs or not skipped.isdisjoint(value.op for value in op.inputs):
             skipped.add(op)
@@ -40,9 +33,9 @@ def computing_ops(graph: Graph, for_loading: Iterable[Operation]) -> list[Operat
 def likely_ports(
     graph: Graph, saver_ops: Iterable[Operation], bound: Collection[Operation]
 ) -> tuple[dict[Output, str], dict[Output, str]]:
-    """Placeholders, and the last ops that they lead to, each with the reason. A loader feeds those that are `bound`."""
+    """The placeholders and the last ops downstream of them, each with a reason. A loader feeds the `bound` ops."""
     ops = graph.operations
-    skipped = upkeep(ops) | set(saver_ops)
+    skipped = _support_ops(ops) | set(saver_ops)
     readers: dict[Operation, list[Operation]] = {op: [] for op in ops}
     for op, edges in zip(ops, graph.wiring.inputs, strict=True):
         for position, _ in edges:
@@ -61,7 +54,7 @@ def likely_ports(
     live = _reached([value.op for value in inputs], readers.__getitem__)
     ends = [op for op in candidates if skipped.issuperset(readers[op]) and _is_end(op, skipped)]
     computed = [op for op in ends if op in live and op.num_inputs]
-    likely = [op for op in computed if not _is_plumbing(op)]
+    likely = [op for op in computed if not _is_leftover(op)]
     likely = likely or [op for op in computed if op.type in EXITS and op.output_type(0) != "int32"]
     outputs = {
         value: "only training or logging reads it" if readers[op] else "nothing reads it"
@@ -70,13 +63,19 @@ def likely_ports(
         if not (value.dtype and value.dtype.is_handle) and not (value.index and op.type in MERGES)
     }
     if any("Apply" in op.type for op in skipped):
-        outputs = (
-            dict.fromkeys(_predictions([op for op in candidates if op in live]), "looks like a prediction") | outputs
-        )
+        predictions = _predictions([op for op in candidates if op in live])
+        outputs = dict.fromkeys(predictions, "looks like a prediction") | outputs
     unread = [value for value in inputs if not readers[value.op]]
     if _MOST_UNREAD < len(unread) < len(inputs):  # freezing and importing leave such placeholders behind
         inputs = {value: why for value, why in inputs.items() if readers[value.op]}
     return inputs, outputs
+
+
+def _support_ops(ops: list[Operation]) -> set[Operation]:
+    """The ops that train, save, initialise or log, and those downstream of gradients."""
+    types = set(filter(_SUPPORT_TYPES.match, {op.type for op in ops}))
+    found = {op for op in ops if op.type in types or _SUPPORT_SCOPES.search(op.name)}
+    return found | _reached([op for op in found if "gradient" in op.name], _readers)
 
 
 def _predictions(ops: list[Operation]) -> list[Output]:
@@ -92,7 +91,7 @@ def _predictions(ops: list[Operation]) -> list[Output]:
 
 
 def _reached(starts: list[Operation], step: Callable[[Operation], list[Operation]]) -> set[Operation]:
-    """The starts, and all that repeating `step` leads to."""
+    """The starts, and all ops that repeating `step` reaches."""
     found, stack = set(starts), list(starts)
     while stack:
         for op in step(stack.pop()):
@@ -115,8 +114,8 @@ def _is_end(op: Operation, skipped: set[Operation]) -> bool:
     return all("gradient" in reader.name or "Summary" in reader.type for reader in _readers(op))
 
 
-def _is_plumbing(op: Operation) -> bool:
-    """Whether an op is a leftover of a loop, a branch or a shape computation, which nobody means as a result."""
+def _is_leftover(op: Operation) -> bool:
+    """Whether an op is a leftover of a loop, a branch or a shape computation, and so an unlikely result."""
     if op.type in STEERING or op.type in ("Shape", "Rank", "Size") or control_flow.is_steered(op):
         return True
     return op.type == "Identity" and bool(op.control_outputs) and op.output_type(0) == "bool"

@@ -25,8 +25,8 @@ class Library:
         self._gradients = {each.function_name: each.gradient_func for each in stored.gradient}
         self._bodies: dict[tuple[str | bytes, ...], FunctionBody] = {}
         self._makers: dict[str, LayoutMaker | None] = {}
-        self.modules: dict[bytes, ModuleLibrary] = {}  # those that have been looked into, by their content
-        self.sizes: dict[Body, int] = {}  # of bodies with their calls opened
+        self.modules: dict[bytes, ModuleLibrary] = {}  # those read so far, by their content
+        self.sizes: dict[Body, int] = {}  # of bodies with their calls expanded
 
     def is_registered(self, type: str) -> bool:
         return type in self.registry.runnable or type in self.functions
@@ -47,7 +47,7 @@ class Library:
         return definition is not None and definition.is_stateful
 
     def gradients_under(self, function: str) -> list[tuple[str, str]]:
-        """Each function that differentiating this one meets and that has a gradient of its own, with that gradient."""
+        """The functions that declare a gradient, among this one and those that it calls, each with that gradient."""
         met = [function]
         for name in met:
             if name in self.functions and name not in self._gradients:

@@ -1,4 +1,4 @@
-"""What a MetaGraph says around its graph, as plain values: tags, the saver, initialisers, assets and captures."""
+"""What a MetaGraph holds besides its graph: tags, signatures, composite inputs, the saver, initialisers and assets."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from google.protobuf.message import DecodeError, Message
 
 from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.definitions.tensor_protos import shape_from
-from tfinspect.backends.tensorflow.reader.composite_specs import CompositeSpec, composite_specs
 from tfinspect.graph.ports import Signature, TensorSpec
 from tfinspect.tensors import dtypes
+from tfinspect.tensors.shapes import Shape
 
 _SPARSE_PARTS = ("indices", "values", "dense_shape")
 
+Place = str | tuple[str, int]  # an output's name, or a function's name with the position of an argument
 _M = TypeVar("_M", bound=Message)
 
 
@@ -28,8 +29,16 @@ class Saver(NamedTuple):
     restore: str
 
 
+class CompositeSpec(NamedTuple):
+    """Sparse parts are indices, values and dense shape. Ragged ones are values, then row splits from the outermost."""
+
+    kind: str  # "sparse" or "ragged"
+    shape: Shape  # of the whole tensor
+    parts: list[Place]
+
+
 class MetaGraph:
-    """Ops and outputs are given by name. A bare GraphDef is a MetaGraph that says nothing."""
+    """Ops and outputs are given by name. A bare GraphDef is a MetaGraph with nothing but its graph."""
 
     def __init__(self, graph_def: protos.GraphDef, stored: protos.MetaGraphDef | None = None) -> None:
         self.graph_def = graph_def
@@ -41,11 +50,16 @@ class MetaGraph:
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:
-        return read_signatures(self._stored)
+        """The callable signatures, by sorted key."""
+        return {
+            key: Signature(key, stored.method_name, _specs(stored.inputs), _specs(stored.outputs))
+            for key, stored in sorted(self._stored.signature_def.items())
+            if not key.startswith("__saved_model_")
+        }
 
     @cached_property
     def composites(self) -> list[CompositeSpec]:
-        return list(composite_specs(self._stored))
+        return list(_composite_specs(self._stored))
 
     @property
     def saver(self) -> Saver | None:
@@ -106,15 +120,6 @@ class MetaGraph:
         return found
 
 
-def read_signatures(meta: protos.MetaGraphDef) -> dict[str, Signature]:
-    """The callable signatures, by sorted key."""
-    return {
-        key: Signature(key, stored.method_name, _specs(stored.inputs), _specs(stored.outputs))
-        for key, stored in sorted(meta.signature_def.items())
-        if not key.startswith("__saved_model_")
-    }
-
-
 def _specs(infos: Mapping[str, protos.TensorInfo]) -> dict[str, TensorSpec]:
     return dict(part for key in sorted(infos) for part in _parts(key, infos[key]))
 
@@ -129,9 +134,8 @@ def _parts(key: str, info: protos.TensorInfo) -> Iterator[tuple[str, TensorSpec]
             yield f"{key}.{part}", TensorSpec(getattr(info.coo_sparse, f"{part}_tensor_name"), *facts)
     elif info.HasField("composite_tensor"):
         components = info.composite_tensor.components
-        for part, component in zip(
-            _part_names(info.composite_tensor.type_spec, len(components)), components, strict=True
-        ):
+        names = _part_names(info.composite_tensor.type_spec, len(components))
+        for part, component in zip(names, components, strict=True):
             yield from _parts(f"{key}.{part}", component)
     else:
         yield key, TensorSpec(info.name, dtype, shape)
@@ -143,3 +147,38 @@ def _part_names(spec: protos.TypeSpecProto, total: int) -> list[str]:
     if spec.type_spec_class == spec.RAGGED_TENSOR_SPEC and total > 1:
         return ["values", *(["row_splits"] if total == 2 else (f"row_splits_{n}" for n in range(total - 1)))]
     return [str(number) for number in range(total)]
+
+
+def _composite_specs(stored: protos.MetaGraphDef) -> Iterator[CompositeSpec]:
+    """TF1 declares them in its signatures. TF2's signatures list the parts as unrelated inputs, `x` and `x_1`."""
+    for signature in stored.signature_def.values():
+        for info in signature.inputs.values():
+            if info.HasField("coo_sparse"):
+                shape = shape_from(info.tensor_shape) if info.HasField("tensor_shape") else None
+                names = [getattr(info.coo_sparse, f"{part}_tensor_name") for part in _SPARSE_PARTS]
+                yield CompositeSpec("sparse", shape, names)
+            elif info.HasField("composite_tensor"):
+                composite = info.composite_tensor
+                yield from _described(composite.type_spec, [part.name for part in composite.components])
+    for name, function in stored.object_graph_def.concrete_functions.items():
+        first = 0
+        for leaf in _leaves(function.canonicalized_input_signature):
+            total = leaf.type_spec_value.num_flat_components if leaf.HasField("type_spec_value") else 1
+            yield from _described(leaf.type_spec_value, [(name, first + n) for n in range(min(total, 64))])
+            first += total
+
+
+def _described(spec: protos.TypeSpecProto, parts: list[Place]) -> Iterator[CompositeSpec]:
+    kind = {spec.SPARSE_TENSOR_SPEC: "sparse", spec.RAGGED_TENSOR_SPEC: "ragged"}.get(spec.type_spec_class)
+    if kind and (state := spec.type_state.tuple_value.values):
+        yield CompositeSpec(kind, shape_from(state[0].tensor_shape_value), parts)
+
+
+def _leaves(value: protos.StructuredValue) -> Iterator[protos.StructuredValue]:
+    """The tensors and composites in nested arguments, in the order of `tf.nest.flatten`."""
+    if value.WhichOneof("kind") in ("tensor_spec_value", "bounded_tensor_spec_value", "type_spec_value"):
+        yield value
+    fields, pairs = value.dict_value.fields, value.named_tuple_value.values
+    inner = [*value.list_value.values, *value.tuple_value.values, *(pair.value for pair in pairs)]
+    for each in [*inner, *(fields[key] for key in sorted(fields))]:
+        yield from _leaves(each)

@@ -13,7 +13,6 @@ from tfinspect.backends.tensorflow.stablehlo.blocks import CALL, ENTRY, Block, D
 from tfinspect.backends.tensorflow.stablehlo.module import Module, how_to_open
 from tfinspect.backends.tensorflow.stablehlo.naming import names_in
 from tfinspect.base import notes
-from tfinspect.base.text import printable
 from tfinspect.model import BodyKind, Call, Layout, Operation, Output, Wiring
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
@@ -25,24 +24,24 @@ class ModuleLibrary:
     """The functions of one module."""
 
     def __init__(self, content: bytes, library: Functions, others: Iterable[ModuleLibrary]) -> None:
-        """`others` are the model's modules that have been looked into."""
+        """`others` are the model's modules that have been read so far."""
         self.module, self.library, self._others = Module(content), library, others
         self._mark = f"@{zlib.crc32(content):08x}"  # every module has a `main`, and one may lie inside another
         self._bodies: dict[tuple[str, int, int], ModuleBody] = {}
         self._is_noted = False
 
     def entry_call(self, node: protos.NodeDef) -> Call | None:
-        """The use that an `XlaCallModule` makes of its module. None, with a note, if that stays closed."""
+        """The call from an `XlaCallModule` to its module. None, with a note, if the module cannot be read."""
         entry = (self.module.functions or {}).get(ENTRY)
         if entry is None:
             if not any(each._is_noted for each in self._others):  # once for a model
-                notes.note(f"The StableHLO module of {printable(node.name)} stays closed. {how_to_open()}")
+                notes.note(f"The StableHLO module of {node.name} stays closed. {how_to_open()}")
             self._is_noted = True
             return None
         inputs, outputs = (len(node.attr[name].list.type) if name in node.attr else 0 for name in ("Tin", "Tout"))
         hidden = (len(entry.args) - inputs, len(entry.results) - outputs)
         if min(hidden) < 0:
-            notes.note(f"{printable(node.name)} does not fit its module, which stays closed. Export the model again.")
+            notes.note(f"{node.name} does not fit its module, which stays closed. Export the model again.")
             return None
         return self.call(BodyKind.CALL, ENTRY, "module", *hidden)
 
@@ -71,7 +70,7 @@ class ModuleBody(GraphBody):
         hidden_results: int = 0,
     ) -> None:
         """The entry function's first arguments and results may be hidden from its op: the platform's index, and
-        tokens. Such arguments stand after the others, as ops without inputs.
+        tokens. Such arguments come after the others, as ops without inputs.
         """
         self._owner, self._block, self._hidden_results = owner, block, hidden_results
         self.function, self.num_args = function, len(block.args) - hidden_args

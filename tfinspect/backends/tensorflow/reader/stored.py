@@ -8,8 +8,8 @@ from pathlib import Path
 from tfinspect.backends.tensorflow.checkpoint.checkpoint import Checkpoint
 from tfinspect.backends.tensorflow.definitions.registry import Registry
 from tfinspect.backends.tensorflow.reader import guesses
-from tfinspect.backends.tensorflow.reader.bodies import FunctionBody, GraphBody
-from tfinspect.backends.tensorflow.reader.declared_attrs import attrs_with_defaults
+from tfinspect.backends.tensorflow.reader.attrs import Attrs, ComparableAttr
+from tfinspect.backends.tensorflow.reader.bodies import FunctionBody, GraphBody, node_of
 from tfinspect.backends.tensorflow.reader.graph_file import ModelFile
 from tfinspect.backends.tensorflow.reader.library import Library
 from tfinspect.backends.tensorflow.reader.meta_graph import MetaGraph
@@ -50,12 +50,17 @@ class TensorFlowModel(StoredModel):
         self.asset_snapshot = Snapshot(self._asset_files(), file.snapshot)
 
     @property
+    def existing_checkpoint(self) -> Checkpoint | None:
+        """The checkpoint, if its files are on disk."""
+        return self.checkpoint if self.checkpoint and self.checkpoint.exists else None
+
+    @property
     def checkpoint_name(self) -> str | None:  # type: ignore[override]
         """A prefix, or the file from which the checkpoint came into the cache."""
-        if not (self.checkpoint and self.checkpoint.exists):
+        if not (checkpoint := self.existing_checkpoint):
             return None
-        is_cached = self.source and self.checkpoint.prefix.absolute().is_relative_to(self.folder)
-        return str(self.source if is_cached else self.checkpoint.prefix)
+        is_cached = self.source and checkpoint.prefix.absolute().is_relative_to(self.folder)
+        return str(self.source if is_cached else checkpoint.prefix)
 
     @property
     def platforms(self) -> list[str]:  # type: ignore[override]
@@ -77,7 +82,7 @@ class TensorFlowModel(StoredModel):
         return guesses.computing_ops(self.graph, [*self.init_ops, *self.saver_ops, *self._loader_inputs])
 
     def stored_shape(self, output: Output) -> Shape:
-        """A placeholder's own shape outranks `_output_shapes`."""
+        """A placeholder's own shape takes precedence over `_output_shapes`."""
         op, attrs = output.op, output.op.attrs
         listed = attrs.get("_output_shapes")
         shape = listed[output.index] if isinstance(listed, list) and output.index < len(listed) else None
@@ -104,7 +109,11 @@ class TensorFlowModel(StoredModel):
         return self.registry.is_stateful(op.type)
 
     def comparable_attrs(self, op: Operation) -> Mapping[str, object]:
-        return attrs_with_defaults(op, self.registry, self.blobs)
+        definition, own = self.registry.get(op.type), node_of(op).attr
+        declared = definition.attr if definition else ()
+        defaults = {attr.name: attr.default_value for attr in declared if attr.HasField("default_value")}
+        decoder = Attrs(own, op.name, self.blobs)
+        return {name: ComparableAttr(value, decoder) for name, value in (defaults | dict(own.items())).items()}
 
     def why_closed(self, op: Operation) -> str | None:
         if op.type != MODULE or is_open_module(op):

@@ -1,4 +1,4 @@
-"""What protobuf's C++ parser, with which TensorFlow loads a text graph, rejects and `text_format` lets pass."""
+"""Finding text that `text_format` accepts, but protobuf's C++ parser, which TensorFlow uses, rejects."""
 
 import re
 
@@ -23,11 +23,20 @@ _CLOSERS = {b"{": b"}", b"<": b">"}
 _QUOTES = (b'"', b"'")
 
 
-class _RejectedError(Exception):
-    pass
+def text_fault(file: ModelFile) -> str | None:
+    """Where and why TensorFlow's parser stops. It reads the file again, so that opening one need not be strict."""
+    if not file.encoding.startswith("text"):
+        return None
+    if not file.path.is_file():
+        notes.note(f"{file.path} can be read only once, so its text was not checked. Save it to a file for that.")
+        return None
+    text, _ = content_of(file.path)
+    if files.as_utf8(head := text[:4]) != head:
+        return "line 1: it has a byte-order mark or wide characters, and must be plain UTF-8"
+    return _first_fault(text, getattr(protos, _MESSAGES[file.kind]).DESCRIPTOR)
 
 
-def first_fault(text: Data, descriptor: Descriptor) -> str | None:
+def _first_fault(text: Data, descriptor: Descriptor) -> str | None:
     """Where and why the C++ parser stops in a text that `text_format.Parser` accepts. None if it does not."""
     walk = _Walk(text)
     try:
@@ -39,6 +48,10 @@ def first_fault(text: Data, descriptor: Descriptor) -> str | None:
     return None
 
 
+class _RejectedError(Exception):
+    pass
+
+
 class _Walk:
     def __init__(self, text: Data) -> None:
         self._matches = _TOKEN.finditer(text)
@@ -46,7 +59,7 @@ class _Walk:
         self._advance()
 
     def message(self, descriptor: Descriptor, closer: bytes) -> None:
-        given: dict[str, str] = {}  # for each lone field or oneof that has a value: the field that gave it
+        given: dict[str, str] = {}  # for each singular field or oneof that has a value: the field that gave it
         while not self._take(closer):
             if descriptor.full_name == "google.protobuf.Any" and self._take(b"["):
                 self._skip_field()  # whether its type is known depends on the program that loads the graph
@@ -101,9 +114,8 @@ class _Walk:
 
     def _is_default(self, field: FieldDescriptor) -> bool:
         """Whether the next value is zero or empty. The parser cannot tell that from a field that was never given."""
-        return bool(_ZERO.fullmatch(self._token)) or bool(
-            field.enum_type and field.enum_type.values[0].name.encode() == self._token
-        )
+        is_first_enum_value = field.enum_type and field.enum_type.values[0].name.encode() == self._token
+        return bool(_ZERO.fullmatch(self._token) or is_first_enum_value)
 
     def _skip_field(self) -> None:
         """Step over a name and its value."""
@@ -150,22 +162,9 @@ def _is_repeated(field: FieldDescriptor) -> bool:
 
 
 def _is_reserved(descriptor: Descriptor, name: str) -> bool:
-    """Whether a name is that of a retired field, which the parser skips."""
+    """Whether a name is that of a reserved field, which the parser skips."""
     from google.protobuf.descriptor_pb2 import DescriptorProto
 
     described = DescriptorProto()
     descriptor.CopyToProto(described)
     return name in described.reserved_name
-
-
-def text_fault(file: ModelFile) -> str | None:
-    """Where and why TensorFlow's parser stops. It reads the file again, so that opening one need not be strict."""
-    if not file.encoding.startswith("text"):
-        return None
-    if not file.path.is_file():
-        notes.note(f"{file.path} can be read only once, so its text was not checked. Save it to a file for that.")
-        return None
-    text, _ = content_of(file.path)
-    if files.as_utf8(head := text[:4]) != head:
-        return "line 1: it has a byte-order mark or wide characters, and must be plain UTF-8"
-    return first_fault(text, getattr(protos, _MESSAGES[file.kind]).DESCRIPTOR)

@@ -1,4 +1,4 @@
-"""Protobuf's text format to its wire format, several times faster than `text_format` parses it."""
+"""Converting protobuf's text format to its wire format, several times faster than protobuf's own Python parser."""
 
 import codecs
 import functools
@@ -31,6 +31,7 @@ _QUOTES = b"\"'"
 _END = b""
 _BOOLS = {b"true": 1, b"True": 1, b"t": 1, b"1": 1, b"false": 0, b"False": 0, b"f": 0, b"0": 0}
 _SHORT_LENGTHS = [encode_varint(n) for n in range(2048)]
+_UNCLOSED = "the text ends inside a message, so the file is truncated or lacks a closing brace"
 
 
 class TextError(Exception):
@@ -239,9 +240,6 @@ class Parser:
         line = 1 + sum(self._text[at : min(at + _CHUNK, offset)].count(b"\n") for at in range(0, offset, _CHUNK))
         column = offset - self._text.rfind(b"\n", 0, offset)
         return TextError(f"line {line}, column {column}: {problem}")
-
-
-_UNCLOSED = "the text ends inside a message, so the file is truncated or lacks a closing brace"
 
 
 def _shown(token: bytes) -> str:

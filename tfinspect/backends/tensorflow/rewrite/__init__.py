@@ -1,6 +1,6 @@
-"""A model as a GraphDef that TensorFlow accepts: pruned, with calls inlined, feeds cut in and damage repaired.
+"""A model as a GraphDef that TensorFlow accepts: pruned, with calls inlined, feeds inserted and damage repaired.
 
-It takes a `TensorFlowDemand` (what to fetch and what is fed) and gives a `Rewritten`, and it knows no session. Start at
-`build.rewrite`. `emitter` copies the ops, `inlining` joins the bodies of calls to their callers, and
-`cuts` leads feeds to their places.
+Start at `build.rewrite`, which takes a `demand.TensorFlowDemand` (the fetches and feeds) and gives a `Rewritten`.
+`emitter` copies the ops into a `draft`, with `nodes` and `functions` to write them and `repairs` to fix them. `probes`
+adds the nodes that get values out. `shape_steps` prepares a graph for shape inference instead.
 """

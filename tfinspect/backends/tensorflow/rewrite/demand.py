@@ -36,12 +36,12 @@ class TensorFlowDemand(Demand):
     ) -> None:
         """A call that XLA compiles stays whole, unless a feed or a fetch is in it, or `open_compiled` is set."""
         self._open_compiled = open_compiled
-        self._looked_into = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
-        self.paths: dict[Operation, str] = {}  # the vetted path that replaces an op's own path input
+        self._entered = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
+        self.paths: dict[Operation, str] = {}  # the checked path that replaces an op's own path input
         self.restored: dict[Key, tuple[Operation, Saved]] = {}  # the variables that are read straight from a checkpoint
         self.tables: dict[Key, tuple[Operation, str]] = {}  # the same for tables, each with its name there
         self.unfilled: list[Operation] = []  # the variables and saved tables that nothing fills
-        self.not_updated: list[Operation] = []  # the resources whose updates a feed steps past
+        self.not_updated: list[Operation] = []  # the resources whose updates are skipped because of a feed
         self.fills: dict[Fill, tuple[int, list[Operation]]] = {}  # the model's own ops that fill a resource, by round
         self._state, self._own = state, OwnFiles(stored, state, fed)
         self._rounds: dict[Key, int] = {}
@@ -57,8 +57,8 @@ class TensorFlowDemand(Demand):
     def notes(self) -> list[str]:
         """How this run differs from one that TensorFlow would make of the model."""
         found = []
-        looked_into = () if self.detached or self._open_compiled else self._looked_into
-        if opened := sorted(op.name for op in looked_into if op and is_compiled(op)):
+        entered = () if self.detached or self._open_compiled else self._entered
+        if opened := sorted(op.name for op in entered if op and is_compiled(op)):
             found.append(
                 f"The model has XLA compile {some(opened, 1)} (jit_compile). To look inside, this run goes op by op, "
                 "so values and times may differ from the compiled ones."
@@ -69,7 +69,7 @@ class TensorFlowDemand(Demand):
         return found
 
     def _main_needs(self) -> Needs:
-        """Updates upstream of a feed run as in TensorFlow, unless they cannot, and the result is the same without."""
+        """Updates upstream of a feed run as in TensorFlow, unless they cannot run and do not affect the result."""
         prune = partial(
             Needs, self.targets, self.fed, replaced=self._replaced, detached=self.detached, closed=self._is_closed
         )
@@ -96,7 +96,7 @@ class TensorFlowDemand(Demand):
     def _is_closed(self, call: Operation) -> bool:
         if call.type == MODULE or in_module(call):
             return True
-        if call in self._looked_into:
+        if call in self._entered:
             return False
         # TensorFlow finds the gradient that a function declares only at a call of it.
         differentiated = any(graph.caller and graph.caller.type == "SymbolicGradient" for graph in call.graph.lineage())
@@ -133,15 +133,15 @@ class TensorFlowDemand(Demand):
             for phase, sinks in (("restore", restorers), ("initialise", initialisers)):
                 if sinks:
                     self._parts.append(needs := self.setup_needs(sinks))
-                    turn = max(self._find_fills(needs), self._rounds[key])
-                    self.fills[key, phase], self._rounds[key] = (turn, sinks), turn + 1
+                    number = max(self._find_fills(needs), self._rounds[key])
+                    self.fills[key, phase], self._rounds[key] = (number, sinks), number + 1
         return self._rounds[key]
 
     def _find_saved_table(self, table: Operation) -> None:
         if name := self._state.saved_table(table):
             self.tables[resource_key(table)] = (table, name)
             self._parts.append(self.setup_needs([table]))
-        elif self._state.has_stray_tables:  # one of them may be this table's, which would then be empty by mistake
+        elif self._state.has_unmatched_tables:  # one of them may be this table's, which would then be empty by mistake
             self.unfilled.append(table)
 
 

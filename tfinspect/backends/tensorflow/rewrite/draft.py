@@ -1,4 +1,4 @@
-"""A GraphDef while it is written, with what the parts that write it share."""
+"""A GraphDef under construction, with the state that its writers share."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Draft:
         self.placeholders: dict[Output, str] = {}
         self.uploads: list[Upload] = []
         self.inner_feeds: dict[Output, tuple[str, str]] = {}  # a variable, and the op that stores the feed in it
-        self._repairs: dict[str, dict[str, None]] = {}  # what was mended, and where
+        self._repairs: dict[str, dict[str, None]] = {}  # what was repaired, and where
 
     def placeholder(self, output: Output, dtype: DType) -> str:
         """The node that takes the feed for an output."""
@@ -120,7 +120,7 @@ class Draft:
         return self.held.handles[op]
 
     def share(self, op: Operation, node: protos.NodeDef) -> None:
-        """Name a resource outright, as TensorFlow would otherwise name it after its node."""
+        """Set a resource's `shared_name`, as TensorFlow would otherwise name it after its node."""
         if node.op.startswith("Anonymous") and "HashTable" in node.op and self._is_loaded_once(op):
             node.op = node.op.removeprefix("Anonymous") + "V2"  # or each run would make a new, empty table
         definition = self.stored.registry.runnable[node.op]
@@ -135,7 +135,7 @@ class Draft:
         return [f"Repaired in memory: {what} ({some(places, 3)})." for what, places in self._repairs.items()]
 
     def _is_loaded_once(self, op: Operation) -> bool:
-        """Whether a resource is an object of a TF2 SavedModel, and not made anew by the function that uses it."""
+        """Whether a resource is an object of a TF2 SavedModel, and not created on each call of its function."""
         outermost = [op, *(graph.caller for graph in op.graph.lineage() if graph.caller)][-1]
         return self.stored.meta.has_objects and any(origin(value).op is op for value in outermost.outputs)
 

@@ -1,13 +1,13 @@
-"""Copying the needed ops of a model into a draft."""
+"""Copying the needed ops of a model into a draft: inlining calls, linking functions and inserting feeds."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.definitions.tensor_protos import data_type, refuse_unstored, shape_from
 from tfinspect.backends.tensorflow.reader.bodies import GRADIENT_OF, LOWERED, node_of
+from tfinspect.backends.tensorflow.reader.module_bodies import module_of, place_of
 from tfinspect.backends.tensorflow.rewrite import repairs
 from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
 from tfinspect.backends.tensorflow.rewrite.draft import Draft, device_for
@@ -28,76 +28,11 @@ from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType, base_or_float
 from tfinspect.tensors.shapes import elements
 
-if TYPE_CHECKING:
-    pass
-
-
 _BOOL = dtypes.named("bool")
 
 
-class ModuleOutputs:
-    """The inner values that one emitter's nodes read. A module of which none is read stays as it is stored."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[Operation, protos.NodeDef] = {}  # of the modules, as they are written
-        self._added: dict[Operation, dict[Output, int]] = {}
-
-    def output_for(self, value: Output) -> Output:
-        """The output of the module's node that will give an inner value."""
-        op = module_around(value.op)
-        added = self._added.setdefault(op, {})
-        return Output(op, added.setdefault(value, op.num_outputs + len(added)))
-
-    def finish(self) -> None:
-        for op, added in self._added.items():
-            from tfinspect.backends.tensorflow.reader.module_bodies import module_of, place_of
-
-            attrs = self.nodes[op].attr
-            attrs["module"].s = module_of(op).returning(list(map(place_of, added)))
-            for value in added:
-                attrs["Tout"].list.type.append(data_type(value.dtype))
-                attrs["Sout"].list.shape.append(node_of(value.op).attr["_output_shapes"].list.shape[value.index])
-
-
-class Inliner:
-    def __init__(self, emitter: Emitter) -> None:
-        self._emitter = emitter
-        self._starts: dict[Graph, list[str]] = {}
-
-    def start(self, graph: Graph) -> list[str]:
-        """The control inputs that make the first ops of an inlined body start where and when its call would."""
-        emitter, caller = self._emitter, graph.caller
-        if caller is None or not emitter.needs.is_inlined(graph):
-            return []
-        if graph not in self._starts:
-            writer = emitter.writer(graph)
-            after = emitter.after(caller.control_inputs) + self.start(caller.graph)
-            if control_flow.is_steered(caller):  # its inputs say in which turn it runs, and whether at all
-                for value in caller.inputs:
-                    after.append("^" + writer.add("Identity", [emitter.edge(value)], T=base_or_float(value.dtype)))
-            self._starts[graph] = ["^" + writer.add("NoOp", after)] if len(after) > 1 else after
-        return self._starts[graph]
-
-    def write_argument(self, arg: Operation, passed: Output, after: list[str]) -> None:
-        emitter = self._emitter
-        dtype = base_or_float(arg.output_type(0))
-        emitter.writer(arg.graph).add("Identity", [emitter.edge(passed), *after], name=emitter.name(arg), T=dtype)
-
-    def write_end(self, call: Operation, body: Graph) -> None:
-        """The node with the call's name. It is done when the body's effects are, so a control edge can wait for it."""
-        emitter = self._emitter
-        after = emitter.after(body.control_results) + self.start(body)
-        emitter.writer(call.graph).add("NoOp", after, name=emitter.name(call))
-
-    def result(self, output: Output) -> str:
-        """One output of an inlined call."""
-        emitter = self._emitter
-        inputs = [emitter.edge(returned_as(output)[0]), f"^{emitter.name(output.op)}"]
-        return emitter.writer(output.op.graph).add("Identity", inputs, T=base_or_float(output.dtype))
-
-
 class Emitter:
-    """Writes one set of `Needs` as it is made. Afterwards `edge` reads any output, and `finish` ends the work."""
+    """The constructor writes the ops of `needs`. Afterwards `edge` reads any output, and `finish` ends the work."""
 
     def __init__(
         self, draft: Draft, demand: TensorFlowDemand, needs: Needs, types: Mapping[Output, DType], serial: bool = False
@@ -107,8 +42,8 @@ class Emitter:
         self._types, self._serial = types, serial
         self._top = Unit(draft.top)
         self._repair = Repairer(draft.stored.registry, demand.fed)
-        self._inliner = Inliner(self)
-        self._modules = ModuleOutputs()
+        self._inliner = _Inliner(self)
+        self._modules = _ModuleOutputs()
         self._units: dict[Graph, Unit] = {}
         self._names: dict[Operation, str] = {}
         self._edges: dict[Output, str] = {}
@@ -138,7 +73,7 @@ class Emitter:
         return self._names[op]
 
     def edge(self, output: Output) -> str:
-        """How a node spells an input that reads `output`."""
+        """The input string with which a node reads `output`."""
         op, is_fed = output.op, self._types and output in self._types
         if in_module(op) and not is_fed:
             added = self._modules.output_for(output)
@@ -147,7 +82,7 @@ class Emitter:
             return f"{self.name(op)}:{output.index}" if output.index else self.name(op)
         if output not in self._edges:
             if is_fed:
-                edge = fed_edge(self, output, self._types[output])
+                edge = _fed_edge(self, output, self._types[output])
             elif saved := saved_as(output):
                 [edge] = self.draft.saved_values([saved], [base_or_float(output.dtype)], self.writer(op.graph))
             else:
@@ -156,7 +91,7 @@ class Emitter:
         return self._edges[output]
 
     def after(self, controls: Iterable[Operation]) -> list[str]:
-        """How a node spells control inputs from these ops. Those that the run leaves out are dropped."""
+        """The input strings for control edges from these ops. Those that the run leaves out are dropped."""
         found = []
         for op in controls:
             if self._is_emitted(op):
@@ -199,8 +134,8 @@ class Emitter:
 
     def _ends_of(self, graph: Graph, unit: Unit) -> tuple[TypedEdges, TypedEdges, Sequence[str]]:
         results = [(self.edge(value), value.dtype) for value in graph.results]
-        if is_loop_condition(graph) and graph.caller:
-            results = [as_predicate(graph.caller, *result, unit.writer) for result in results]
+        if graph.kind == BodyKind.LOOP and not gives_results(graph) and graph.caller:  # a loop's condition
+            results = [_as_predicate(graph.caller, *result, unit.writer) for result in results]
         if unit.kept:  # TensorFlow may drop a function's effects where nothing waits for them, but not its results
             done = "^" + unit.writer.add("NoOp", [f"^{name}" for name in unit.kept])
             results = [(unit.writer.add("Identity", [edge, done], T=base_or_float(t)), t) for edge, t in results]
@@ -215,9 +150,8 @@ class Emitter:
             elif self.needs.is_inlined(graph) or graph.body.in_module:
                 self._units[graph] = self._unit(graph.caller.graph)
             else:
-                self._units[graph] = new_function(
-                    self.draft, graph, not all(map(self.needs.inlined, compiled_around(graph)))
-                )
+                compiled = not all(map(self.needs.inlined, compiled_around(graph)))
+                self._units[graph] = new_function(self.draft, graph, compiled)
         return self._units[graph]
 
     def _is_emitted(self, op: Operation) -> bool:
@@ -254,9 +188,8 @@ class Emitter:
         draft, tensor, dtype = self.draft, node_of(op).attr["value"].tensor, op.output_type(0)
         refuse_unstored(tensor, op.name)
         span = draft.stored.blobs.span(tensor)
-        if not (span and draft.destination.upload_constants and writer.device and dtype and dtype.size) or is_rare(
-            dtype
-        ):
+        may_upload = draft.destination.upload_constants and writer.device
+        if not (span and may_upload and dtype and dtype.size) or is_rare(dtype):
             return False
         if span[1] != (elements(shape_from(tensor.tensor_shape)) or 0) * dtype.size or tensor.dtype != dtype.number:
             raise ReadError(f"The constant {op.name} is corrupt: its content does not fit its shape. Export it again.")
@@ -274,7 +207,7 @@ class Emitter:
         self._note_repairs(op, repaired)
         draft.stored.blobs.put_back(node)
         if op.calls:
-            link(self, op, node, self._serial)
+            _link(self, op, node, self._serial)
         elif op.type in ENTERS:
             set_attrs(node, **self.frame_attrs(op))
         elif is_resource(op):
@@ -301,8 +234,72 @@ class Emitter:
                     draft.repaired("ignored colocation with absent ops", peer)
 
 
-def link(emitter: Emitter, op: Operation, node: protos.NodeDef, serial: bool) -> None:
-    """With `serial`, a loop runs one iteration at a time."""
+class _Inliner:
+    """Inlines calls: a body's ops join the caller's graph, and the nodes written here replace the call itself."""
+
+    def __init__(self, emitter: Emitter) -> None:
+        self._emitter = emitter
+        self._starts: dict[Graph, list[str]] = {}
+
+    def start(self, graph: Graph) -> list[str]:
+        """The control inputs that make the first ops of an inlined body start where and when its call would."""
+        emitter, caller = self._emitter, graph.caller
+        if caller is None or not emitter.needs.is_inlined(graph):
+            return []
+        if graph not in self._starts:
+            writer = emitter.writer(graph)
+            after = emitter.after(caller.control_inputs) + self.start(caller.graph)
+            if control_flow.is_steered(caller):  # its inputs say in which iteration it runs, and whether at all
+                for value in caller.inputs:
+                    after.append("^" + writer.add("Identity", [emitter.edge(value)], T=base_or_float(value.dtype)))
+            self._starts[graph] = ["^" + writer.add("NoOp", after)] if len(after) > 1 else after
+        return self._starts[graph]
+
+    def write_argument(self, arg: Operation, passed: Output, after: list[str]) -> None:
+        emitter = self._emitter
+        dtype = base_or_float(arg.output_type(0))
+        emitter.writer(arg.graph).add("Identity", [emitter.edge(passed), *after], name=emitter.name(arg), T=dtype)
+
+    def write_end(self, call: Operation, body: Graph) -> None:
+        """The node with the call's name. It is done when the body's effects are, so a control edge can wait for it."""
+        emitter = self._emitter
+        after = emitter.after(body.control_results) + self.start(body)
+        emitter.writer(call.graph).add("NoOp", after, name=emitter.name(call))
+
+    def result(self, output: Output) -> str:
+        """One output of an inlined call."""
+        emitter = self._emitter
+        inputs = [emitter.edge(returned_as(output)[0]), f"^{emitter.name(output.op)}"]
+        return emitter.writer(output.op.graph).add("Identity", inputs, T=base_or_float(output.dtype))
+
+
+class _ModuleOutputs:
+    """Gets values out of an `XlaCallModule`: its node gets a copy of the module that returns them too.
+
+    A module from which no inner value is read stays as it is stored.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: dict[Operation, protos.NodeDef] = {}  # of the modules, as they are written
+        self._added: dict[Operation, dict[Output, int]] = {}
+
+    def output_for(self, value: Output) -> Output:
+        """The output of the module's node that will give an inner value."""
+        op = module_around(value.op)
+        added = self._added.setdefault(op, {})
+        return Output(op, added.setdefault(value, op.num_outputs + len(added)))
+
+    def finish(self) -> None:
+        for op, added in self._added.items():
+            attrs = self.nodes[op].attr
+            attrs["module"].s = module_of(op).returning(list(map(place_of, added)))
+            for value in added:
+                attrs["Tout"].list.type.append(data_type(value.dtype))
+                attrs["Sout"].list.shape.append(node_of(value.op).attr["_output_shapes"].list.shape[value.index])
+
+
+def _link(emitter: Emitter, op: Operation, node: protos.NodeDef, serial: bool) -> None:
+    """Make a loop, a branch or a call use the functions written for it. With `serial`, iterations run one at a time."""
     for body in op.bodies:
         assert body.call
         if body.body.in_module:
@@ -321,15 +318,11 @@ def link(emitter: Emitter, op: Operation, node: protos.NodeDef, serial: bool) ->
         if node.op == "While" and serial:
             set_attrs(node, parallel_iterations=1)
         elif node.op == "If":
-            node.input[0], dtype = as_predicate(op, node.input[0], op.input_type(0), emitter.writer(op.graph))
+            node.input[0], dtype = _as_predicate(op, node.input[0], op.input_type(0), emitter.writer(op.graph))
             set_attrs(node, Tcond=dtype)
 
 
-def is_loop_condition(body: Graph) -> bool:
-    return body.kind == BodyKind.LOOP and not gives_results(body)
-
-
-def as_predicate(op: Operation, edge: str, dtype: DType | None, writer: Writer) -> tuple[str, DType]:
+def _as_predicate(op: Operation, edge: str, dtype: DType | None, writer: Writer) -> tuple[str, DType]:
     """The predicate of an If or a While as one boolean, which lowering needs. The ops themselves take any tensor."""
     if not writer.device or (dtype == _BOOL and op.attrs.get(LOWERED)):
         return edge, base_or_float(dtype)
@@ -338,17 +331,15 @@ def as_predicate(op: Operation, edge: str, dtype: DType | None, writer: Writer) 
 
 def _declare_gradient(emitter: Emitter, op: Operation, function: str, gradient: Graph) -> None:
     """Give each copy of a function under a SymbolicGradient op the gradient that the model declares for it."""
-    inner = [
-        each for body in op.bodies for holder in body.expanded() if holder in emitter.needs for each in holder.bodies
-    ]
-    for body in (*op.bodies, *inner):
+    holders = [holder for body in op.bodies for holder in body.expanded() if holder in emitter.needs]
+    for body in (body for holder in (op, *holders) for body in holder.bodies):
         if body.body.function == function:
             names = (emitter.function(each).signature.name for each in (body, gradient))
             emitter.draft.graph.library.gradient.add(function_name=next(names), gradient_func=next(names))
 
 
-def fed_edge(emitter: Emitter, output: Output, dtype: DType) -> str:
-    """A feed, led into the function, the TF1 frames and the conditions in which the output stands."""
+def _fed_edge(emitter: Emitter, output: Output, dtype: DType) -> str:
+    """Route a feed into the output's function, TF1 frames and conditions, so that it arrives when the output would."""
     draft, placeholder = emitter.draft, emitter.draft.placeholder(output, dtype)
     if emitter.demand.detached or not control_flow.is_gated(output):
         return placeholder
@@ -360,9 +351,9 @@ def fed_edge(emitter: Emitter, output: Output, dtype: DType) -> str:
         for level in context:
             if level.enter is not None:
                 enter = graph.operations[level.enter]
-                first_turn_only = enter is output.op and not enter.attrs.get("is_constant")
+                first_iteration_only = enter is output.op and not enter.attrs.get("is_constant")
                 attrs = emitter.frame_attrs(enter)
-                edge = writer.add("Enter", [edge], name=None, T=carried, is_constant=not first_turn_only, **attrs)
+                edge = writer.add("Enter", [edge], name=None, T=carried, is_constant=not first_iteration_only, **attrs)
             for condition in sorted(level.conditions):
                 predicate = condition.predicate(graph)
                 inputs = [edge, emitter.edge(predicate)]

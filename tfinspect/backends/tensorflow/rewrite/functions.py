@@ -1,4 +1,4 @@
-"""Writing FunctionDefs: the bodies of loops, of branches, and of the calls that stay closed."""
+"""Writing FunctionDefs: the bodies of loops, of branches, and of the calls that are not inlined."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Unit:
 def new_function(draft: Draft, graph: Graph, compiled: bool) -> Unit:
     """Each use of a body gets a function of its own, so that a tap or a feed in it affects no other use.
 
-    What XLA compiles, or an op runs in a way of its own, gets no device, and is written as it is stored.
+    A body that XLA compiles, or that an op runs internally, gets no device, and is written as it is stored.
     """
     function = draft.graph.library.function.add()
     function.signature.name = draft.top.namer("function").replace("/", "_")
@@ -40,7 +40,9 @@ def new_function(draft: Draft, graph: Graph, compiled: bool) -> Unit:
 def point_at(node: protos.NodeDef, body: Graph, function: protos.FunctionDef) -> None:
     """Make the node of a body's caller use the function that was written for that body."""
     assert body.call and body.caller
-    if not body.call.attr:  # the op's type is the function's name, and its attributes are already worked into the body
+    if (
+        not body.call.attr
+    ):  # the op's type is the function's name, and its attributes are already substituted into the body
         node.op = function.signature.name
         node.ClearField("attr")
         return
@@ -54,11 +56,11 @@ def point_at(node: protos.NodeDef, body: Graph, function: protos.FunctionDef) ->
 def finish_function(
     function: protos.FunctionDef, args: TypedEdges, results: TypedEdges, effects: Sequence[str], library: Library
 ) -> None:
-    """Give a FunctionDef whose nodes are written its signature, and respell its edges as functions need them."""
+    """Add the signature to a FunctionDef whose nodes are written, and convert its edges to a function's syntax."""
     nodes = {node.name: node for node in function.node_def}
     arg_names = {name: f"arg{number}" for number, (name, _) in enumerate(args)}
 
-    def respelled(edge: str) -> str:
+    def converted(edge: str) -> str:
         if edge.startswith("^"):
             return "^" + arg_names.get(edge[1:], edge[1:])
         name, index = split_name(edge)
@@ -75,13 +77,13 @@ def finish_function(
         return edge
 
     for node in function.node_def:
-        node.input[:] = [respelled(edge) for edge in node.input]
+        node.input[:] = [converted(edge) for edge in node.input]
     signature = function.signature
     for name, dtype in args:
         signature.input_arg.add(name=arg_names[name], type=data_type(base_or_float(dtype)))
     for number, (edge, dtype) in enumerate(results):
         signature.output_arg.add(name=f"out{number}", type=data_type(base_or_float(dtype)))
-        function.ret[f"out{number}"] = respelled(edge)
+        function.ret[f"out{number}"] = converted(edge)
     for number, name in enumerate(dict.fromkeys(effects)):
         signature.control_output.append(f"effect{number}")
         function.control_ret[f"effect{number}"] = name

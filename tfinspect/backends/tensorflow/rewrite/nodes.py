@@ -7,7 +7,7 @@ and all those nodes take it.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from tfinspect.backends.tensorflow.definitions import protos
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 
 _VARIANT = dtypes.named("variant")
-
-
 _LOCAL_CPU = re.compile(r"(/?job:localhost)?(/?replica:0)?(/?task:0)?(/?(device:)?cpu(:[0*])?)?/?", re.IGNORECASE)
 
 ADDED = "tfinspect/"  # the scope of the nodes that stand for no op of the model
@@ -60,7 +58,7 @@ class Namer:
 
 
 class Writer:
-    """Appends nodes to one graph or function, and returns their names. Edges are spelled as in a GraphDef."""
+    """Appends nodes to one graph or function, and returns their names. Edges are written as in a GraphDef."""
 
     def __init__(
         self, nodes: RepeatedCompositeFieldContainer[protos.NodeDef] | None, namer: Namer, device: str = ""
@@ -77,8 +75,17 @@ class Writer:
     def constant(self, value: object, dtype: DType, after: Iterable[str] = (), name: str | None = None) -> str:
         """A Const of an array, an int, a string, or a list of these. `after` holds control inputs, with their ^."""
         name = self.add("Const", after, name=name, dtype=dtype)
-        _set_tensor(self.nodes[-1].attr["value"].tensor, value, dtype)
+        set_tensor(self.nodes[-1].attr["value"].tensor, value, dtype)
         return name
+
+
+def add_assign(
+    add: Callable[..., str], variable_op: str, inputs: list[str], dtype: DType, name: str | None = None
+) -> str:
+    """Assign to a resource variable or a reference variable. `add` is the method that adds a node."""
+    if variable_op == "VarHandleOp":
+        return add("AssignVariableOp", inputs, dtype=dtype, name=name)
+    return add("Assign", inputs, T=dtype, validate_shape=False, name=name)
 
 
 def set_attrs(node: protos.NodeDef, /, **attrs: object) -> None:
@@ -102,7 +109,7 @@ def set_attrs(node: protos.NodeDef, /, **attrs: object) -> None:
             set_shape(target.shape, None)
 
 
-def _set_tensor(tensor: protos.TensorProto, value: object, dtype: DType) -> None:
+def set_tensor(tensor: protos.TensorProto, value: object, dtype: DType) -> None:
     import numpy as np
 
     array = np.asarray(value, dtype.numpy)
@@ -115,7 +122,7 @@ def _set_tensor(tensor: protos.TensorProto, value: object, dtype: DType) -> None
 
 
 def is_foreign_pin(device: str) -> bool:
-    """Whether a pin names anything but the local CPU."""
+    """Whether a device pin names anything but the local CPU."""
     return not _LOCAL_CPU.fullmatch(device)
 
 
@@ -132,7 +139,7 @@ def boxed(writer: Writer, edge: str, dtype: DType) -> tuple[str, DType]:
 
 
 def unboxed(writer: Writer, edge: str, dtype: DType) -> str:
-    """What `boxed` was given."""
+    """The inverse of `boxed`."""
     if not is_rare(dtype):
         return edge
     name = writer.add("OptionalGetValue", [edge], output_types=[dtype])
@@ -141,7 +148,7 @@ def unboxed(writer: Writer, edge: str, dtype: DType) -> str:
 
 
 def parse_boxed(data: bytes, dtype: DType) -> Array:
-    """The array behind what SerializeTensor made of the result of `boxed`."""
+    """The array in the result of `boxed`, after SerializeTensor."""
     if not is_rare(dtype):
         return parse_tensor(data)
     outer = protos.TensorProto.FromString(data)

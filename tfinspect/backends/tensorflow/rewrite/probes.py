@@ -1,7 +1,5 @@
 """The nodes that get values out of a run: a plain fetch, or a tap that records each value in a loop or a branch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,12 +16,12 @@ _JOINED = 256  # inputs of one node
 class Watch(NamedTuple):
     """What probes keep."""
 
-    summary: bool = False  # the statistics of each value in its place, so that no value has to outlive its readers
+    summary: bool = False  # each value's statistics instead of the value, so that no value has to outlive its readers
     cap: int = 1000  # how many values a tap keeps, besides the last
 
 
 class Tap(NamedTuple):
-    """A table from the number of each value to its serialized tensor, as the nodes that empty it after a run."""
+    """The nodes that read and clear a tap: a table from each value's number to its serialized tensor."""
 
     keys: str
     rows: str

@@ -1,4 +1,4 @@
-"""An op as TensorFlow will accept it. The repairs are made on a copy, in memory."""
+"""Repairing an op so that TensorFlow accepts it, and seeding random ops. Both change a copy, in memory."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Repairer:
         self._registry, self._fed = registry, fed
 
     def __call__(self, op: Operation) -> Repaired:
-        """Attributes that start with `_` go: they hold colocation, stored shapes and hints. One picks a kernel."""
+        """Attributes that start with `_` are dropped: they hold colocation, shapes and hints. `_kernel` stays."""
         inputs, expected = op.inputs, op.layout.input_types
         if inputs and expected and expected[0] and inputs[0].dtype:
             lost_ref = expected[0].is_ref and not self._is_ref(inputs[0])
@@ -89,7 +89,10 @@ def _for_frozen(op: Operation, inputs: tuple[Output, ...], lost_ref: bool) -> Re
 def seed(
     op: Operation, node: protos.NodeDef, writer: Writer, registry: Registry, name_of: Callable[[Operation], str]
 ) -> None:
-    """Seed the node of an op from its name. Most ops have their two seeds as attributes, and datasets as inputs."""
+    """Seed a random op that has no seed from its name, so that two models draw the same numbers.
+
+    Most ops have their two seeds as attributes, and datasets as inputs.
+    """
     definition = registry.runnable.get(op.type)
     if definition is None:
         return

@@ -1,4 +1,4 @@
-"""A graph as the steps that the engine infers shapes from, with calls, branches and loops opened."""
+"""A graph as the steps that the engine infers shapes from, with calls, branches and loops expanded."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -63,7 +63,7 @@ class ShapeSteps:
         return graph.SerializeToString(deterministic=True)
 
     def failures(self, result: Inferred) -> dict[Operation, str]:
-        """The ops that TensorFlow rejected, each with its complaint."""
+        """The ops that TensorFlow rejected, each with its error."""
         found = {self._owners[step]: text for step, text in result.failures.items() if step in self._owners}
         return {op: text for op, text in found.items() if "No shape inference function" not in text}
 
@@ -109,24 +109,16 @@ class ShapeSteps:
             [(name.encode(), value.SerializeToString(deterministic=True)) for name, value in sorted(node.attr.items())]
         )
         types = _without_refs(op) if frozen else types
-        hidden = op.type in hazards.EFFECTS or bool(op.calls)
-        return ShapeStep(
-            node.op.encode(),
-            attrs,
-            (*grouped, *slots),
-            types,
-            hints,
-            opaque=hidden and not registry.is_stateful(op.type),
-        )
+        opaque = (op.type in hazards.EFFECTS or bool(op.calls)) and not registry.is_stateful(op.type)
+        return ShapeStep(node.op.encode(), attrs, (*grouped, *slots), types, hints, opaque)
 
     def _hints(self, op: Operation) -> tuple[Shape, ...]:
         """What the file says of an op's shapes, unless that is in doubt."""
         attrs = node_of(op).attr
         if in_module(op):  # these are its types, which hold whatever comes in
             return tuple(map(shape_from, attrs["_output_shapes"].list.shape)) if op.num_outputs else ()
-        declared = (
-            attrs.get("output_shapes") if op.calls and op.calls[0].kind in (BodyKind.LOOP, BodyKind.BRANCH) else None
-        )
+        is_control_flow = op.calls and op.calls[0].kind in (BodyKind.LOOP, BodyKind.BRANCH)
+        declared = attrs.get("output_shapes") if is_control_flow else None
         if ("_output_shapes" not in attrs and not declared) or op in self._changed or op in self._distrusted:
             return ()
         self.hinted.add(op)
@@ -137,7 +129,7 @@ class ShapeSteps:
         return tuple(hints)
 
     def _forwarded(self, op: Operation) -> list[int] | None:
-        """For an op that only hands values on: the slot behind each of its outputs."""
+        """For an op that only forwards values: the slot behind each of its outputs."""
         if op.type == "Enter" and op.num_inputs == op.num_outputs:
             return [self._slot(op.input(0))]
         if op.type in MERGES and op.num_inputs == op.num_outputs == 2:
@@ -177,9 +169,8 @@ class ShapeSteps:
         slots = tuple(map(self._slot, values))
         if len(slots) == 1:
             return slots[0]
-        return self._push(
-            ShapeStep(b"Merge", (), (slots,), (dtypes.base_or_float(values[0].dtype).number, dtypes.INT32.number))
-        )
+        types = (dtypes.base_or_float(values[0].dtype).number, dtypes.INT32.number)
+        return self._push(ShapeStep(b"Merge", (), (slots,), types))
 
     def _slot(self, value: Output) -> int:
         first = self.first_slots.get(value.op)

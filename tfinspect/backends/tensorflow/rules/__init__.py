@@ -1,4 +1,5 @@
-"""TensorFlow's own rules of `check`. `every_rule` calls them, and each file's docstring names those that it has.
+"""TensorFlow's own rules of `check`. Start at `every_rule`, which applies them to a `subject.Subject`.
 
-`diagnosis` asks some of them why a run failed.
+`unsafe_ops`, `invalid_ops`, `portability`, `loading` and `serving` hold the rules, and their docstrings name them.
+`diagnosis` uses some of them to explain a failed run.
 """

@@ -1,4 +1,4 @@
-"""Why a run failed, where a rule of `check` knows."""
+"""Explaining a failed run with the rules of `check`."""
 
 from collections.abc import Iterator
 
@@ -28,9 +28,8 @@ def diagnosed(subject: Subject, error: FailedRunError) -> RunError:
 def _findings(subject: Subject, failure: Failure) -> Iterator[Finding]:
     """Each rule is asked only about the kind of failure that it can cause, and about the op that failed."""
     stored = subject.stored
-    suspects = [
-        op for op in ([failure.op] if failure.op else failure.ops) if op.graph.root is stored.graph and not is_arg(op)
-    ]
+    ops = [failure.op] if failure.op else failure.ops
+    suspects = [op for op in ops if op.graph.root is stored.graph and not is_arg(op)]
     if failure.fault == Fault.VERSION:
         yield from loading.version_findings(subject)
     elif failure.fault == Fault.EMPTY:
@@ -52,6 +51,6 @@ def _malformed(subject: Subject, suspects: list[Operation], failure: Failure) ->
     if not failure.op:
         yield from invalid_ops.cycle_findings(dict.fromkeys(op.graph for op in suspects), set(suspects))
     for op in suspects:
-        # A run mends the ops that still expect a variable after freezing, so those are not why it failed.
+        # A run repairs the ops that still expect a variable after freezing, so those are not why it failed.
         if not any(wanted and (wanted.is_ref or wanted.is_handle) for wanted in op.layout.input_types):
             yield from invalid_ops.type_findings(op, stored)

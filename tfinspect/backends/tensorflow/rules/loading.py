@@ -1,30 +1,29 @@
-"""`too-new`, `invalid-text` and `odd-tags`: what stops a loader before it looks at any op."""
+"""What stops a loader: `too-new`, `invalid-text`, `odd-tags`, `missing-asset` and `missing-weights`."""
 
 import os
 from collections.abc import Iterator
 
 from tfinspect.backends.findings import Finding, Hit, grouped
-from tfinspect.backends.tensorflow.reader.runtime_support import versions_alone
+from tfinspect.backends.tensorflow.checkpoint.checkpoint import checkpoint_option
+from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rules.subject import Subject
 from tfinspect.base.errors import MissingWeightsError
-from tfinspect.base.notes import spelled
 from tfinspect.base.text import count
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.resources import resource_key
 from tfinspect.graph.traits import VARIABLES
-from tfinspect.model import Operation
 
 _SHORTEST_WORD = 3  # as in "gpu"
 
 
 def version_findings(subject: Subject) -> Iterator[Finding]:
-    """TensorFlow itself judges the version numbers."""
+    """TensorFlow itself checks the version numbers, by importing a GraphDef that has nothing else."""
     from tfinspect.backends.tensorflow.engine.worker import Worker
     from tfinspect.backends.tensorflow.inference.remembered import remembered
     from tfinspect.process.client import WorkerError
 
-    graph_def = versions_alone(subject.stored)
+    graph_def = protos.GraphDef(versions=subject.stored.graph_def.versions).SerializeToString()
 
     def complaint() -> str | None:
         try:
@@ -64,11 +63,13 @@ def file_findings(subject: Subject) -> Iterator[Finding]:
             yield Finding("missing-asset", output.op.name, f"The asset assets/{path.name} is missing. Copy it there.")
     variables = [op for op in stored.graph.operations if op.type in VARIABLES]
     trained = [op for op in variables if resource_key(op) in state.restorers or not state.initialisers(op)]
-    if stored.kind == "savedmodel" and not state.restorers and not _read_by_signatures(subject, trained):
-        return
-    if trained and not (stored.checkpoint and stored.checkpoint.exists):
+    if stored.kind == "savedmodel" and not state.restorers:
+        read_by_signatures = Needs(stored.every_output())
+        if not any(op in read_by_signatures for op in trained):
+            return
+    if trained and not stored.existing_checkpoint:
         lack = f"{stored.checkpoint.prefix}.index is missing" if stored.checkpoint else "the graph is not frozen"
-        remedy = f"Ship the checkpoint, or pass {spelled().option('checkpoint', 'PREFIX')}"
+        remedy = f"Ship the checkpoint, or pass {checkpoint_option()}"
         message = f"It has {count(len(trained), 'variable')}, but {lack}. {remedy}."
         yield Finding("missing-weights", trained[0].name, message)
     elif trained and stored.checkpoint:
@@ -81,11 +82,5 @@ def file_findings(subject: Subject) -> Iterator[Finding]:
         by_name = not state.restorers and stored.kind != "savedmodel"
         absent = (op for op, s in saved.items() if (s.key not in stored.checkpoint.entries if s else by_name))
         cause = f"The checkpoint {stored.checkpoint.prefix} has no value for it"
-        yield from grouped(
-            "missing-weights", (Hit(op, cause, "Use the checkpoint that belongs to this graph") for op in absent)
-        )
-
-
-def _read_by_signatures(subject: Subject, variables: list[Operation]) -> bool:
-    needs = Needs(subject.stored.every_output())
-    return any(op in needs for op in variables)
+        remedy = "Use the checkpoint that belongs to this graph"
+        yield from grouped("missing-weights", (Hit(op, cause, remedy) for op in absent))

@@ -1,22 +1,28 @@
-"""`unknown-op`, `unknown-attr` and `device-pin`: what works only with the TensorFlow or the machine that wrote it."""
+"""What works only with the TensorFlow or the machine that wrote the model.
+
+The rules are `unknown-op`, `unknown-attr`, `device-pin` and `other-platform`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from tfinspect.backends.findings import Finding, Hit, grouped
+from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.definitions.providers import provider_of
-from tfinspect.backends.tensorflow.reader.declared_attrs import disallowed_types
-from tfinspect.backends.tensorflow.reader.runtime_support import Kernel, read_kernels
+from tfinspect.backends.tensorflow.engine.worker import Worker
+from tfinspect.backends.tensorflow.inference.remembered import remembered
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rewrite.nodes import is_foreign_pin
-from tfinspect.backends.tensorflow.rules.invalid_ops import is_invalid
+from tfinspect.backends.tensorflow.rules.invalid_ops import disallowed_types, is_invalid
 from tfinspect.backends.tensorflow.rules.subject import Subject
 from tfinspect.backends.tensorflow.safety.hazards import PYTHON_OPS, is_jaxlib_target, is_known_target
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, printable, some
+from tfinspect.base.text import brief, some
 from tfinspect.graph.calls import is_arg, origin, place
 from tfinspect.graph.modules import MODULE, MUST_COMPILE
 from tfinspect.model import BodyKind, Operation
+from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 
 _ON_CPU = ("CPU", "DEFAULT")  # a default kernel serves every device
@@ -24,6 +30,13 @@ _FOR_TPU = re.compile(r"TPU|^(Prelinearize|Infeed|Outfeed)")  # a CPU kernel of 
 # TensorFlow replaces AccumulateNV2 before it places any op, and its Python package brings the other kernels.
 _NEED_NO_KERNEL = PYTHON_OPS | {"AccumulateNV2"}
 _REMEDY = "Serve it on that hardware, or export it for a CPU"
+
+
+class _Kernel(NamedTuple):
+    """One implementation of an op type."""
+
+    device: str
+    dtypes: dict[str, list[DType | None]]  # those that it takes, for each attribute that it restricts
 
 
 def portability_findings(ops: Sequence[Operation], stored: TensorFlowModel) -> Iterator[Finding]:
@@ -39,7 +52,7 @@ def _unknown_ops(ops: Sequence[Operation]) -> Iterator[Hit]:
             yield Hit(op, f"This TensorFlow does not know {op.type}: {provider_of(op.type)}", remedy)
         elif op.type == "stablehlo.custom_call" and not is_known_target(target := op.attrs["call_target_name"]):
             why = "is a kernel of jaxlib, not of TensorFlow" if is_jaxlib_target(target) else "is unknown"
-            cause = f"The custom call {printable(brief(target))} {why}"
+            cause = f"The custom call {brief(target)} {why}"
             yield Hit(op, cause, "Make sure that the runtime which serves the model registers it")
 
 
@@ -58,20 +71,27 @@ def _pins(ops: Sequence[Operation]) -> Iterator[Hit]:
 
 def platform_findings(subject: Subject, ops: Iterable[Operation]) -> Iterator[Finding]:
     """`ops` should be those that a session loads: Keras keeps a GPU version of a layer in an uncalled function."""
-    from tfinspect.backends.tensorflow.engine.worker import Worker
-    from tfinspect.backends.tensorflow.inference.remembered import remembered
-
     stored = subject.stored
     places = {place(op): op for op in reversed(list(ops)) if not _is_chosen_by_device(op)}
     known = [op for op in reversed(places.values()) if op.type in stored.registry.runnable and not is_arg(op)]
     types, engine = sorted({op.type for op in known}), subject.engine()
-    kernels = read_kernels(remembered(("kernels", types), stored, engine, lambda: engine.call(Worker.kernels, types)))
+    kernels = _read_kernels(remembered(("kernels", types), stored, engine, lambda: engine.call(Worker.kernels, types)))
     hits = (hit for op in known if (hit := _hit(op, kernels.get(op.type, []))))
-    sound = (hit for hit in hits if not is_invalid(hit.op, stored) and not disallowed_types(hit.op, stored.registry))
-    yield from grouped("other-platform", sound)
+    valid = (hit for hit in hits if not is_invalid(hit.op, stored) and not disallowed_types(hit.op, stored.registry))
+    yield from grouped("other-platform", valid)
 
 
-def _hit(op: Operation, kernels: Sequence[Kernel]) -> Hit | None:
+def _read_kernels(kernel_list: bytes) -> dict[str, list[_Kernel]]:
+    """The kernels in a serialized KernelList, by op type."""
+    found: dict[str, list[_Kernel]] = {}
+    for kernel in protos.KernelList.FromString(kernel_list).kernel:
+        allowed = {each.name: each.allowed_values.list.type for each in kernel.constraint}
+        taken = {name: list(map(dtypes.from_number, numbers)) for name, numbers in allowed.items() if numbers}
+        found.setdefault(kernel.op, []).append(_Kernel(kernel.device_type, taken))
+    return found
+
+
+def _hit(op: Operation, kernels: Sequence[_Kernel]) -> Hit | None:
     if op.type == MODULE:
         return _module_hit(op)
     if _FOR_TPU.search(op.type):
@@ -80,8 +100,8 @@ def _hit(op: Operation, kernels: Sequence[Kernel]) -> Hit | None:
     if devices.intersection(_ON_CPU) or op.type in _NEED_NO_KERNEL or _is_compiled(op):
         return None
     if on_cpu := [_unsupported(op, kernel) for kernel in kernels if kernel.device in _ON_CPU]:
-        dtypes = some(f"{name}={op.attrs[name]}" for name in min(on_cpu, key=len))
-        return Hit(op, f"{op.type} has no CPU kernel for {dtypes}", "Cast to a dtype that it has one for")
+        unsupported = some(f"{name}={op.attrs[name]}" for name in min(on_cpu, key=len))
+        return Hit(op, f"{op.type} has no CPU kernel for {unsupported}", "Cast to a dtype that it has one for")
     if devices := {device for device in devices if not device.startswith("XLA_")}:
         return Hit(op, f"{op.type} has no CPU kernel, only one for {some(sorted(devices))}", _REMEDY)
     return Hit(op, f"This TensorFlow has no CPU kernel for {op.type}", "Use the build that wrote the model")
@@ -95,14 +115,13 @@ def _module_hit(op: Operation) -> Hit | None:
     return Hit(op, f"The module was compiled only for {some(platforms)}", remedy)
 
 
-def _unsupported(op: Operation, kernel: Kernel) -> list[str]:
+def _unsupported(op: Operation, kernel: _Kernel) -> list[str]:
     """The attributes in which the op has a dtype that the kernel does not take."""
     found = []
     for name, taken in kernel.dtypes.items():
         given = op.attrs.get(name)
-        if any(
-            isinstance(each, DType) and each not in taken for each in (given if isinstance(given, list) else [given])
-        ):
+        listed = given if isinstance(given, list) else [given]
+        if any(isinstance(each, DType) and each not in taken for each in listed):
             found.append(name)
     return found
 

@@ -1,4 +1,7 @@
-"""`no-signature`, `unrestored-variable` and `training-op`: what goes wrong when a server calls the signatures."""
+"""What goes wrong when a server calls the signatures.
+
+The rules are `no-signature`, `unrestored-variable`, `training-op`, `unfed-input` and `unfilled-table`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,18 +24,16 @@ _OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 def signature_findings(subject: Subject) -> Iterator[Finding]:
     stored, state = subject.stored, subject.state
     if stored.kind == "savedmodel" and not stored.signatures:
-        yield Finding(
-            "no-signature", None, "It has no signature, so no server can call it. Export it with signatures=."
-        )
+        message = "It has no signature, so no server can call it. Export it with signatures=."
+        yield Finding("no-signature", None, message)
     reported: set[Operation] = set()
     for key, signature in stored.signatures.items():
-        outputs = filter(None, (stored.output(spec.name) for spec in signature.outputs.values()))
-        ops = [op for op in Needs(outputs).ops if op not in reported]
+        ops = [op for op in Needs(_outputs(stored, signature.outputs)).ops if op not in reported]
         reported.update(ops)
         set_in_run = writers_among(op for op in ops if op.type in ASSIGNS)
         for op in (op for op in ops if op.type in VARIABLES):
             filled = resource_key(op) in state.restorers or resource_key(op) in set_in_run or state.initialisers(op)
-            if not filled and (state.restorers or (stored.checkpoint and stored.checkpoint.exists)):
+            if not filled and (state.restorers or stored.existing_checkpoint):
                 yield Finding(
                     "unrestored-variable",
                     op.name,
@@ -45,30 +46,17 @@ def signature_findings(subject: Subject) -> Iterator[Finding]:
             yield from grouped("training-op", hits)
 
 
-def _training_use(op: Operation) -> str | None:
-    """What makes an op one for training, in words. One behind a flag, as Keras's learning phase, does not count."""
-    if _OPTIMISER.match(op.type):
-        what = f"the optimiser update {op.type}"
-    elif re.fullmatch(r"FusedBatchNorm(V\d)?", op.type) and op.attrs.get("is_training", True):
-        what = "batch normalisation in training mode, so a result depends on the rest of its batch"
-    else:
-        return None
-    return None if control_flow.is_conditional(op) else what
-
-
 def input_findings(stored: TensorFlowModel) -> Iterator[Finding]:
     for key, signature in stored.signatures.items():
-        fed = {*_outputs(stored, signature.inputs.values()), *stored.assets}
-        needs = Needs(_outputs(stored, signature.outputs.values()), fed)
+        fed = {*_outputs(stored, signature.inputs), *stored.assets}
+        needs = Needs(_outputs(stored, signature.outputs), fed)
         cause = f"Signature '{key}' needs this placeholder but does not list it, so no caller can feed it"
         remedy = "Export it among the signature's inputs, or give it a default"
         yield from grouped("unfed-input", (Hit(op, cause, remedy) for op in _placeholders(needs)))
     if stored.kind == "savedmodel":
-        cause = "The init op needs this placeholder, which no loader feeds"
+        cause, remedy = "The init op needs this placeholder, which no loader feeds", "Make it a constant or an asset"
         needs = Needs(stored.init_ops, set(stored.assets))
-        yield from grouped(
-            "unfed-input", (Hit(op, cause, "Make it a constant or an asset") for op in _placeholders(needs))
-        )
+        yield from grouped("unfed-input", (Hit(op, cause, remedy) for op in _placeholders(needs)))
 
 
 def table_findings(subject: Subject) -> Iterator[Finding]:
@@ -76,14 +64,14 @@ def table_findings(subject: Subject) -> Iterator[Finding]:
     every = stored.graph.expanded()
     if not any(op.type.startswith("LookupTableFind") for op in every):
         return
-    served = [
-        op for signature in stored.signatures.values() for op in _needed(stored, signature.outputs, signature.inputs)
-    ]
+    served: list[Operation] = []
+    for signature in stored.signatures.values():
+        served += Needs(_outputs(stored, signature.outputs), set(_outputs(stored, signature.inputs))).ops
     # A server runs the restore op and the init op. Whoever loads a bare graph or a Hub module may run any op.
     is_served = stored.kind == "savedmodel" and "serve" in stored.tags and bool(stored.signatures)
     anywhere = _written(every)
     filled = _written([*Needs([*stored.init_ops, *stored.saver_ops]).ops, *served]) if is_served else anywhere
-    by_name = not stored.meta.saver and stored.checkpoint is not None and stored.checkpoint.exists
+    by_name = not stored.meta.saver and stored.existing_checkpoint
     readers = [op for op in (served if stored.signatures else every) if op.type.startswith("LookupTableFind")]
     hits: dict[Key, Hit] = {}
     for table in (origin(op.input(0)).op for op in readers if op.num_inputs):
@@ -100,12 +88,19 @@ def table_findings(subject: Subject) -> Iterator[Finding]:
     yield from grouped("unfilled-table", hits.values())
 
 
-def _outputs(stored: TensorFlowModel, specs: Iterable[TensorSpec]) -> list[Output]:
-    return [output for spec in specs if (output := stored.output(spec.name))]
+def _training_use(op: Operation) -> str | None:
+    """Why an op is a training op, in words. One behind a flag, such as Keras's learning phase, does not count."""
+    if _OPTIMISER.match(op.type):
+        what = f"the optimiser update {op.type}"
+    elif re.fullmatch(r"FusedBatchNorm(V\d)?", op.type) and op.attrs.get("is_training", True):
+        what = "batch normalisation in training mode, so a result depends on the rest of its batch"
+    else:
+        return None
+    return None if control_flow.is_conditional(op) else what
 
 
-def _needed(stored: TensorFlowModel, outputs: dict[str, TensorSpec], inputs: dict[str, TensorSpec]) -> list[Operation]:
-    return list(Needs(_outputs(stored, outputs.values()), set(_outputs(stored, inputs.values()))).ops)
+def _outputs(stored: TensorFlowModel, specs: dict[str, TensorSpec]) -> list[Output]:
+    return [output for spec in specs.values() if (output := stored.output(spec.name))]
 
 
 def _placeholders(needs: Needs) -> list[Operation]:

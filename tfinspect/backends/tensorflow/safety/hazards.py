@@ -1,4 +1,4 @@
-"""The op types that touch files, the network or the process."""
+"""Unsafe ops: the op types and StableHLO custom calls that touch files, the network or the process, or run code."""
 
 import re
 
@@ -6,16 +6,6 @@ from tfinspect.graph.calls import constant_strings
 from tfinspect.graph.modules import MODULE
 from tfinspect.graph.traits import RESTORES
 from tfinspect.model import Operation
-
-_OF_JAXLIB = re.compile(r"(lapack|blas|(cu|hip)(solver|blas|sparse)?)_\w+")
-_KNOWN = re.compile(
-    r"(stablehlo|mhlo|chlo|xla\.sdy)\.\w+|shape_assertion|tf\.call_tf_function"
-    r"|Sharding|SPMDFullToShardShape|SPMDShardToFullShape|annotate_device_placement|LayoutConstraint|AllocateBuffer"
-    r"|Eigh|Qr|ProductOfElementaryHouseholderReflectors|LuDecomposition|ApproxTopK|TopK"
-)
-_PYTHON = re.compile(rb"xla_(ffi_)?(partitioned_|buffer_)?python_[cg]pu_callback")
-_ANY_KERNEL = b"GenericTfCallback"  # it runs the TensorFlow op that its configuration names
-_BYTECODE = b"ML\xefR"
 
 _GROUPS = {
     "reads files": """
@@ -65,10 +55,21 @@ PATH_INPUTS = {
     **dict.fromkeys(TABLE_FILES, 1),
 }
 
+# The custom calls of StableHLO modules.
+_JAXLIB_TARGETS = re.compile(r"(lapack|blas|(cu|hip)(solver|blas|sparse)?)_\w+")
+_KNOWN_TARGETS = re.compile(
+    r"(stablehlo|mhlo|chlo|xla\.sdy)\.\w+|shape_assertion|tf\.call_tf_function"
+    r"|Sharding|SPMDFullToShardShape|SPMDShardToFullShape|annotate_device_placement|LayoutConstraint|AllocateBuffer"
+    r"|Eigh|Qr|ProductOfElementaryHouseholderReflectors|LuDecomposition|ApproxTopK|TopK"
+)
+_PYTHON = re.compile(rb"xla_(ffi_)?(partitioned_|buffer_)?python_[cg]pu_callback")
+_ANY_KERNEL = b"GenericTfCallback"  # it runs the TensorFlow op that its configuration names
+_BYTECODE = b"ML\xefR"
+
 
 def effect(op: Operation) -> str | None:
     """What the op does outside the graph, in words that follow its name, or None if nothing."""
-    if op.type == MODULE and (hidden := module_effect(op)):
+    if op.type == MODULE and (hidden := _module_effect(op)):
         return hidden
     if op.type not in EFFECTS:
         named = [call.function for call in op.calls if call.function in EFFECTS and call.body() is None]
@@ -76,8 +77,18 @@ def effect(op: Operation) -> str | None:
     return None if _is_harmless(op) else EFFECTS[op.type]
 
 
+def is_known_target(target: str) -> bool:
+    """Whether XLA itself handles this custom call. The functions of `tf.call_tf_function` are checked as usual."""
+    return bool(_KNOWN_TARGETS.fullmatch(target))
+
+
+def is_jaxlib_target(target: str) -> bool:
+    """Whether its kernel is one of jaxlib's, as those of `jax.numpy.linalg` are."""
+    return bool(_JAXLIB_TARGETS.fullmatch(target))
+
+
 def _is_harmless(op: Operation) -> bool:
-    """Whether this use of a risky type names no file or address."""
+    """Whether this use of an unsafe type names no file or address."""
     attrs = op.attrs
     if op.type == "PrintV2":
         return attrs.get("output_stream", "stderr") in ("stdout", "stderr", "log(info)", "log(warning)", "log(error)")
@@ -97,17 +108,7 @@ def _is_harmless(op: Operation) -> bool:
     return False
 
 
-def is_known_target(target: str) -> bool:
-    """Whether XLA itself handles this custom call. The functions of `tf.call_tf_function` are gated like any others."""
-    return bool(_KNOWN.fullmatch(target))
-
-
-def is_jaxlib_target(target: str) -> bool:
-    """Whether its kernel is one of jaxlib's, as those of `jax.numpy.linalg` are."""
-    return bool(_OF_JAXLIB.fullmatch(target))
-
-
-def module_effect(op: Operation) -> str | None:
+def _module_effect(op: Operation) -> str | None:
     """What an `XlaCallModule` may do outside the graph. Bytecode holds its names in full, so this needs no jaxlib."""
     content = op.attrs.get("module")
     content = content.encode() if isinstance(content, str) else content

@@ -15,7 +15,7 @@ from tfinspect.model import Operation, Output
 
 
 class OwnFiles:
-    """Follows the paths in one model to their sources. A path that comes from a `fed` output is never its own."""
+    """Follows the paths in one model to their sources. A path from a `fed` output is never the model's own."""
 
     def __init__(self, stored: TensorFlowModel, state: State, fed: Collection[Output] = ()) -> None:
         self._stored, self._state = stored, state
@@ -45,7 +45,7 @@ class OwnFiles:
         return op.type in RESTORES and (source := self._path_source(op)) is not None and self.is_saver_name(source)
 
     def is_asset(self, path: Path) -> bool:
-        """Whether a path leads into the assets folder. A model whose files are all links may keep them together."""
+        """Whether a path is in the assets folder, or links from there into the folder that the graph file links to."""
         real, graph_file = Path(os.path.realpath(path)), self._stored.folder / self._stored.path.name
         if real.is_relative_to(Path(os.path.realpath(self._stored.folder), "assets")):
             return True

@@ -1,30 +1,33 @@
-"""TensorFlow's reports of failed runs, put in the model's names. Advice is given only where it fits the fault."""
+"""TensorFlow's errors, reworded with the names of the model's ops. Advice is given only where it fits the fault."""
 
 import re
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tfinspect.backends.tensorflow.checkpoint.checkpoint import Checkpoint
+from tfinspect.backends.tensorflow.checkpoint.checkpoint import Checkpoint, checkpoint_option
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rewrite.nodes import ADDED
 from tfinspect.backends.tensorflow.sessions.owners import owner_of
 from tfinspect.backends.tensorflow.sessions.refusals import with_step_past
 from tfinspect.base.errors import RunError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, printable, some
+from tfinspect.base.text import brief, some
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import PIPELINES
 from tfinspect.graph.traits import PLACEHOLDERS, RESTORES
 from tfinspect.model import Operation, Output
 
+_NODE = re.compile(r"\{\{node ([^}]+)\}\}|node '?([\w./-]*run\d+/[\w./-]+)", re.IGNORECASE)
+_DAMAGE = re.compile(r"(?i)checksum|data loss|corrupt|bytes (than|but)|truncated")
+
 
 class Fault(Enum):
-    """The kinds of failure that have different cures."""
+    """The kinds of failure that have different remedies."""
 
     MEMORY = auto()
     COMPILATION = auto()  # XLA rejects a call
-    VERSION = auto()  # the graph shuts this runtime out
+    VERSION = auto()  # the graph's version numbers exclude this TensorFlow
     NO_KERNEL = auto()
     LAYOUT = auto()  # channels first, on a CPU
     FILE = auto()
@@ -44,21 +47,19 @@ class Failure(NamedTuple):
 
 
 class FailedRunError(RunError):
-    """A run that the runtime began and gave up."""
+    """A run that started and then failed."""
 
     def __init__(self, message: str, failure: Failure) -> None:
         super().__init__(message)
         self.failure = failure
 
     def __reduce__(self) -> tuple[type[RunError], tuple[str]]:
-        """The model stays behind when the error is pickled, as a process pool does."""
+        """Leave the model out when the error is pickled, as a process pool does."""
         return RunError, (str(self),)
 
 
-_NODE = re.compile(r"\{\{node ([^}]+)\}\}|node '?([\w./-]*run\d+/[\w./-]+)", re.IGNORECASE)
-_MEMORY = r"\bOOM when|[Oo]ut of memory|[Cc]annot allocate|[Ff]ailed to allocate|bad_alloc"
 _FAULTS = (  # the first pattern that is found in the cause decides
-    (Fault.MEMORY, _MEMORY),
+    (Fault.MEMORY, r"\bOOM when|[Oo]ut of memory|[Cc]annot allocate|[Ff]ailed to allocate|bad_alloc"),
     (Fault.COMPILATION, r"when trying to compile|must be a compile-time constant|XLA_\w+_JIT|XLA compilation"),
     (Fault.VERSION, r"GraphDef (min consumer|disallows consumer)"),
     (Fault.NO_KERNEL, r"No OpKernel|No registered '|platform \w+ is not among"),
@@ -67,12 +68,10 @@ _FAULTS = (  # the first pattern that is found in the cause decides
     (Fault.OTHER, r"Node only has \d+ inputs|NodeDef |was passed \w+ from|\bcycle\b"),
     (Fault.SHAPES, r"(?i)shape|\bdim|\brank\b|\bsize|\bdepth\b|\bindex\b|\bindices\b|\d-D\b|matrix|vector|scalar"),
 )
-_DAMAGE = re.compile(r"(?i)checksum|data loss|corrupt|bytes (than|but)|truncated")
-_NO_JIT = "Export the model without jit_compile=True"
 
 
 class Setting(NamedTuple):
-    """Where a run took place, and on what."""
+    """Where a run took place, and what was fed."""
 
     remote: bool
     device: str  # the type, such as CPU
@@ -89,16 +88,16 @@ def explain(report: str, owners: Mapping[str, Operation], stored: TensorFlowMode
         if is_ours or (op and op.type in RESTORES and stored.checkpoint.prefix.name in cause):
             return _unreadable(stored.checkpoint, cause, fault, setting)
     if fault == Fault.COMPILATION:
-        told, advice = _not_compiled(report, cause, op), f"{_NO_JIT}."
+        what, advice = _not_compiled(report, cause, op), "Export the model without jit_compile=True."
     elif op and "Cannot deserialize computation" in cause:
-        told = f"TensorFlow cannot read the StableHLO module of {printable(op.name)}: it is too new, or damaged."
+        what = f"TensorFlow cannot read the StableHLO module of {op.name}: it is too new, or damaged."
         advice = "Upgrade TensorFlow, or export the model again."
     else:
-        told = f"{printable(op.name)} ({op.type}) failed: {cause}." if op else f"The run failed: {cause}."
+        what = f"{op.name} ({op.type}) failed: {cause}." if op else f"The run failed: {cause}."
         advice = _memory_advice(setting) if fault == Fault.MEMORY else _advice(fault, op, setting) if op else ""
     fed_inside = any(not output.op.type.startswith("Placeholder") for output in setting.fed)
-    failure = Failure(told, fault, stored, op, dict.fromkeys(owners.values()), fed_inside)
-    return FailedRunError(f"{told} {advice}".rstrip(), failure)
+    failure = Failure(what, fault, stored, op, dict.fromkeys(owners.values()), fed_inside)
+    return FailedRunError(f"{what} {advice}".rstrip(), failure)
 
 
 def _fault(cause: str, op: Operation | None, setting: Setting) -> Fault:
@@ -119,7 +118,7 @@ def _unreadable(checkpoint: Checkpoint, cause: str, fault: Fault, setting: Setti
     elif _DAMAGE.search(cause):
         advice = " Copy the checkpoint again."
     elif "not found in checkpoint" in cause:
-        advice = f" Give the one that belongs to this graph with {spelled().option('checkpoint', 'PREFIX')}."
+        advice = f" Give the one that belongs to this graph with {checkpoint_option()}."
     return checkpoint.corrupt(f"{cause}.{advice}")
 
 
@@ -133,11 +132,10 @@ def _memory_advice(setting: Setting) -> str:
 def _advice(fault: Fault, op: Operation, setting: Setting) -> str:
     if fault == Fault.LAYOUT:
         remedy = f"Use {spelled().option('device', 'gpu')}, or export the model with channels last"
-        return (
-            f"The op takes channels first (NCHW), which TensorFlow cannot run on this CPU. {with_step_past(op, remedy)}"
-        )
+        cause = "The op takes channels first (NCHW), which TensorFlow cannot run on this CPU."
+        return f"{cause} {with_step_past(op, remedy)}"
     if fault == Fault.FILE and op.type in RESTORES:
-        return f"If it restores the model's weights, give them with {spelled().option('checkpoint', 'PREFIX')}."
+        return f"If it restores the model's weights, give them with {checkpoint_option()}."
     if fault == Fault.FILE:
         reader = "the worker" if setting.remote else "you"
         return with_step_past(op, f"Check that the file is there, and that {reader} can read it")
@@ -153,11 +151,11 @@ def _feeds_behind(op: Operation, fed: Collection[Output]) -> list[str]:
 
 def _not_compiled(report: str, cause: str, call: Operation | None) -> str:
     """XLA names the op by its name in the function, and adds pages of detail."""
-    what = f"the call {printable(call.name)}" if call else "a call"
+    what = f"the call {call.name}" if call else "a call"
     if unsupported := re.search(r"_JIT: (\w+) \(.*?\{\{node ([^}]+)\}\}", report, re.DOTALL):
-        why = f"it does not support {printable(unsupported[2])} ({unsupported[1]})"
+        why = f"it does not support {unsupported[2]} ({unsupported[1]})"
     elif varying := re.search(r"Input (\d+) to node `([^`]+)` with op (\w+) must be a compile-time constant", report):
-        why = f"input {varying[1]} of {printable(varying[2])} ({varying[3]}) must be known when it compiles"
+        why = f"input {varying[1]} of {varying[2]} ({varying[3]}) must be known when it compiles"
     else:
         why = brief(cause, 200)
     return f"XLA cannot compile {what}: {why}."

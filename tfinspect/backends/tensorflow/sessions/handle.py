@@ -92,7 +92,7 @@ class SessionHandle:
 def to_raw(array: Array, dtype: DType) -> RawTensor:
     if dtype.kind == "S":
         return RawTensor(dtype.number, array.shape, list(array.flat))
-    return RawTensor(dtype.number, array.shape, PickleBuffer(array.ravel().view("u1").data))  # which spares a copy
+    return RawTensor(dtype.number, array.shape, PickleBuffer(array.ravel().view("u1").data))  # to avoid a copy
 
 
 def _from_raw(raw: RawTensor) -> Array:

@@ -12,7 +12,7 @@ from tfinspect.model import Operation
 
 
 def owner_of(node: str, owners: Mapping[str, Operation]) -> Operation | None:
-    """The op behind a node. When TensorFlow opens a loop or a branch, it puts a prefix before the names in it."""
+    """The op behind a node. When TensorFlow lowers a loop or a branch, it puts a prefix before the names in it."""
     starts = (match.end() for match in re.finditer(r"^|/(?=run\d+/)", node))
     return owners.get(node) or next((owners[node[at:]] for at in starts if node[at:] in owners), None)
 

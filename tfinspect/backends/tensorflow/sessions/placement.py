@@ -26,18 +26,17 @@ def parse_device(text: str) -> tuple[str, int | None]:
 
 
 def session_config(device: str, target: str | None) -> SessionConfig:
-    """`cpu:N` splits the processor into that many devices and one more."""
+    """`cpu:N` splits the processor into N + 1 devices."""
     kind, index = parse_device(device)
     return SessionConfig(target, min((index or 0) + 1, _MOST_CPUS) if kind == "cpu" and not target else None)
 
 
 def list_devices(engine: Engine, target: str | None = None, device: str = "auto") -> list[Device]:
     if target:
-        _knock(target)
+        _check_reachable(target)
     silent = (
         f"{target} does not answer as a TensorFlow server, or waits for the rest of its cluster. Check the address."
     )
-
     try:
         with engine.time_limit(_ANSWER_SECONDS if target else None, silent):
             session = SessionHandle(engine, session_config(device, target))
@@ -67,11 +66,11 @@ def choose_device(engine: Engine, device: str, target: str | None) -> Device:
 
 
 def has_tf32(device: Device, target: str | None) -> bool:
-    """Whether a device may have TF32 that we can switch. A server keeps its own setting."""
+    """Whether TF32 can be switched on a device. A server keeps its own setting."""
     return device.type == "GPU" and not target
 
 
-def _knock(target: str) -> None:
+def _check_reachable(target: str) -> None:
     """gRPC retries a dead address for ever, so try it first."""
     import socket
 

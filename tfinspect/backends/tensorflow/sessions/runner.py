@@ -1,7 +1,5 @@
 """Runs jobs in TensorFlow, and keeps the sessions that make a repeated job cheap."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -24,7 +22,7 @@ from tfinspect.base.notes import spelled
 from tfinspect.base.snapshot import ModelChangedError
 from tfinspect.tensors.arrays import Array
 
-_MOST_NODES = 60_000  # TensorFlow places a session's whole graph at each extension, so a large one is begun anew
+_MOST_NODES = 60_000  # TensorFlow places a session's whole graph at each extension, so a large one is restarted
 
 
 class Runner:
@@ -40,12 +38,8 @@ class Runner:
 
     def summaries(self, job: Job) -> list[Readout[Digest]]:
         return [
-            Readout(
-                [Digest(*read_summary(each)) for each in readout.kept],
-                readout.gated,
-                None if readout.last is None else Digest(*read_summary(readout.last)),
-            )
-            for readout in self._run(job, summary=True).readouts
+            Readout(list(map(read_summary, r.kept)), r.gated, None if r.last is None else read_summary(r.last))
+            for r in self._run(job, summary=True).readouts
         ]
 
     def executions(self, job: Job) -> list[Execution]:
@@ -56,7 +50,7 @@ class Runner:
         return self._run(job).measurements.seconds
 
     def close(self) -> None:
-        """Free what remote servers hold for us. Local sessions end with the engine."""
+        """Free what remote servers hold for this runner. Local sessions end with the engine."""
         for (_, target, _), session in self._sessions.items():
             if target:
                 session.close()
@@ -103,7 +97,7 @@ class Runner:
 
     @contextmanager
     def _reading_files(self, request: Request) -> Iterator[None]:
-        """Refuse a run whose files have changed. If they do so while it runs, its session may hold some of each."""
+        """Refuse a run whose files have changed. If they change during it, drop its session, which may mix both."""
         self._sources.verify()
         try:
             with self._sources.unchanged():
@@ -121,7 +115,7 @@ class Runner:
         return self._devices[key]
 
     def _key(self, request: Request) -> tuple[str, str | None, bool]:
-        """Two names for one device, such as `auto` and `cpu`, lead to one session and so to the same state."""
+        """Two names for one device, such as `auto` and `cpu`, share one session and so the same state."""
         return self._device(request).name, request.options["target"], request.optimize
 
     def _engine_for(self, request: Request) -> Engine:
@@ -145,18 +139,18 @@ class Runner:
         if session.renewal.is_due:
             session = self._session(job.request, fresh=True)
         elif session.size > _MOST_NODES:
-            session = self._begin_anew(session, job)
+            session = self._restart(session, job)
         session.renewal.note_job(demand_of(job), session.size)
         try:
             return session, session.add(job, watch)
         except RunError:
             if not session.is_alive or not session.added or session.device.type != "GPU":
                 raise
-        session = self._begin_anew(session, job)  # its variables may sit on a GPU that a new op cannot use
+        session = self._restart(session, job)  # its variables may sit on a GPU that a new op cannot use
         session.renewal.note_job(demand_of(job), 0)
         return session, session.add(job, watch)
 
-    def _begin_anew(self, old: Session, job: Job) -> Session:
+    def _restart(self, old: Session, job: Job) -> Session:
         if old.renewal.has_state:
             notes.note("This run needs a new session, so variables and tables start again from their saved values.")
         return self._session(job.request, fresh=True)

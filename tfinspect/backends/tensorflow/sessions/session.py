@@ -1,6 +1,7 @@
-"""One TensorFlow session for a model. Each new job extends its graph, and variables and tables last across them."""
+"""One TensorFlow session for a model: adding and running jobs, deciding when to replace it, and reading summaries.
 
-from __future__ import annotations
+Each new job extends the session's graph. Variables and tables keep their values from job to job.
+"""
 
 import itertools
 import math
@@ -8,7 +9,9 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from tfinspect.backends.base import Readout
+import numpy as np
+
+from tfinspect.backends.base import Digest, Readout
 from tfinspect.backends.request import Fed, Job
 from tfinspect.backends.tensorflow.engine.client import Engine
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
@@ -29,39 +32,13 @@ from tfinspect.process.client import WorkerError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.stats import Stats, stats_of
 
-_RANK_AT = 13  # in a summary
-
-
-_SECONDS_FOR_A_NODE = 2e-5  # what each node that a session has adds to an extension
+_RANK_AT = 13  # the index of the rank in a summary
+_SECONDS_FOR_A_NODE = 2e-5  # what each existing node adds to the time of an extension
 _LEAST_SECONDS = 0.1
 _LOOKUPS = {"HashTable", "HashTableV2", "LookupTableFind", "LookupTableFindV2", "LookupTableSizeV2"}
 _RENEWABLE = ONLY_READ | RESTORES | _LOOKUPS  # stateful ops that give the same in a new session
 
 _UPLOAD_BYTES = 256 << 20  # sent in one message, well under protobuf's limit for a remote session
-
-
-class Renewal:
-    """A session is due once its old nodes have cost as much time as it took to set up, unless it has state to lose."""
-
-    def __init__(self) -> None:
-        self.has_state = False
-        self._wasted = self._slowest = 0.0  # in seconds
-
-    @property
-    def is_due(self) -> bool:
-        return not self.has_state and self._wasted > max(self._slowest, _LEAST_SECONDS)
-
-    def note_job(self, demand: TensorFlowDemand, nodes_before: int) -> None:
-        self._wasted += nodes_before * _SECONDS_FOR_A_NODE
-        is_stateful = demand.stored.registry.is_stateful
-        self.has_state = self.has_state or any(
-            op in demand.main.ops if is_update(op) else not (op.calls or op.type in _RENEWABLE) and is_stateful(op.type)
-            for op in demand.ops
-        )
-
-    def note_time(self, seconds: float) -> None:
-        """Of adding a job and running it once."""
-        self._slowest = max(self._slowest, seconds)
 
 
 class Outcome(NamedTuple):
@@ -77,7 +54,7 @@ class Session:
         self.device = choose_device(engine, device, target)
         self.size = 0  # in nodes
         self.renewal = Renewal()
-        self.added: dict[Hashable, Rewritten] = {}  # the backend's record of the jobs that it can run again
+        self.added: dict[Hashable, Rewritten] = {}  # the runner's record of the jobs that it can run again
         self._stored, self._engine = stored, engine
         self._config = session_config(device, target)._replace(optimize=optimize)
         self._handle = SessionHandle(engine, self._config)
@@ -96,9 +73,8 @@ class Session:
     def add(self, job: Job, watch: Watch) -> Rewritten:
         """Extend the graph with the nodes for a job."""
         types = {output: fed.dtype for output, fed in job.feeds.items()}
-        return self.extend(
-            lambda place: rewrite(demand_of(job), types, place._replace(seeded=job.request.seeded), watch)
-        )
+        demand, seeded = demand_of(job), job.request.seeded
+        return self.extend(lambda destination: rewrite(demand, types, destination._replace(seeded=seeded), watch))
 
     def extend(self, write: Callable[[Destination], Rewritten]) -> Rewritten:
         """Extend the graph with the nodes that `write` gives, and fill their large constants."""
@@ -135,7 +111,7 @@ class Session:
             values, measurements = self._handle.run(given, fetches, rewritten.targets, placement, timing)
             columns = [name for tap in taps for name in (tap.keys, tap.rows)]
             tapped = iter(self._handle.run({}, columns, [tap.clear for tap in taps])[0] if taps else ())
-        fetched, parts = iter(values), split_summaries(values[-1]) if rewritten.summaries else iter(())
+        fetched, parts = iter(values), _split_summaries(values[-1]) if rewritten.summaries else iter(())
         readouts = [
             _readout(probe, tapped if probe.tap else parts if probe.is_joined else fetched, watch.cap)
             for probe in rewritten.probes
@@ -161,6 +137,44 @@ class Session:
             raise failures.explain(error.report, rewritten.owners, self._stored, setting) from None
 
 
+class Renewal:
+    """When to replace a session that has grown, so that a long REPL stays quick and small.
+
+    That is due once its old nodes have cost as much time as it took to set up, unless it has state to lose.
+    """
+
+    def __init__(self) -> None:
+        self.has_state = False
+        self._wasted = self._slowest = 0.0  # in seconds
+
+    @property
+    def is_due(self) -> bool:
+        return not self.has_state and self._wasted > max(self._slowest, _LEAST_SECONDS)
+
+    def note_job(self, demand: TensorFlowDemand, nodes_before: int) -> None:
+        self._wasted += nodes_before * _SECONDS_FOR_A_NODE
+        is_stateful = demand.stored.registry.is_stateful
+        self.has_state = self.has_state or any(
+            op in demand.main.ops if is_update(op) else not (op.calls or op.type in _RENEWABLE) and is_stateful(op.type)
+            for op in demand.ops
+        )
+
+    def note_time(self, seconds: float) -> None:
+        """Record the time that adding a job and running it once took."""
+        self._slowest = max(self._slowest, seconds)
+
+
+def read_summary(summary: Array) -> Digest:
+    """The shape and statistics that a probe gave for `Watch.summary`, in the layout of DebugNumericSummary."""
+    if summary.dtype.kind == "i":
+        return Digest(tuple(summary.tolist()), Stats(size=math.prod(summary.tolist())))
+    _, size, nan, low_inf, _, zeros, _, high_inf, low, high, mean, variance, _, _, *dims = summary.tolist()
+    stats = Stats(zeros=int(zeros), nan=int(nan), inf=int(low_inf + high_inf), size=int(size))
+    if stats.finite:
+        stats = stats._replace(min=low, max=high, mean=mean, std=math.sqrt(max(variance, 0)))
+    return Digest(tuple(map(int, dims)), stats)
+
+
 def _readout(probe: Probe, arrays: Iterator[Array], cap: int) -> Readout[Array]:
     """Take a probe's arrays: one for a fetch, and the keys and rows for a tap."""
     if probe.tap:
@@ -169,11 +183,11 @@ def _readout(probe: Probe, arrays: Iterator[Array], cap: int) -> Readout[Array]:
     else:
         values = [next(arrays)] if probe.fetch else []
     if probe.is_whole:
-        values = list(map(summary_of, values))
+        values = list(map(_summary_of, values))
     return Readout(values[:cap], gated=bool(probe.tap), last=values[cap] if len(values) > cap else None)
 
 
-def split_summaries(whole: Array) -> Iterator[Array]:
+def _split_summaries(whole: Array) -> Iterator[Array]:
     """The parts of what `probes.joined` gave. Each has its rank, and ends with as many sizes."""
     start = 0
     while start < len(whole):
@@ -182,22 +196,9 @@ def split_summaries(whole: Array) -> Iterator[Array]:
         start = end
 
 
-def summary_of(array: Array) -> Array:
+def _summary_of(array: Array) -> Array:
     """What TensorFlow would give for `Watch.summary`, laid out as `read_summary` takes it."""
-    import numpy as np
-
     stats = stats_of(array)
     counts = [1, stats.size, stats.nan, 0, 0, stats.zeros, 0, stats.inf]
     moments = [stats.min or 0, stats.max or 0, stats.mean or 0, (stats.std or 0) ** 2]
     return np.array([*counts, *moments, 0, array.ndim, *array.shape], np.float64)
-
-
-def read_summary(summary: Array) -> tuple[tuple[int, ...], Stats]:
-    """The shape and the statistics in what a probe gave for `Watch.summary`."""
-    if summary.dtype.kind == "i":
-        return tuple(summary.tolist()), Stats(size=math.prod(summary.tolist()))
-    _, size, nan, low_inf, _, zeros, _, high_inf, low, high, mean, variance, _, _, *dims = summary.tolist()
-    stats = Stats(zeros=int(zeros), nan=int(nan), inf=int(low_inf + high_inf), size=int(size))
-    if stats.finite:
-        stats = stats._replace(min=low, max=high, mean=mean, std=math.sqrt(max(variance, 0)))
-    return tuple(map(int, dims)), stats

@@ -7,14 +7,13 @@ from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
 from tfinspect.backends.tensorflow.rewrite.build import Rewritten
 from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
 from tfinspect.base import notes
-from tfinspect.base.text import printable
 
 
 class Sources:
     def __init__(self, stored: TensorFlowModel) -> None:
         self._stored = stored
         self._snapshots = [*([stored.checkpoint.snapshot] if stored.checkpoint else []), stored.asset_snapshot]
-        self._has_told = False
+        self._is_noted = False
 
     def verify(self) -> None:
         """Raise if the checkpoint or an asset has changed. The graph's large constants have a check of their own."""
@@ -30,12 +29,12 @@ class Sources:
             yield
 
     def note_change(self) -> None:
-        """For a run that needed none of the files that changed. It is said once."""
-        snapshots = [] if self._has_told else [self._stored.file.snapshot, *self._snapshots]
+        """Note, once, that a file has changed. This is for a run that did not need to read it."""
+        snapshots = [] if self._is_noted else [self._stored.file.snapshot, *self._snapshots]
         if path := next(filter(None, (snapshot.changed() for snapshot in snapshots)), None):
-            self._has_told = True
+            self._is_noted = True
             notes.note(
-                f"{printable(str(path))} changed after it was opened. These values are still the old model's. "
+                f"{path} changed after it was opened. These values are still the old model's. "
                 "Open the model again for the new ones."
             )
 

@@ -1,6 +1,6 @@
 """The StableHLO module in an `XlaCallModule`, which is what JAX exports.
 
-It takes the module's bytes, and gives its ops as plain `records`, its text, its shapes for some inputs, and a copy
-that returns inner values too. Start at `module.Module`. Only `child/` imports jaxlib, in a process of its own.
-`formats/tensorflow/module_bodies.py` makes the records part of the model.
+Start at `module.Module`. From the module's bytes it gives its ops as plain `blocks`, its text, its shapes for some
+inputs, and a copy that returns inner values too. Only `worker` and `mlir/` import jaxlib, in a child process. `naming`
+names the ops, and `reader/module_bodies.py` makes them part of the model.
 """

@@ -22,7 +22,7 @@ class Dense(NamedTuple):
 
 
 class Instruction(NamedTuple):
-    """One op. A value is a pair: its maker's position, counting the block's arguments first, and a result's index."""
+    """One op. A value is a pair: its producer's position, counting the block's arguments first, and a result index."""
 
     type: str
     location: str  # JAX's name stack, such as jit(f)/dense/tanh
@@ -42,7 +42,7 @@ class Block(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A value, by the way to it from the entry function."""
+    """A value, by its path from the entry function."""
 
-    positions: tuple[int, ...]  # of each call on the way, and last of the value's maker
+    positions: tuple[int, ...]  # of each call on the path, and last of the value's producer
     result: int

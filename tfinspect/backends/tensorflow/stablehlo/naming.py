@@ -50,7 +50,7 @@ def _label(instruction: Instruction, around: str) -> str:
 
 
 def _plain(location: str) -> str:
-    """Without what a shell or an expression would read in its own way: `jit(relu)` is `relu`, and `w[0]` is `w_0`."""
+    """Without characters that are special to a shell or an expression: `jit(relu)` is `relu`, and `w[0]` is `w_0`."""
     segments = _JIT.sub(r"\1", re.sub(r"\[\w+=.*", "", location)).split("/")
     return "/".join(filter(None, ("_".join(re.findall(r"[\w.-]+", segment)) for segment in segments)))
 

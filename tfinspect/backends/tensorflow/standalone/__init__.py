@@ -1,6 +1,6 @@
-"""A part of a model as a graph that stands alone: simplified, frozen, named plainly and ready to be a file.
+"""A part of a model as a self-contained graph: simplified, frozen, renamed and ready to be written to a file.
 
-It takes a `TensorFlowDemand` and gives bytes. Start at `net.py` for the form that it works on, which `emitting` makes. Then
-`passes/` simplifies it, `state` builds in what remains of its variables and tables, `naming` gives the final names,
-and `encoding` writes it. What needs a session is passed in as a function.
+Start at `net`, the editable graph, which `emitting` makes from a `TensorFlowDemand`. Then `passes/` simplifies it,
+`state` builds in the remaining variables and tables, `naming` gives the final names, and `encoding` serializes it.
+Whatever needs a session is passed in as a function.
 """

@@ -25,7 +25,6 @@ from tfinspect.backends.tensorflow.standalone.net import (
 )
 from tfinspect.base import files
 from tfinspect.base.errors import RunError
-from tfinspect.base.text import printable
 from tfinspect.graph.modules import MUST_COMPILE
 from tfinspect.graph.resources import readable_type
 from tfinspect.model import Graph, Output
@@ -79,7 +78,7 @@ def emit(
 
 
 def _plain(edge: str) -> str:
-    """One spelling for each edge, so that equal edges are equal strings."""
+    """The canonical form of an edge, so that equal edges are equal strings."""
     return edge if edge[0] == "^" else edge_from(source(edge), index_of(edge))
 
 
@@ -98,7 +97,7 @@ def _adopt(net: Net, nodes: Sequence[protos.NodeDef]) -> None:
             copy.attr[LOWERED].b = True
         if op and net is not net.program.top and not net.program.library.is_defined(op.type):
             raise RunError(
-                f"{printable(op.name)} is in a function, and nothing defines its type {printable(op.type)}, so that "
+                f"{op.name} is in a function, and nothing defines its type {op.type}, so that "
                 "function cannot be written. Load the op's library, or extract a part without it."
             )
 

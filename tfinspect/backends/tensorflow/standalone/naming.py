@@ -1,6 +1,4 @@
-"""The final names of a program's nodes and functions: those of the model's ops, less the calls around them."""
-
-from __future__ import annotations
+"""The final names of a program's nodes and functions: those of the model's ops, without the calls around them."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -46,7 +44,7 @@ def _rename(net: Net, fixed: Mapping[str, str], first: Sequence[str], namer: Nam
     wanted = {node.name: plain_name(node.name.removeprefix(net.prefix)) for node in ordered if node.name not in names}
     taken = set(names.values())
     for old, new in sorted(wanted.items(), key=lambda pair: pair[0].count("/") - pair[1].count("/")):
-        if new not in taken:  # every free name is given out before a clash is settled with a number
+        if new not in taken:  # every free name is given out before a clash is resolved with a number
             taken.add(new)
             names[old] = namer(new)
     names |= {old: namer(new) for old, new in wanted.items() if old not in names}
@@ -65,7 +63,7 @@ def name_functions(program: Program) -> None:
     """Name each function after its content, so that the functions of two files can be loaded into one program."""
     names: dict[str, str] = {}
 
-    def settle(net: Net) -> None:
+    def rename_calls(net: Net) -> None:
         for node in net.nodes.values():
             for callee in program.callees(node):
                 name_of(callee)
@@ -77,7 +75,7 @@ def name_functions(program: Program) -> None:
 
     def name_of(old: str) -> str:
         if old not in names:
-            settle(net := program.functions[old])
+            rename_calls(net := program.functions[old])
             digest = hashlib.sha256(repr((old, net.args, net.results, net.effects)).encode())
             for node in net.nodes.values():
                 digest.update(node.SerializeToString(deterministic=True))
@@ -85,6 +83,6 @@ def name_functions(program: Program) -> None:
             names[old] = f"{stem.strip('_')[-48:].lstrip('_0123456789') or 'function'}_{digest.hexdigest()[:12]}"
         return names[old]
 
-    settle(program.top)
+    rename_calls(program.top)
     program.gradients = {name_of(function): name_of(gradient) for function, gradient in program.gradients.items()}
     program.functions = {new: program.functions[old] for old, new in names.items()}

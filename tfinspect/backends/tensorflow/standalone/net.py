@@ -1,4 +1,4 @@
-"""A graph that can be edited: the top level and each function as nodes by name, with edges spelled as in a GraphDef."""
+"""A graph that can be edited: the top level and each function as nodes by name, with edges written as in a GraphDef."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.definitions.tensor_protos import data_type, set_shape, to_array
 from tfinspect.backends.tensorflow.reader.library import Library
-from tfinspect.backends.tensorflow.rewrite.nodes import Namer, Writer, set_attrs
+from tfinspect.backends.tensorflow.rewrite.nodes import Namer, set_attrs, set_tensor
 from tfinspect.backends.tensorflow.rewrite.shape_steps import LARGE_CONSTANT
 from tfinspect.graph.traits import BACK_EDGES
 from tfinspect.model import Operation, split_name
@@ -48,7 +48,7 @@ class Net:
 
     program: Program
     nodes: dict[str, protos.NodeDef] = field(default_factory=dict)
-    args: list[tuple[str, DType | None]] = field(default_factory=list)  # names that edges read, though no nodes
+    args: list[tuple[str, DType | None]] = field(default_factory=list)  # edges read these, but they are not nodes
     results: list[str] = field(default_factory=list)
     result_types: list[DType | None] = field(default_factory=list)
     effects: list[str] = field(default_factory=list)  # the nodes that a function runs although nothing reads them
@@ -70,9 +70,7 @@ class Net:
             tensor.dtype, self.program.large[name] = data_type(dtype), value
             set_shape(tensor.tensor_shape, value.shape)
         else:
-            writer = Writer(None, Namer(""))
-            writer.constant(value, dtype)
-            tensor.CopyFrom(writer.nodes[0].attr["value"].tensor)
+            set_tensor(tensor, value, dtype)
         return name
 
     def value(self, name: str) -> Array:
@@ -88,7 +86,7 @@ class Net:
     def is_caller(self, edge: str) -> bool:
         """Whether an edge comes from a loop, a branch or a call.
 
-        To wait for such a node is not to wait for its outputs, nor the reverse: TensorFlow takes it apart.
+        A control edge from such a node and a data edge from it do not imply each other, because TensorFlow lowers it.
         """
         node = self.nodes.get(source(edge))
         return bool(node and self.program.callees(node))
@@ -105,7 +103,7 @@ class Net:
         return found
 
     def reroute(self, moves: Mapping[str, str]) -> bool:
-        """Make all that reads an edge among the keys read its value instead. Returns whether anything did."""
+        """Replace each edge that is a key of `moves` with its value. Returns whether anything changed."""
         changed = not moves.keys().isdisjoint(self.results)
         for node in self.nodes.values() if moves else ():
             if not moves.keys().isdisjoint(node.input):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfinspect.backends.tensorflow.definitions import protos
-from tfinspect.backends.tensorflow.rewrite.nodes import SHARED, set_attrs
+from tfinspect.backends.tensorflow.rewrite.nodes import SHARED, add_assign, set_attrs
 from tfinspect.backends.tensorflow.standalone.net import Net, Program, data_inputs, source, type_attr
 from tfinspect.base.errors import RunError
 from tfinspect.graph.traits import VARIABLES
@@ -53,34 +53,12 @@ def fill(top: Net, nodes: Sequence[tuple[Net, protos.NodeDef]], contents: Sequen
     if original.op in VARIABLES:
         dtype = type_attr(original, "dtype")
         inputs = [handle, top.constant(contents[0], dtype, name=named("value"))]
-        if original.op == "VarHandleOp":
-            return top.add("AssignVariableOp", inputs, name=named("fill"), dtype=dtype)
-        return top.add("Assign", inputs, name=named("fill"), T=dtype, validate_shape=False)
+        return add_assign(top.add, original.op, inputs, dtype, named("fill"))
     kinds = type_attr(original, "key_dtype"), type_attr(original, "value_dtype")
     parts = zip(contents, kinds, ("keys", "values"), strict=True)
     columns = [top.constant(column, dtype, name=named(part)) for column, dtype, part in parts]
     type = ("LookupTableInsert" if is_dense else "LookupTableImport") + "V2" * original.op.endswith("V2")
     return top.add(type, [handle, *columns], name=named("fill"), Tin=kinds[0], Tout=kinds[1])
-
-
-def _sorted(columns: Sequence[Array]) -> list[Array]:
-    """By key, as a table lists its rows in an order of chance."""
-    keys = columns[0].tolist()
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    return [column[order] for column in columns]
-
-
-def _filled_buckets(net: Net, table: protos.NodeDef, buckets: Sequence[Array]) -> list[Array]:
-    """The rows of a dense table. It lists its empty buckets too, in a shape that TensorFlow's importer rejects."""
-    if any(net.type_of(edge) != "Const" for edge in data_inputs(table)):
-        raise RunError(f"The empty key of the table {table.name} is computed. Extract it with folding on.")
-    marks = [net.value(edge) for edge in data_inputs(table)]
-    used = np.all([(buckets[0] != mark.reshape(-1)).any(axis=1) for mark in marks], axis=0)
-    shapes = (
-        marks[0].shape,
-        [dim.size for dim in table.attr["value_shape"].shape.dim] if "value_shape" in table.attr else [],
-    )
-    return [column[used].reshape(int(used.sum()), *shape) for column, shape in zip(buckets, shapes, strict=True)]
 
 
 def second_handle(top: Net, original: protos.NodeDef) -> str:
@@ -92,12 +70,30 @@ def second_handle(top: Net, original: protos.NodeDef) -> str:
 
 
 def fill_on_each_run(top: Net, nodes: Sequence[tuple[Net, protos.NodeDef]], filler: str) -> None:
-    """A GraphDef has no initialiser, so a resource is handed to its readers only once it has been filled."""
+    """A GraphDef has no initialiser, so make the readers of a resource wait for the node that fills it."""
     inner = {net for net, _ in nodes if net is not top}
     waiting = [node for net, node in nodes if net is top]
     needed = {node.name for node in top.in_order([filler])}
-    if inner:  # no edge leads into a function, so all that starts the graph waits
+    if inner:  # no edge leads into a function, so every node without inputs waits
         waiting += [node for node in top.nodes.values() if not node.input and node.name not in needed]
     for node in waiting:
         if source(filler) not in map(source, node.input):
             node.input.append(f"^{filler}")
+
+
+def _sorted(columns: Sequence[Array]) -> list[Array]:
+    """By key, as a table lists its rows in an arbitrary order."""
+    keys = columns[0].tolist()
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return [column[order] for column in columns]
+
+
+def _filled_buckets(net: Net, table: protos.NodeDef, buckets: Sequence[Array]) -> list[Array]:
+    """The rows of a dense table. It lists its empty buckets too, in a shape that TensorFlow's importer rejects."""
+    if any(net.type_of(edge) != "Const" for edge in data_inputs(table)):
+        raise RunError(f"The empty key of the table {table.name} is computed. Extract it with folding on.")
+    marks = [net.value(edge) for edge in data_inputs(table)]
+    used = np.all([(buckets[0] != mark.reshape(-1)).any(axis=1) for mark in marks], axis=0)
+    value_shape = [dim.size for dim in table.attr["value_shape"].shape.dim] if "value_shape" in table.attr else []
+    shapes = (marks[0].shape, value_shape)
+    return [column[used].reshape(int(used.sum()), *shape) for column, shape in zip(buckets, shapes, strict=True)]

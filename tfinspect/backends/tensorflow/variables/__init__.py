@@ -1,4 +1,4 @@
-"""Takes a stored model, and says where its variables and tables get their contents, and what its weights are.
+"""Where a model's variables and tables get their contents. No value is read here.
 
-Start at `state.State` for the first question, and at `weights.weights_among` for the second. No value is read here.
+Start at `state.State`. `saver` finds the checkpoint keys that restore ops read.
 """

@@ -78,5 +78,5 @@ def saved_tables(entries: Mapping[str, Entry]) -> list[str]:
 
 
 def table_names(table: Operation) -> list[str]:
-    """The names that a saver may have used for a table, the surest first. It leaves out the scopes."""
+    """The names that a saver may have used for a table, the likeliest first. It leaves out the scopes."""
     return [table.name, resource_key(table)[1], table.name.rpartition("/")[2]]

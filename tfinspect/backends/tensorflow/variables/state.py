@@ -55,7 +55,7 @@ class State:
             sink = self.restorers[key][0]
             plain = len(self.restorers[key]) == 1 and sink.type in ASSIGNS and sink.num_inputs == 2
             return saved_as(origin(sink.input(1))) if plain else None
-        if self.initialisers(op) or not (checkpoint := self._stored.checkpoint) or not checkpoint.exists:
+        if self.initialisers(op) or not self._stored.existing_checkpoint:
             return None
         if key in self._captured:
             return self._captured[key]
@@ -69,14 +69,13 @@ class State:
         return self._tables.get(resource_key(table))
 
     @property
-    def has_stray_tables(self) -> bool:
-        """Whether the checkpoint holds a table that neither a saver op nor its name assigns to one of the graph's."""
+    def has_unmatched_tables(self) -> bool:
+        """Whether the checkpoint holds a table that is matched to none of the graph's, by a saver op or by name."""
         return not self._saved_tables <= set(self._tables.values())
 
     @cached_property
     def _saved_tables(self) -> set[str]:
-        checkpoint = self._stored.checkpoint
-        if self.restorers or self._stored.meta.has_objects or not (checkpoint and checkpoint.exists):
+        if self.restorers or self._stored.meta.has_objects or not (checkpoint := self._stored.existing_checkpoint):
             return set()
         return set(saver.saved_tables(checkpoint.entries))
 

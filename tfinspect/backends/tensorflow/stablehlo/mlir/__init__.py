@@ -1,1 +1,1 @@
-"""Reading and editing a module through MLIR's bindings. Only jaxlib's process imports this package."""
+"""`reading` and `editing` a module through MLIR's bindings. Only jaxlib's child process imports this package."""

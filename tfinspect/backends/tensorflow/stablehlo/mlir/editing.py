@@ -50,7 +50,7 @@ def _return_too(module: Any, functions: dict[str, Any], function: Any, places: S
     for place in places:
         if len(place.positions) > 1:
             by_call.setdefault(place.positions[0] - len(args), []).append(place)
-    handed_up: dict[Place, Any] = {}
+    returned: dict[Place, Any] = {}
     for number, inner in by_call.items():
         call = ops[number]
         callee = functions[call.attributes["callee"].value].clone(ir.InsertionPoint(module.body)).operation
@@ -58,12 +58,12 @@ def _return_too(module: Any, functions: dict[str, Any], function: Any, places: S
         functions[name], callee.attributes["sym_name"] = callee, ir.StringAttr.get(name)
         added = _return_too(module, functions, callee, [Place(each.positions[1:], each.result) for each in inner])
         ops[number] = _call_instead(call, name, added)
-        handed_up.update(zip(inner, list(ops[number].results)[-len(added) :], strict=True))
+        returned.update(zip(inner, list(ops[number].results)[-len(added) :], strict=True))
 
     def value_at(place: Place) -> Any:
         position = place.positions[0]
         if len(place.positions) > 1:
-            return handed_up[place]
+            return returned[place]
         return args[position] if position < len(args) else ops[position - len(args)].results[place.result]
 
     values = [*ops[-1].operands, *map(value_at, places)]

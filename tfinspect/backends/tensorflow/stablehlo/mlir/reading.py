@@ -1,4 +1,4 @@
-"""From MLIR's objects to `records`. The bindings are typed only in part, so their objects pass as Any."""
+"""From MLIR's objects to `blocks`. The bindings are typed only in part, so their objects pass as Any."""
 
 import math
 import re
@@ -75,9 +75,9 @@ def _instruction(op: Any, edges: dict[Any, tuple[int, int]]) -> Instruction:
 
 def _attrs(op: Any) -> dict[str, Any]:
     if op.name == CONSTANT:
-        return {"value": constant_value(op)}
+        return {"value": _constant_value(op)}
     named = (op.attributes[index] for index in range(len(op.attributes)))
-    return {each.name: attr_value(each.attr) for each in named}
+    return {each.name: _attr_value(each.attr) for each in named}
 
 
 def _read_inside(op: Any) -> Iterator[Any]:
@@ -113,8 +113,8 @@ def value_type(type: Any) -> ValueType:
     return ValueType(_DTYPES.get(str(type.element_type)), tuple(None if size < 0 else size for size in type.shape))
 
 
-def attr_value(attr: Any) -> str | int | bool | tuple[int, ...]:
-    """What has no like among TensorFlow's attributes is its text."""
+def _attr_value(attr: Any) -> str | int | bool | tuple[int, ...]:
+    """An attribute that has no equivalent in TensorFlow becomes its text."""
     if isinstance(attr, ir.StringAttr):
         return attr.value_bytes.decode(errors="backslashreplace")
     if isinstance(attr, ir.BoolAttr):
@@ -126,7 +126,7 @@ def attr_value(attr: Any) -> str | int | bool | tuple[int, ...]:
     return str(attr)
 
 
-def constant_value(op: Any) -> Dense | str:
+def _constant_value(op: Any) -> Dense | str:
     """The value of a `stablehlo.constant`. The bindings abort on a complex one, so that is read from the op's text."""
     type = value_type(op.results[0].type)
     total = math.prod(size or 0 for size in type.shape or ())

@@ -1,4 +1,5 @@
-"""The simplifications of a program, one to a file. Each takes a `Net`, and says whether it changed anything.
+"""The passes that simplify a program. Each takes a `Net`, and returns whether it changed anything.
 
-`simplify.py` runs them until none does. `prune` takes the whole `Program`, and `known` is a helper of the others.
+Start at `simplify`, which repeats them until none does. `identities`, `controls` and `branches` are cheap. `freezing`
+needs the weights, and `folding` needs TensorFlow.
 """

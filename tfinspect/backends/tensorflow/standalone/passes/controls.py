@@ -1,6 +1,6 @@
 """Dropping the control edges that do nothing.
 
-One does something if it waits for an effect, or puts its follower into a TF1 loop or branch.
+A control edge matters if it waits for an effect, or puts its target into a TF1 loop or branch.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from tfinspect.backends.tensorflow.standalone.net import Net, Program, control_i
 from tfinspect.graph.effects import is_update_type
 from tfinspect.graph.traits import ENTERS, SWITCHES
 
-_CHECKS = ("CheckNumerics", "CheckNumericsV2", "EnsureShape")  # stateless, but there in order to fail
-# Stateful, but to run one changes nothing that another op can see.
+_CHECKS = ("CheckNumerics", "CheckNumericsV2", "EnsureShape")  # stateless, but their purpose is to fail
+# Stateful, but running one changes nothing that another op can see.
 _IDLE = re.compile(r"(VarHandleOp|Variable(V2)?|\w*HashTable\w*|Random(Uniform|StandardNormal)|DisableCopyOnRead)$")
 _READS = re.compile(r"(ReadVariableOp|ResourceGather(Nd)?|VariableShape|LookupTable(Find|Size)(V2)?)$")
 
@@ -40,7 +40,7 @@ def drop(net: Net) -> bool:
 
 
 def _worth_waiting_for(net: Net, node: protos.NodeDef, matters: set[str]) -> list[str]:
-    """A NoOp that waits for just one node gives way to it."""
+    """The control inputs to keep. A NoOp that waits for just one node is replaced by that node."""
     found = []
     for edge in control_inputs(node):
         earlier = net.nodes.get(edge[1:])

@@ -1,9 +1,11 @@
-"""Putting constants in the place of the ops that read only constants."""
+"""Constant folding: of ops that read only constants, and of ops that give a shape which never varies."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
 
 from tfinspect.backends.tensorflow.definitions import protos
 from tfinspect.backends.tensorflow.definitions.tensor_protos import set_shape, shape_from
@@ -11,7 +13,7 @@ from tfinspect.backends.tensorflow.engine.messages import RawTensor
 from tfinspect.backends.tensorflow.rewrite.nodes import Namer, Writer
 from tfinspect.backends.tensorflow.safety import hazards
 from tfinspect.backends.tensorflow.sessions.handle import to_raw
-from tfinspect.backends.tensorflow.standalone.net import Net, edge_from, source, type_attr
+from tfinspect.backends.tensorflow.standalone.net import Net, control_inputs, data_inputs, edge_from, source, type_attr
 from tfinspect.graph.traits import STEERING
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import base_or_float
@@ -33,7 +35,7 @@ class Folder:
         self._declined: set[str] = set()
 
     def __call__(self, net: Net) -> bool:
-        """Fold in waves, each of the nodes that read only what the last one gave."""
+        """Fold in waves. Each wave tries the readers of the constants that the previous one made."""
         readers: dict[str, list[protos.NodeDef]] = {}
         for node in net.nodes.values():
             for edge in node.input:
@@ -92,7 +94,7 @@ def _bytes_of(net: Net, node: protos.NodeDef, shapes: Sequence[Shape]) -> int:
 
 
 def _fits(net: Net, node: protos.NodeDef, shapes: Sequence[Shape], uses: Counter[str]) -> bool:
-    """Whether its outputs take little more room than the constants that would go."""
+    """Whether its outputs take little more room than the constants that folding would remove."""
     going = [net.nodes[name] for name, times in Counter(node.input).items() if uses[name] <= times]
     freed = sum(_bytes_of(net, each, [shape_from(each.attr["value"].tensor.tensor_shape)]) for each in going)
     return _bytes_of(net, node, shapes) <= freed + _GROWTH
@@ -114,3 +116,34 @@ def _graph_of(net: Net, nodes: Sequence[protos.NodeDef], with_feeds: bool) -> tu
             feeds[name] = to_raw(value, dtype)
     graph.node.extend(nodes)
     return graph.SerializeToString(), feeds
+
+
+def fold_shapes(net: Net, infer: Callable[[], Callable[[str], Shape]]) -> bool:
+    """Fold the Shape, Size and Rank ops whose result is known. `infer` gives the shape of each top-level edge."""
+    queries = net.of_type("Shape", "ShapeN", "Size", "Rank") if net is net.program.top else []
+    if not queries:
+        return False
+    shape_of, changed = infer(), False
+    moves: dict[str, str] = {}
+    for node in queries:
+        results = [_shape_result(node, shape_of(edge)) for edge in data_inputs(node)]
+        if None in results:
+            continue
+        dtype, changed = base_or_float(net.program.output_types(node)[0]), True
+        # The constants stay in the loop or branch of what they describe.
+        waits = [f"^{net.add('Identity', [edge], T=type_attr(node, 'T'))}" for edge in data_inputs(node)]
+        after = waits + control_inputs(node)
+        for index, result in enumerate(results):
+            made = net.constant(np.array(result, dtype.numpy), dtype, after, None if index else node.name)
+            moves[edge_from(node.name, index)] = made
+    net.reroute(moves)
+    return changed
+
+
+def _shape_result(node: protos.NodeDef, shape: Shape) -> object:
+    if shape is None or node.op == "Rank":
+        return None if shape is None else len(shape)
+    count = elements(shape)
+    if count is None or None in shape or count >= 2**31:
+        return None
+    return count if node.op == "Size" else shape

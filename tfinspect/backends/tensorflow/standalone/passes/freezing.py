@@ -1,4 +1,4 @@
-"""Putting constants in the place of the variables that are only read, wherever their handles are passed."""
+"""Replacing read-only variables with constants, wherever their handles are passed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from tfinspect.tensors.dtypes import DType
 
 _FORWARDING = {"Identity", "RefIdentity"} | ENTERS | EXITS | SWITCHES | MERGES | BACK_EDGES
 _READING = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "DisableCopyOnRead")
-_ASKING = ("VarIsInitializedOp", "IsVariableInitialized")
+_INIT_CHECKS = ("VarIsInitializedOp", "IsVariableInitialized")
 
 Edit = Callable[[DType], object]
 Readers = Callable[[Net], Mapping[str, list[tuple[protos.NodeDef, int]]]]
@@ -72,7 +72,7 @@ class _Walk:
             self._edges += [(net, edge_from(node.name, index)) for index in range(ways)]
             self._must_carry += [(net, edge) for edge in data_inputs(node) if node.op in MERGES]
             self.edits.append(partial(_forward, node))
-        elif node.op in _READING or node.op in _ASKING:
+        elif node.op in _READING or node.op in _INIT_CHECKS:
             self.edits.append(partial(_read, net, node))
         elif node.op.removeprefix("Stateless") in ("While", "If", "Case", "PartitionedCall", "StatefulPartitionedCall"):
             self._pass_in(net, node, slot)

@@ -1,4 +1,4 @@
-"""Dropping the nodes that only hand a value on."""
+"""Dropping the nodes that only forward a value."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tfinspect.tensors.dtypes import base_or_float
 
 def drop(net: Net) -> bool:
     lists = net.of_type("IdentityN")
-    net.reroute({old: new for node in lists for old, new in _taken_apart(net, node).items()})
+    net.reroute({old: new for node in lists for old, new in _split(net, node).items()})
     kept = set(map(source, net.results)) if net is net.program.top else set(net.effects)
     moves: dict[str, str] = {}
     for node in net.in_order():
@@ -32,7 +32,7 @@ def _needs_identity(net: Net, edge: str) -> bool:
     return node.op in SWITCHES or bool(types and types[0] and types[0].is_ref)
 
 
-def _taken_apart(net: Net, node: protos.NodeDef) -> dict[str, str]:
+def _split(net: Net, node: protos.NodeDef) -> dict[str, str]:
     """Put plain Identity nodes in the place of an IdentityN, each of which waits for all. Returns the new edges."""
     types = [base_or_float(dtype) for dtype in net.program.output_types(node)]
     parts = [net.add("Identity", [edge], T=dtype) for edge, dtype in zip(data_inputs(node), types, strict=True)]
