@@ -1,9 +1,9 @@
-"""Look inside TensorFlow models without importing TensorFlow.
+"""Look inside TensorFlow, TFLite and ONNX models without importing TensorFlow.
 
 with tfinspect.load("model.pb") as model:
     print(model.output("dense/Relu").shape)
 
-The names here are the public ones. Each is imported on first use, so that a command pays only for what it uses.
+The names here are the public ones. Each is imported on first use, so that a command loads only what it uses.
 """
 
 import importlib
@@ -19,9 +19,9 @@ _HOMES = {
     "base.errors": "Error LimitError MissingFeedsError ReadError RunError UnsafeLayerError UsageError",
     "base.notes": "Listener listening",
     "compare.expected": "Mismatch",
-    "compare.record": "Change ChangeList Conversion Pair",
+    "compare.results": "Change ChangeList Conversion Pair",
     "expressions.tensor": "Tensor concat stack",
-    "extract.order": "Extracted",
+    "extract.plan": "Extracted",
     "feeds.slot": "FeedText",
     "graph.ports": "Port Ports",
     "graph.weights": "Weight",
@@ -35,7 +35,7 @@ _HOMES = {
     "tensors.stats": "Stats",
 }
 
-TYPE_CHECKING = False  # importing `typing` for this would slow the engine's start
+TYPE_CHECKING = False  # importing `typing` for this would slow the start of a child process
 if TYPE_CHECKING:
     from tfinspect.api.model import Model as Model
     from tfinspect.api.model import cache_entries as cache_entries

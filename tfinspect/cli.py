@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _exit_on_signals() -> None:
-    """Make SIGTERM and SIGHUP unwind the command as Ctrl-C does, so that its drafts and temporary files are removed."""
+    """Make SIGTERM and SIGHUP unwind the command as Ctrl-C does, so that partial and temporary files are removed."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
     def leave(number: int, frame: object) -> None:
@@ -80,6 +80,7 @@ def _print_version() -> int:
 
 
 def _start_runtime(words: Sequence[str]) -> None:
+    """Start the child process early for a command that will need it, so that it loads while we import."""
     if len(words) < 2 or {"--verbose", "--help", "-h"} & set(words):
         return
     only_shapes = words[0] in _INFER or (words[0] == "ls" and bool({"-l", "--long", "-la", "-al"} & set(words)))

@@ -16,7 +16,7 @@ from tfinspect.shell import catalogue, dispatch, parser
 
 
 class _Status(Report):
-    """A status, and perhaps text that has one form only."""
+    """An exit status, and perhaps text that has only one format."""
 
     preferred = "text"
 
@@ -52,14 +52,9 @@ def _completion(
     return _Status(text=SCRIPTS[shell].lstrip())
 
 
+_REPL_EXAMPLES = ("repl MODEL", "repl MODEL -c 'feed image=random' -c 'eval conv1/Relu'")
 OWN = {
-    "repl": Command(
-        "repl",
-        _repl,
-        ("repl MODEL", "repl MODEL -c 'feed image=random' -c 'eval conv1/Relu'"),
-        formats=(),
-        prompts=True,
-    ),
+    "repl": Command("repl", _repl, _REPL_EXAMPLES, formats=(), prompts=True),
     "completion": Command("completion", _completion, ("completion bash >> ~/.bashrc",), formats=(), models="none"),
 }
 

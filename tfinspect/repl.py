@@ -1,4 +1,4 @@
-"""The REPL: the same commands on one loaded model, typed or from a script."""
+"""The REPL: the same commands on one loaded model, typed or from a script, with `>` and `>>` to redirect output."""
 
 import io
 import os
@@ -29,7 +29,7 @@ _HELP = (
 )
 
 
-class Redirection(NamedTuple):
+class _Redirection(NamedTuple):
     path: str
     appends: bool
 
@@ -57,7 +57,7 @@ def start(context: Context, script: Iterable[str]) -> int:
 
 
 def _piped_lines() -> Iterable[str]:
-    """The lines of stdin, whether LF, CRLF or CR ends them. Bytes that are not text stay, as in a command line."""
+    """The lines of stdin, whether LF, CRLF or CR ends them. Undecodable bytes are kept, as in a command line."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(newline=None, errors="surrogateescape")
     return sys.stdin
@@ -70,43 +70,28 @@ def execute(context: Context, line: str) -> int:
 def _run(context: Context, line: str) -> int:
     if line.split(None, 1)[:1] == ["let"] and "=" in line:
         return dispatch.run(catalogue.find("let"), ["--", line[3:]], context)
-    split, target = taken_from(words.split(line))
+    split, target = _split_redirection(words.split(line))
     if not split:
         return 0
     if target is None:
         return _command(context, split, line)
     _check_redirection(context, split, target)
-    return run_into(target, context.model, lambda: _command(context, split, line))
+    return _run_into(target, context.model, lambda: _command(context, split, line))
 
 
-def _check_redirection(context: Context, split: list[words.Word], target: Redirection) -> None:
-    """Refuse a command that prints nothing, what looks like a comparison, and a file of the model that `diff` reads."""
-    name, *rest = (word.text for word in split)
-    if name in ("quit", "exit") or (name in catalogue.REPL_ONLY and not catalogue.find(name).formats):
-        raise UsageError(f"{name} has no output to write to a file. Leave out the > and the file's name.")
-    if name == "eval" and (target.path in context.model.named_tensors or context.model.find(target.path)):
-        raise no_comparison(target.path)
-    if name == "diff" and target.exists and (call := parser.parse(catalogue.find(name), rest, in_repl=True)):
-        path, checkpoint = (cast(str, call.arguments[key]) for key in ("other", "other_checkpoint"))
-        with load(path, checkpoint=checkpoint, any_tags=True, weights_only=True) as other:
-            other.writable(target.path)
-
-
-def _command(context: Context, split: list[words.Word], line: str) -> int:
+def _command(context: Context, split: list[Word], line: str) -> int:
     name = split[0].text
     if name in ("quit", "exit"):
         raise _QuitError
     if name in ("help", "?"):
         output.write(parser.help_text(catalogue.find(split[1].text), in_repl=True) if split[1:] else _overview())
         return 0
-    if name not in (*catalogue.HOMES, *catalogue.ALIASES) and (
-        any(mark in line for mark in "/`(") or context.model.find(name)
-    ):
+    is_command = name in catalogue.HOMES or name in catalogue.ALIASES
+    if not is_command and (any(mark in line for mark in "/`(") or context.model.find(name)):
         raise UsageError(f"There is no command '{brief(name)}'. For a value, write: eval {brief(line, 200)}")
     if name == "eval":
-        split = words.with_signs(
-            split, [flag for each in parser.parameters(catalogue.find(name), True) for flag in each.option.flags]
-        )
+        flags = [flag for each in parser.parameters(catalogue.find(name), True) for flag in each.option.flags]
+        split = words.with_signs(split, flags)
     operators = {"eval": "+-*/@", "profile": "+-*/@", "feed": "="}.get(name)
     rest = words.joined(split[1:], operators) if operators else [word.text for word in split[1:]]
     return dispatch.run(catalogue.find(name, ("help", "quit")), rest, context)
@@ -143,33 +128,46 @@ def _interact(context: Context) -> None:
 
 def _warm_up(model: Model) -> None:
     """Load TensorFlow and infer the shapes while the user types. A failure shows when a command needs them."""
-    with suppress(Error, OSError, ValueError, AssertionError), notes.listening(notes.Silent()):
+    with suppress(Error, OSError, ValueError, AssertionError), notes.silenced():
         model.warm_up()
 
 
-def taken_from(line: list[Word]) -> tuple[list[Word], Redirection | None]:
+def _split_redirection(line: list[Word]) -> tuple[list[Word], _Redirection | None]:
     """The words of the command itself, and where its output goes."""
     at = next((at for at, word in enumerate(line) if word.text in ARROWS and not word.quoted), None)
     if at is None:
         return line, None
     arrow, *after = (word.text for word in line[at:])
     if after and re.fullmatch(r"=.*|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", after[0]):
-        raise no_comparison(after[0])
+        raise _no_comparison(after[0])
     if not at or len(after) != 1 or after[0] in ("", *ARROWS):
         raise UsageError(
             f"{arrow} stands between a command and one file's name, at the end of the line: ls --json {arrow} ops.json"
         )
-    return line[:at], Redirection(after[0], arrow == ">>")
+    return line[:at], _Redirection(after[0], arrow == ">>")
 
 
-def no_comparison(operand: str) -> UsageError:
+def _check_redirection(context: Context, split: list[Word], target: _Redirection) -> None:
+    """Refuse a command that prints nothing, what looks like a comparison, and a file of the model that `diff` reads."""
+    name, *rest = (word.text for word in split)
+    if name in ("quit", "exit") or (name in catalogue.REPL_ONLY and not catalogue.find(name).formats):
+        raise UsageError(f"{name} has no output to write to a file. Leave out the > and the file's name.")
+    if name == "eval" and (target.path in context.model.named_tensors or context.model.find(target.path)):
+        raise _no_comparison(target.path)
+    if name == "diff" and target.exists and (call := parser.parse(catalogue.find(name), rest, in_repl=True)):
+        path, checkpoint = (cast(str, call.arguments[key]) for key in ("other", "other_checkpoint"))
+        with load(path, checkpoint=checkpoint, any_tags=True, weights_only=True) as other:
+            other.writable(target.path)
+
+
+def _no_comparison(operand: str) -> UsageError:
     return UsageError(
         "> sends the output to a file, and expressions have no comparisons. "
         f"If {brief(operand)} is a file's name, write it as ./{brief(operand)}"
     )
 
 
-def run_into(target: Redirection, model: Model, action: Callable[[], int]) -> int:
+def _run_into(target: _Redirection, model: Model, action: Callable[[], int]) -> int:
     """Run a command, and write what it would print to a pipe. If it fails, the file stays as it was."""
     path = model.writable(target.path)
     with redirect_stdout(io.StringIO()) as printed:

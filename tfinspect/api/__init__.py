@@ -1,5 +1,6 @@
-"""The library's face: `load` gives a `Model`, each of whose methods is one command and returns records.
+"""The library's interface: `load` returns a `Model`, each of whose methods is one command and returns records.
 
-Start at `model.py`. `resolver` turns a caller's names into outputs, and `records` has the records that no lower package
-defines. The names that users may import are listed in `tfinspect/__init__.py`.
+Start at `model`. `resolver` turns a caller's names into outputs, and `records` has the records that no lower package
+defines. `overview`, `tracing` and `cutting` hold the longer parts of `info` and `summary`, `trace`, and `extract`.
+The public names are listed in `tfinspect/__init__.py`.
 """

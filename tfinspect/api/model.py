@@ -1,7 +1,7 @@
 """`Model`, whose methods are the commands, and the functions that need no model.
 
 A method checks its arguments, has `Resolver` turn names into outputs, and calls the package that does the work. It
-imports that package itself, so that a command pays only for what it uses.
+imports that package itself, so that a command loads only what it uses.
 """
 
 import keyword
@@ -24,10 +24,15 @@ from tfinspect.base.arguments import PathLike, Paths, Texts, checked, completed,
 from tfinspect.base.cache import CacheEntry
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, count, did_you_mean, printable, some
+from tfinspect.base.text import brief, count, did_you_mean, some
 from tfinspect.base.viewable import viewable
+from tfinspect.feeds.slot import FeedText
+from tfinspect.graph import walks
+from tfinspect.graph.effects import updated
+from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import Ports
 from tfinspect.graph.weights import Weight, weights_among
+from tfinspect.layers.layer import Layer, LayerList
 from tfinspect.model import Operation, OperationList, Output
 from tfinspect.names.lookup import UnknownNameError
 from tfinspect.run.opened import Opened
@@ -43,7 +48,6 @@ if TYPE_CHECKING:
     from tfinspect.compare.results import ChangeList
     from tfinspect.expressions.tensor import Tensor
     from tfinspect.extract.plan import Extracted
-    from tfinspect.layers.layer import Layer
     from tfinspect.layers.sketch import Sketch
     from tfinspect.run.evaluation import Value
     from tfinspect.run.profiling import Profile
@@ -54,7 +58,7 @@ Evaluated = Any  # an array, or None for what never ran. A union would make each
 
 @viewable
 class Model:
-    """One open model, as `load` gives it. Close it, or use it in a `with` block, to end its runtime's process."""
+    """One open model, as `load` gives it. Close it, or use it in a `with` block, to end its child process."""
 
     def __init__(
         self, path: PathLike, options: LoadOptions, signature: str | None = None, is_second: bool = False
@@ -74,7 +78,7 @@ class Model:
         return f"<Model {self.file!r} {self.kind}>"
 
     def close(self) -> None:
-        """End the runtime's process. A later run starts another, from the saved state."""
+        """End the child process. A later run starts another, from the saved state."""
         for backend in self._backends:
             backend.close()
 
@@ -91,7 +95,7 @@ class Model:
 
     @property
     def title(self) -> str:
-        """Its kind, for people."""
+        """Its kind, as it is displayed."""
         return self._opened.stored.title
 
     @property
@@ -165,7 +169,7 @@ class Model:
 
     @property
     def scope(self) -> str:
-        """The scope that listings cover, and in which names are sought first. `cd` changes it."""
+        """The scope that listings cover, and in which names are looked up first. `cd` changes it."""
         return self._names.scope
 
     @checked
@@ -183,7 +187,7 @@ class Model:
 
     @checked
     def output(self, name: Name) -> Output:
-        """An output by the same names as `op`, or what a layer hands on. Without an index it is the first."""
+        """An output by the same names as `op`, or a layer's output. Without an index it is the first."""
         return self._names.output(name)
 
     @checked
@@ -193,7 +197,7 @@ class Model:
 
     @checked
     def ending_in(self, ending: str, nearest: bool = False) -> list[Operation]:
-        """The ops whose names end in these whole segments. With `nearest`, one that has fewer scopes stands alone."""
+        """The ops whose names end in these whole segments. With `nearest`, the one with the fewest scopes wins."""
         return self._opened.names.ending(ending, nearest)
 
     @checked
@@ -214,13 +218,10 @@ class Model:
         return OperationList(ops)
 
     @checked
-    def show(self, name: Name) -> "Operation | Layer":
+    def show(self, name: Name) -> Operation | Layer:
         """One op or one layer, with its shapes inferred."""
-        if (
-            isinstance(name, str)
-            and name not in self._names.named_tensors
-            and (layer := self._names.layer_named(name, self._names.scope))
-        ):
+        is_plain = isinstance(name, str) and name not in self._names.named_tensors
+        if is_plain and (layer := self._names.layer_named(str(name), self._names.scope)):
             self._opened.backend.shapes()
             return layer
         op = self.op(name)
@@ -239,10 +240,7 @@ class Model:
         """The dtype and shape of each output. With `shapes` for some inputs, they are inferred again from those."""
         ops = self._names.selected(which, patterns, regex)
         inferred = self._opened.backend.shapes(ops[0].graph.root if ops else None, self._names.given_shapes(shapes))
-        for op, complaint in list(inferred.failures.items())[:3]:
-            notes.note(
-                f"{self._opened.backend.runtime} rejects {op.name}, so the shapes after it are unknown: {complaint}."
-            )
+        overview.note_rejected(self._opened, inferred.failures, 3)
         if inferred.stale:
             ignored = count(len(inferred.stale), "stored shape")
             notes.note(f"Ignored {ignored} that inference contradicts; check lists them.")
@@ -289,12 +287,7 @@ class Model:
 
     @checked
     def weights(
-        self,
-        patterns: Texts | bool = (),
-        *,
-        everything: bool = False,
-        regex: bool = False,
-        structural: bool = True,
+        self, patterns: Texts | bool = (), *, everything: bool = False, regex: bool = False, structural: bool = True
     ) -> list[Weight]:
         """The variables and constants that the signature needs, or with `everything` (or `weights(True)`) all.
 
@@ -319,10 +312,9 @@ class Model:
         """The stored value of a variable or a constant."""
         op = self.op(weight.op if isinstance(weight, Weight) else weight)
         if not (found := weights_among([op])):
-            raise UsageError(f"{printable(op.name)} is a {op.type}, not a variable or a constant. Use eval for it.")
-        return self._opened.backend.value_of(
-            weight if isinstance(weight, Weight) else self._opened.backend.located(found[0])
-        )
+            raise UsageError(f"{op.name} is a {op.type}, not a variable or a constant. Use eval for it.")
+        backend = self._opened.backend
+        return backend.value_of(weight if isinstance(weight, Weight) else backend.located(found[0]))
 
     @checked
     def read_weights(
@@ -369,40 +361,36 @@ class Model:
         """An op's control inputs and control outputs."""
         op = self.op(name)
         if not op.control_inputs and not op.control_outputs:
-            notes.note(f"{printable(op.name)} has no control edges.")
+            notes.note(f"{op.name} has no control edges.")
         return Controls(op.control_inputs, op.control_outputs)
 
     @checked
     def path(self, first: Name, last: Name) -> list[Neighbour]:
         """A shortest chain between two ops, in whichever direction it runs, across call boundaries."""
-        from tfinspect.graph.walks import shortest_path
-
         start, end = (self.op(self._names.find(name)) for name in (first, last))
-        links = shortest_path(start, end)
-        if not links and (links := shortest_path(end, start)):
-            notes.note(f"The chain runs the other way, from {printable(end.name)}.")
+        links = walks.shortest_path(start, end)
+        if not links and (links := walks.shortest_path(end, start)):
+            notes.note(f"The chain runs the other way, from {end.name}.")
         if not links:
-            notes.note(f"Neither {printable(start.name)} nor {printable(end.name)} depends on the other.")
+            notes.note(f"Neither {start.name} nor {end.name} depends on the other.")
         return [Neighbour(link.op, link.index, link.value, number) for number, link in enumerate(links)]
 
     # Layers
 
     @checked
-    def layers(self) -> "list[Layer]":
-        """The layers between the inputs and the outputs, in the order of the data. It does not start TensorFlow."""
-        from tfinspect.layers.layer import LayerList
-
+    def layers(self) -> list[Layer]:
+        """The layers between the inputs and the outputs, in dependency order. It does not start TensorFlow."""
         return LayerList(self._opened.layers.all)
 
     @checked
-    def layer(self, name: str) -> "Layer":
+    def layer(self, name: str) -> Layer:
         """A layer, or a scope inside one, by its name or a unique ending."""
         if found := self._opened.layers.find(name.removeprefix("layer:")):
             return found
         raise self._no_layer(name)
 
     @checked
-    def layer_of(self, name: Name) -> "Layer | None":
+    def layer_of(self, name: Name) -> Layer | None:
         """The layer that an op is in. A weight is in the first layer that reads it."""
         return self._opened.layers.of(self.op(name))
 
@@ -420,8 +408,6 @@ class Model:
         **how: "Unpack[RunOptions]",
     ) -> Summary:
         """A row for each layer, or for each part of one. `time` profiles the model, with the arguments after it."""
-        from tfinspect.api.overview import summary
-
         if depth < 1:
             raise UsageError(f"A depth of {depth} shows nothing. Use 1 for the layers, and more for their parts.")
         given = self._names.given_shapes(completed(RunOptions, how)["shapes"])
@@ -429,13 +415,13 @@ class Model:
         if layers is None:
             raise self._no_layer(scope)
         spent = self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).spent() if time else None
-        return summary(self._opened, layers, given, spent)
+        return overview.summary(self._opened, layers, given, spent)
 
-    # What lasts for later runs
+    # State for later runs
 
     @checked
     def tensor(self, what: Name, scope: str = "", variables: "Mapping[str, Tensor] | None" = None) -> "Tensor":
-        """A name or an expression as a Tensor. Names are sought in `variables`, among `let`'s, then from `scope`."""
+        """A name or an expression as a Tensor. Names are looked up in `variables`, `let`'s names, then `scope`."""
         return self._names.tensor(what, scope, variables)
 
     @checked
@@ -467,7 +453,7 @@ class Model:
 
     @checked
     def read_feeds(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
-        """Read and fit values as a run would, without running or keeping them."""
+        """Read and convert values as a run would, without running or keeping them."""
         from tfinspect.run.inputs import input_name, read_feeds
 
         names, options = self._opened.names, completed(FeedOptions, how)
@@ -482,16 +468,13 @@ class Model:
     @checked
     def changed_by(self, fetches: Fetches = None, feeds: Feeds = None) -> list[Operation]:
         """The variables and tables that a run would change."""
-        from tfinspect.graph.effects import updated
-        from tfinspect.graph.needs import Needs
-
         request = self._names.request(fetches, feeds, {})
         wanted: list[Output | Operation] = [*request.fetches, *self._opened.stored.run_with(list(request.fetches))]
         return list(dict.fromkeys(updated(Needs(wanted, request.feeds.keys()).ops)))
 
     @checked
     def unfeed(self, names: Fetches = None) -> list[Feed]:
-        """Forget some of the lasting feeds, or all of them. Returns those."""
+        """Forget some of the feeds that `feed` set, or all of them. Returns those."""
         outputs = dict.fromkeys(self._names.feeds if names is None else map(self._names.input, as_list(names)))
         if absent := [output.name for output in outputs if output not in self._names.feeds]:
             raise UsageError(f"{some(absent)} is not fed. {spelled().command('feeds')} lists what is.")
@@ -499,7 +482,7 @@ class Model:
 
     @checked
     def feeds(self) -> list[Feed]:
-        """The lasting feeds."""
+        """The feeds that `feed` has set."""
         return list(self._names.feeds.values())
 
     @property
@@ -518,7 +501,7 @@ class Model:
     def warm_up(self) -> None:
         """Load TensorFlow and infer the shapes now. It may be called from another thread."""
         self._opened.backend.start()
-        from tfinspect.run import evaluation  # noqa: F401 - what a run needs
+        from tfinspect.run import evaluation  # noqa: F401 - preloads what a run imports
 
         self._opened.backend.shapes()
 
@@ -601,7 +584,7 @@ class Model:
         values: bool = False,
         **how: "Unpack[TraceOptions]",
     ) -> "list[Trace]":
-        """Statistics for every output that the fetches need, or with `by="layer"` for what each layer hands on.
+        """Statistics for every output that the fetches need, or with `by="layer"` for each layer's outputs.
 
         `save` writes their values from the same run, and `values` keeps them in each trace's `arrays`.
         """
@@ -646,7 +629,7 @@ class Model:
 
         return profile(self._opened, replace(request, optimize=optimize), runs, warmup)
 
-    # Verdicts, and files
+    # Checks, comparisons and files
 
     @checked
     def check(
@@ -660,14 +643,13 @@ class Model:
         max_params: int | None = None,
     ) -> "list[Finding]":
         """The findings in every MetaGraph, or in the one that `tags` chose. `only_ops` may be the Path of a list."""
-        from tfinspect.check import checker, contract
-        from tfinspect.check.checker import read_op_types
+        from tfinspect.check import checker, io_changed
 
-        if only_ops is not None:
-            only_ops = (
-                read_op_types(only_ops) if isinstance(only_ops, os.PathLike) else read_texts(only_ops, "only_ops")
-            )
-        saved = None if io is None else contract.read(os.fspath(io))
+        if isinstance(only_ops, os.PathLike):
+            only_ops = checker.read_op_types(only_ops)
+        elif only_ops is not None:
+            only_ops = read_texts(only_ops, "only_ops")
+        saved = None if io is None else io_changed.read_contract(os.fspath(io))
         policy = checker.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._opened.chosen is not None)
         return checker.check([self._opened, *map(Opened, self._backends[1:])], self.file, policy)
 
@@ -689,13 +671,13 @@ class Model:
     ) -> "ChangeList":
         """What changed from this model to `other`, which is a Model or a path.
 
-        A signature that was chosen for this model holds for `other` too, unless it lacks it or has its own choice.
+        A signature that was chosen for this model is used for `other` too, unless `other` lacks it or has its own.
 
         With `values`, both run on the same feeds, and `save` writes both sides of each output that differs.
         `outputs_only` compares only the interface, and with `values` the results. `by` is "op" or "layer".
         Without `arrays`, a change need not keep its two values, which for a large batch is most of the memory.
 
-        A value agrees at `min_snr` decibels, or within `rtol` and `atol`. With a conversion, the default is 80 decibels.
+        A value agrees at `min_snr` decibels, or within `rtol` and `atol`. With a conversion, the default is 80 dB.
         """
         completed(RunOptions, how)
         if by not in ("op", "layer"):
@@ -750,7 +732,7 @@ class Model:
         """Write what computes `outputs` from `inputs`: to a .pb or .pbtxt as a frozen graph, and else as a SavedModel.
 
         A name may be written NEW=NAME. `const` builds values in, and `shapes` fixes those of inputs.
-        `feeds` and `fill` give the input on which the result is held to this model before it appears.
+        `feeds` and `fill` give the input on which the result is verified against this model before it is written.
         """
         request = self._names.request(None if outputs is None else [], feeds, how)
         from tfinspect.api.cutting import wanted_inputs, wanted_outputs
@@ -770,7 +752,7 @@ class Model:
 
     @checked
     def writable(self, path: PathLike, arrays: int | None = None) -> str:
-        """The path, once it is known to be writable, no part of the model, and fit for so many `arrays`, if given."""
+        """The path, once it is known to be writable, no part of the model, and able to hold that many `arrays`."""
         files.refuse_overwrite(os.fspath(path), [*self._opened.stored.parts, *map(Path, self._options.op_libraries)])
         if arrays is not None:
             from tfinspect.run.saving import check_suffix
@@ -780,14 +762,12 @@ class Model:
         return os.fspath(path)
 
     def _neighbours(self, name: Name, depth: int | None, upstream: bool) -> list[Neighbour]:
-        from tfinspect.graph import walks
-
         start, step = self._names.find(name), walks.sources if upstream else walks.readers
         visits = walks.tree(start, step, 1 if depth is None else depth, cross=depth is not None)
         if not visits:
             goes_on = depth is None and any(step(start, True))
             beyond = f" {spelled().option('depth', '1')} looks beyond its function." if goes_on else ""
-            notes.note(f"{printable(start.name)} has no {'inputs' if upstream else 'consumers'}.{beyond}")
+            notes.note(f"{start.name} has no {'inputs' if upstream else 'consumers'}.{beyond}")
         return [Neighbour(link.op, link.index, link.value, level, repeated) for link, level, repeated in visits]
 
     def _no_layer(self, name: str) -> UsageError:
@@ -810,9 +790,9 @@ def load(
     allow_lambda: bool = False,
     keras_code: Paths = (),
 ) -> Model:
-    """Open a GraphDef, SavedModel, checkpoint, Keras, TFLite or ONNX file. Its runtime starts only for a shape or a value.
+    """Open a GraphDef, SavedModel, checkpoint, Keras, TFLite or ONNX file. A runtime starts only for shapes or values.
 
-    With `any_tags`, several MetaGraphs and no default are no error, which suits `info` and `check`.
+    With `any_tags`, a file may have several MetaGraphs and no default, which suits `info` and `check`.
     With `weights_only`, a checkpoint needs no graph, which suits `info` and `weights`.
     A Keras file may run its Lambda layers with `allow_lambda`, and use what the Python files `keras_code` define.
     """
@@ -829,7 +809,7 @@ def devices(target: str | None = None, *, verbose: bool = False) -> list[Device]
 
 
 def cache_entries() -> list[CacheEntry]:
-    """What the cache holds, with the entry that was used longest ago first."""
+    """What the cache holds, the least recently used entry first."""
     return cache.entries()
 
 
@@ -845,6 +825,4 @@ def _results(values: object) -> "list[Value]":
 
 
 def _source(value: object) -> str:
-    from tfinspect.feeds.slot import FeedText
-
     return value.text if isinstance(value, FeedText) else brief(" ".join(str(value).split()))

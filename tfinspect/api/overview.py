@@ -1,4 +1,4 @@
-"""What `info`, `types` and `functions` say of a model as a whole."""
+"""What `info`, `types`, `functions` and `summary` report about a model as a whole."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ def kind_of(opened: Opened) -> str:
 
 
 def parameters_of(opened: Opened) -> int:
-    """Of a checkpoint that has no graph, all are counted."""
+    """In a checkpoint without a graph, every variable counts."""
     if opened.stored.kind == "checkpoint":
         return sum(weight.parameters for weight in weights_among(opened.stored.graph.operations))
     return opened.parameters()
@@ -106,8 +106,7 @@ def summary(
     """`given` has the shapes of some inputs, and `spent` the microseconds of each op, if they were timed."""
     backend, inputs = opened.backend, {port.output: port.shape for port in opened.ports().inputs if port.output}
     single = shapes = backend.shapes(given=given)
-    for op, complaint in list(shapes.failures.items())[:1]:
-        notes.note(f"{backend.runtime} rejects {op.name}, so the shapes after it are unknown: {complaint}.")
+    note_rejected(opened, shapes.failures, 1)
     stated = {**inputs, **given}
     if batched := {output: (1, *shape[1:]) for output, shape in stated.items() if shape and shape[0] is None}:
         ops = list(dict.fromkeys([*(each.op for each in stated if each.op not in opened.layers), *opened.layers.ops]))
@@ -117,8 +116,13 @@ def summary(
         outputs = [OutputShape(each.name, each.dtype and each.dtype.base, shapes.of(each)) for each in layer.outputs]
         macs = [backend.macs(op, single.of) for op in layer.ops]
         time = None if spent is None else sum(spent.get(op.name, 0) for op in layer.ops)
-        return LayerRow(
-            layer.name, layer.kind, outputs, layer.parameters, None if None in macs else sum(filter(None, macs)), time
-        )
+        total = None if None in macs else sum(filter(None, macs))
+        return LayerRow(layer.name, layer.kind, outputs, layer.parameters, total, time)
 
     return Summary(map(row, layers))
+
+
+def note_rejected(opened: Opened, failures: Mapping[Operation, str], most: int) -> None:
+    """Note the first ops at which shape inference failed."""
+    for op, complaint in list(failures.items())[:most]:
+        notes.note(f"{opened.backend.runtime} rejects {op.name}, so the shapes after it are unknown: {complaint}.")

@@ -38,7 +38,7 @@ class Info(NamedTuple):
     ports: Ports
     problems: list[Finding]  # those that the file itself reveals
     platforms: Sequence[str] = ()  # that its StableHLO modules were exported for
-    title: str = ""  # the kind, for people
+    title: str = ""  # the kind, as it is displayed
 
 
 class TypeCount(NamedTuple):
@@ -75,7 +75,7 @@ class LayerRow(NamedTuple):
 
 
 class Summary(Records[LayerRow]):
-    """A model's layers in the order of the data, and their totals."""
+    """A model's layers in dependency order, and their totals."""
 
     @property
     def parameters(self) -> int:
@@ -107,7 +107,7 @@ class Neighbour(NamedTuple):
     index: int | None  # type: ignore[assignment]  # the reader's input index; None for a control edge or a start
     output: Output | None  # what is read along the edge
     depth: int  # in steps from the start
-    repeated: bool = False  # its own neighbours stand under an earlier record
+    repeated: bool = False  # its own neighbours are listed under an earlier record
 
 
 class Controls(NamedTuple):
@@ -119,7 +119,7 @@ class Feed(NamedTuple):
     """A value that has been read for an input. `Model.feed` keeps it, and any run takes it among its feeds."""
 
     output: Output
-    name: str  # the shortest sure name of the input
+    name: str  # the shortest unambiguous name of the input
     array: Array
     dtype: DType
     source: str  # as it was typed or given

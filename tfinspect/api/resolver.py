@@ -1,4 +1,4 @@
-"""From the names and options that a caller gives to outputs and requests, in the scope that the caller is in."""
+"""Turning a caller's names and options into outputs and requests, relative to the current scope."""
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
@@ -13,6 +13,7 @@ from tfinspect.base.arguments import Texts, completed, wrong
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief
+from tfinspect.layers.layer import Layer
 from tfinspect.model import Operation, Output
 from tfinspect.names import selection
 from tfinspect.run.opened import Opened
@@ -20,7 +21,6 @@ from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
 
 if TYPE_CHECKING:
     from tfinspect.expressions.tensor import Tensor
-    from tfinspect.layers.layer import Layer
 
 Name: TypeAlias = "str | Operation | Output | Tensor"
 Fetches: TypeAlias = "Name | Sequence[Name] | None"
@@ -32,7 +32,7 @@ _GLOB = re.compile(r"[\w./:…\[\]!-]*[*?][\w./:\[\]!*?-]*")
 
 
 class Resolver:
-    """It holds what lasts between the calls of a `Model`: the scope, the names from `let`, the feeds and the device."""
+    """Also holds a `Model`'s state between calls: the scope, the names from `let`, the feeds and the device."""
 
     def __init__(self, opened: Opened) -> None:
         self.opened, self.scope, self.device = opened, "", "auto"
@@ -48,7 +48,7 @@ class Resolver:
         return found.op if isinstance(found, Output) else found
 
     def output(self, name: Name) -> Output:
-        """An output by the same names as `op`, or what a layer hands on. Without an index it is the first."""
+        """An output by the same names as `op`, or a layer's output. Without an index it is the first."""
         if isinstance(name, str) and name not in self.named_tensors:
             return self.named_output(name, self.scope)
         found = self.find(name)
@@ -87,7 +87,7 @@ class Resolver:
             note_namesake(text, output, lambda: self.opened.layers)
         return output
 
-    def layer_named(self, text: str, scope: str, feed: bool = False) -> "Layer | None":
+    def layer_named(self, text: str, scope: str, feed: bool = False) -> Layer | None:
         """The layer that a name means. Ops and keys come first, unless the name fits several ops or starts `layer:`."""
         names = self.opened.names
         try:
@@ -114,26 +114,20 @@ class Resolver:
         return {o: parse_shape(shape) if isinstance(shape, str) else checked_shape(shape) for o, shape in given.items()}
 
     def tensor(self, what: Name, scope: str = "", variables: "Mapping[str, Tensor] | None" = None) -> "Tensor":
-        """A name or an expression as a Tensor. Names are sought in `variables`, among `let`'s, then from `scope`."""
+        """A name or an expression as a Tensor. Names are looked up in `variables`, `let`'s names, then `scope`."""
         from tfinspect.expressions.parser import tensor_for
         from tfinspect.expressions.tensor import Tensor, constant
 
-        if not isinstance(variables, Mapping | None) or not all(
-            isinstance(v, Tensor) for v in (variables or {}).values()
-        ):
+        given = {} if variables is None else variables
+        if not isinstance(given, Mapping) or not all(isinstance(each, Tensor) for each in given.values()):
             raise wrong("variables", variables, "a mapping from names to Tensors")
-        known, backend = {**self.named_tensors, **(variables or {})}, self.opened.backend
+        known, backend, scope = {**self.named_tensors, **given}, self.opened.backend, scope or self.scope
 
         def named(name: str) -> Tensor:
-            return known.get(name) or Tensor(backend, self.named_output(name, scope or self.scope))
+            return known.get(name) or Tensor(backend, self.named_output(name, scope))
 
         if isinstance(what, str):  # the same text gives the same ops, so that a session need not grow for it
-            key = (
-                what,
-                scope or self.scope,
-                self.opened.signature,
-                *((name, id(each)) for name, each in known.items()),
-            )
+            key = (what, scope, self.opened.signature, *((name, id(each)) for name, each in known.items()))
             if key not in self._parsed:
                 if len(self._parsed) >= _MOST_PARSED:
                     del self._parsed[next(iter(self._parsed))]
@@ -146,7 +140,7 @@ class Resolver:
         output = self.output(what)
         return what if isinstance(what, Tensor) else Tensor(backend, output)
 
-    def request(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "Request":
+    def request(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> Request:
         """Without fetches, it is for the outputs that `io` shows."""
         self.opened.backend.start()
         options = completed(RunOptions, {"device": self.device, **how})
@@ -159,7 +153,7 @@ class Resolver:
         return Request([output for each in as_list(fetches) for output in self.fetched(each)], given, options)
 
     def fetched(self, name: Name) -> list[Output]:
-        """One output, or all that a layer hands on, or all that a glob matches."""
+        """One output, or all of a layer's outputs, or all that a glob matches."""
         if not isinstance(name, str) or name in self.named_tensors:
             return [self.tensor(name).output]
         if (layer := self.layer_named(name, self.scope)) and layer.outputs:
@@ -205,7 +199,7 @@ def as_list(names: "Name | Sequence[Name]") -> list[Name]:
 
 
 def unwrapped_feeds(feeds: Mapping[Output, object]) -> dict[Output, object]:
-    """A `Feed` has been read and fitted already, if it is for the output that it is given for."""
+    """A `Feed` has been read and converted already, if it is for the output that it is given for."""
 
     def unwrapped(output: Output, feed: Feed) -> object:
         return Fed(feed.array, feed.dtype) if feed.output == output else feed.array

@@ -9,7 +9,7 @@ from tfinspect.backends.options import Selection, TraceOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Texts, completed
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import brief, printable
+from tfinspect.base.text import brief
 from tfinspect.model import Output
 from tfinspect.names import selection
 from tfinspect.run import tracing
@@ -54,18 +54,14 @@ def trace(names: Resolver, fetches: Fetches, feeds: Feeds, wanted: Wanted, how: 
         job = tracing.with_every_iteration(opened.backend, job)
 
     def attempt(inside_compiled: bool) -> list[Trace]:
-        outputs = [
-            o
-            for o in tracing.observable(opened.backend, job.demand, inside_compiled)
-            if wanted.first_bad or o in listed
-        ]
-        return tracing.trace(opened, job, outputs, keeps_values)
+        outputs = tracing.observable(opened.backend, job.demand, inside_compiled)
+        return tracing.trace(opened, job, [o for o in outputs if wanted.first_bad or o in listed], keeps_values)
 
     traces = tracing.watching([job.demand], attempt)
     if wanted.first_bad:
         bad = find_first_bad(traces, {output.op for output in listed})
         if is_narrowed and not bad and (other := find_first_bad(traces)):
-            notes.note(f"{printable(other.name)} makes NaN or Inf, but is not among the ops that were searched.")
+            notes.note(f"{other.name} makes NaN or Inf, but is not among the ops that were searched.")
         traces = [with_weight(opened, bad)] if bad else []
     for each in traces if wanted.by == "layer" else ():
         each.layer = layer.name if (layer := opened.layers.of(each.output.op)) else ""
@@ -79,7 +75,7 @@ def trace(names: Resolver, fetches: Fetches, feeds: Feeds, wanted: Wanted, how: 
 
 
 def _listed(names: Resolver, outputs: Sequence[Output], wanted: Wanted, chosen: Selection) -> set[Output]:
-    """The outputs of a run that a trace shows, or among which it seeks the first bad one."""
+    """The outputs of a run that a trace shows, or among which it looks for the first bad one."""
     is_closed = chosen["raw"] and not wanted.first_bad  # a call makes no value itself, so the search goes inside
     ops = [op for op in dict.fromkeys(output.op for output in outputs) if not (is_closed and op.graph.caller)]
     if chosen["function"]:

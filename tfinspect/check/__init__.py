@@ -1,5 +1,5 @@
-"""Takes an open model, and gives `Finding`s: what would stop it from loading or serving, or makes it unsafe.
+"""Checks an open model, and returns `Finding`s: what would stop it from loading or serving, or makes it unsafe.
 
-Start at `checker.check`, which runs the rules in `rules/`. `findings.LEVELS` lists every rule by name.
-`diagnosis` asks the same rules why a run failed.
+Start at `checker.check`, which runs the general rules and then the backend's own. `non_finite` and `io_changed` hold
+one rule each. `changed_files` finds the models for `check --changed`. `backends.findings.LEVELS` lists every rule.
 """

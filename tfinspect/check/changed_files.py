@@ -1,4 +1,4 @@
-"""From the files that a commit changes to the models that they are part of.
+"""Finding the models that a commit's changed files are part of.
 
 Content decides what is a model. A name only decides whether a file that does not open is a damaged model.
 """

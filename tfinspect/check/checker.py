@@ -1,4 +1,8 @@
-"""Running the rules over a model: those that hold for every runtime, and the backend's own. None of its ops runs."""
+"""Running the rules over a model: those for every backend, and the backend's own. None of the model's ops runs.
+
+The rules here are `duplicate-name`, `dangling-input`, `no-signature` for one without outputs, `denied-op` and
+`too-large`.
+"""
 
 import json
 import os
@@ -14,7 +18,7 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, did_you_mean, some
 from tfinspect.check import io_changed, non_finite
-from tfinspect.check.contract import Contract
+from tfinspect.check.io_changed import Contract
 from tfinspect.graph.calls import is_arg
 from tfinspect.graph.coverage import Coverage
 from tfinspect.graph.modules import in_module
@@ -22,11 +26,11 @@ from tfinspect.graph.stored import StoredModel
 from tfinspect.model import BodyKind, Graph, Operation
 from tfinspect.run.opened import Opened
 
-_OF_THE_FILE = ("invalid-text", "unsafe-layer")  # the rules that are about no one MetaGraph
+_OF_THE_FILE = ("invalid-text", "unsafe-layer")  # the rules about the whole file, not one MetaGraph
 
 
 class Policy(NamedTuple):
-    """What the caller asks of a model beyond the standing rules, and what it lets pass."""
+    """What the caller asks of a model beyond the default rules, and what it allows."""
 
     ignore: Collection[str] = ()  # rules
     allow: Collection[str] = ()  # op types that do not count as unsafe
@@ -39,9 +43,8 @@ class Policy(NamedTuple):
     def validate(self) -> None:
         for rule in self.ignore:
             if rule not in LEVELS:
-                raise UsageError(
-                    f"There is no rule '{brief(rule)}'.{did_you_mean(rule, LEVELS) or ' Rules: ' + ', '.join(LEVELS)}"
-                )
+                advice = did_you_mean(rule, LEVELS) or f" Rules: {', '.join(LEVELS)}"
+                raise UsageError(f"There is no rule '{brief(rule)}'.{advice}")
 
 
 def check(graphs: Sequence[Opened], model: str, policy: Policy) -> list[Finding]:
@@ -67,6 +70,18 @@ def problems(opened: Opened) -> list[Finding]:
     return sorted(_static_findings(opened, Coverage(opened.stored), ()), key=lambda finding: finding.level)
 
 
+def read_op_types(path: PathLike) -> set[str]:
+    """Type names, separated by lines, commas or spaces, or as the `types` command prints them."""
+    text = files.read_text(os.fspath(path))
+    try:
+        return {entry["type"] if isinstance(entry, dict) else str(entry) for entry in json.loads(text)}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        words = set(re.findall(r"[A-Za-z_][\w>]*", re.sub(r"#.*", "", text)))
+    if not words:
+        raise UsageError(f"{path} lists no op types. Make a list with: tfinspect types MODEL -1 > FILE")
+    return words
+
+
 def _under_contract(saved: Contract | None, graphs: Sequence[Opened]) -> Sequence[Opened]:
     """The MetaGraphs that a contract is about: those with its signature, and of these the served ones."""
     having = [each for each in graphs if saved and saved.get("signature") in each.stored.signatures] or graphs
@@ -74,8 +89,8 @@ def _under_contract(saved: Contract | None, graphs: Sequence[Opened]) -> Sequenc
 
 
 def _static_findings(opened: Opened, coverage: Coverage, allow: Collection[str]) -> list[Finding]:
-    wiring = [finding for graph in coverage.graphs for finding in wiring_findings(graph)]
-    return [*wiring, *signature_findings(opened.stored), *opened.backend.findings(coverage, allow)]
+    wiring = [finding for graph in coverage.graphs for finding in _wiring_findings(graph)]
+    return [*wiring, *_signature_findings(opened.stored), *opened.backend.findings(coverage, allow)]
 
 
 def _findings(opened: Opened, policy: Policy) -> Iterator[Finding]:
@@ -94,12 +109,13 @@ def _policy_findings(opened: Opened, coverage: Coverage, policy: Policy) -> Iter
     if policy.io:
         yield from io_changed.contract_findings(opened, policy.io)
     ops = opened.names.covered if policy.signature_only else coverage.ops
-    yield from denied_findings(ops, opened.stored, policy.deny_ops, policy.only_ops)
-    if policy.max_params is not None:
-        yield from size_findings(opened, policy.max_params)
+    yield from _denied_findings(ops, opened.stored, policy.deny_ops, policy.only_ops)
+    if (most := policy.max_params) is not None and (total := opened.parameters()) > most:
+        remedy = f"Shrink it, or raise {spelled().name('max_params')}"
+        yield Finding("too-large", None, f"It has {total:,} parameters, over the {most:,} promised. {remedy}.")
 
 
-def wiring_findings(graph: Graph) -> Iterator[Finding]:
+def _wiring_findings(graph: Graph) -> Iterator[Finding]:
     for name, times in Counter(graph.body.names).items():
         if times > 1:
             message = f"{times} ops have this name, so edges to it are ambiguous. Rename all but one."
@@ -112,28 +128,24 @@ def wiring_findings(graph: Graph) -> Iterator[Finding]:
             yield Finding("dangling-input", op.name, message)
         for call in op.calls:
             if call.kind != BodyKind.OTHER and call.body() is None:
-                message = (
-                    f"It calls the function {call.function}, which the file lacks. {EXPORT_AGAIN}, with its library."
-                )
-                yield Finding("dangling-input", op.name, message)
+                problem = f"It calls the function {call.function}, which the file lacks"
+                yield Finding("dangling-input", op.name, f"{problem}. {EXPORT_AGAIN}, with its library.")
     if absent := [value.name for value in graph.results if not value.exists]:
         message = f"The function {graph.body.function} returns {some(absent)}, which it lacks. {EXPORT_AGAIN}."
         yield Finding("dangling-input", graph.prefix.rstrip("/"), message)
 
 
-def signature_findings(stored: StoredModel) -> Iterator[Finding]:
+def _signature_findings(stored: StoredModel) -> Iterator[Finding]:
     for key, signature in stored.signatures.items():
         if not signature.outputs:
-            message = (
-                f"Signature '{key}' has no outputs, so a call gives nothing. Export it with what it should return."
-            )
-            yield Finding("no-signature", None, message)
+            problem = f"Signature '{key}' has no outputs, so a call gives nothing"
+            yield Finding("no-signature", None, f"{problem}. Export it with what it should return.")
         specs = [*signature.inputs.values(), *signature.outputs.values()]
         for name in (spec.name for spec in specs if stored.output(spec.name) is None):
             yield Finding("dangling-input", name, f"Signature '{key}' names it, but the graph lacks it. Export again.")
 
 
-def denied_findings(
+def _denied_findings(
     ops: Iterable[Operation], stored: StoredModel, denied: Collection[str], permitted: Collection[str] | None
 ) -> Iterator[Finding]:
     """`permitted` is None if every type that is not denied may be used."""
@@ -144,21 +156,3 @@ def denied_findings(
         unlisted = (op for op in ops if op.type not in permitted and op.type not in denied and not in_module(op))
         hits = (Hit(op, f"{op.type} is not among the permitted ops", remedy) for op in unlisted)
         yield from grouped("denied-op", hits)
-
-
-def size_findings(opened: Opened, max_params: int) -> Iterator[Finding]:
-    if (total := opened.parameters()) > max_params:
-        remedy = f"Shrink it, or raise {spelled().name('max_params')}"
-        yield Finding("too-large", None, f"It has {total:,} parameters, over the {max_params:,} promised. {remedy}.")
-
-
-def read_op_types(path: PathLike) -> set[str]:
-    """Type names, apart by lines, commas or spaces, or as the `types` command prints them."""
-    text = files.read_text(os.fspath(path))
-    try:
-        return {entry["type"] if isinstance(entry, dict) else str(entry) for entry in json.loads(text)}
-    except (ValueError, KeyError, TypeError, RecursionError):
-        words = set(re.findall(r"[A-Za-z_][\w>]*", re.sub(r"#.*", "", text)))
-    if not words:
-        raise UsageError(f"{path} lists no op types. Make a list with: tfinspect types MODEL -1 > FILE")
-    return words

@@ -1,16 +1,45 @@
-"""`io-changed`: the model's inputs or outputs differ from a saved contract in a way that breaks its callers."""
+"""`io-changed`: the model's inputs or outputs differ from a contract in a way that breaks its callers.
 
+A contract is a model's inputs and outputs as JSON, saved so that later versions can be checked against it.
+"""
+
+import json
 from collections.abc import Iterator
+from pathlib import Path
+from typing import TypedDict, TypeGuard
 
 from tfinspect.backends.findings import Finding
+from tfinspect.base import files
+from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.check.contract import Contract
 from tfinspect.graph import ports
 from tfinspect.graph.needs import Needs
-from tfinspect.graph.ports import FeatureJson, PortJson
+from tfinspect.graph.ports import VERSION, FeatureJson, PortJson
 from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import Shape, shape_text
+
+
+class Contract(TypedDict, total=False):
+    """A saved `Ports.as_json()`. People edit these files, so any field of a port may be missing."""
+
+    signature: str | None
+    inputs: list[PortJson]
+    outputs: list[PortJson]
+
+
+def read_contract(path: str | Path) -> Contract:
+    """Raises UsageError if the file is not a contract, or is one from a later tfinspect."""
+    advice = f"Make one by saving what {spelled().json_of('io')} gives."
+    try:
+        saved = json.loads(files.read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not JSON ({error}). {advice}") from None
+    if isinstance(saved, dict) and isinstance(saved.get("version"), int) and saved["version"] > VERSION:
+        raise UsageError(f"{path} has format version {saved['version']}, from a later tfinspect. Upgrade tfinspect.")
+    if not _is_contract(saved):
+        raise UsageError(f"{path} is not the output of {spelled().json_of('io')}. {advice}")
+    return saved
 
 
 def contract_findings(opened: Opened, saved: Contract) -> Iterator[Finding]:
@@ -20,8 +49,31 @@ def contract_findings(opened: Opened, saved: Contract) -> Iterator[Finding]:
         yield Finding("io-changed", op, f"{problem}. {remedy}.")
 
 
+def _is_contract(saved: object) -> TypeGuard[Contract]:
+    if not isinstance(saved, dict) or not _is_text(saved.get("signature")):
+        return False
+    return all(isinstance(side, list) and all(map(_is_port, side)) for side in map(saved.get, ("inputs", "outputs")))
+
+
+def _is_text(value: object) -> bool:
+    return value is None or isinstance(value, str)
+
+
+def _is_port(port: object) -> bool:
+    if not isinstance(port, dict) or not all(_is_text(port.get(field)) for field in ("key", "name", "dtype")):
+        return False
+    shape, features = port.get("shape") or [], port.get("features", [])
+    return (
+        bool(port.get("key") or port.get("name"))
+        and isinstance(shape, list)
+        and all(d is None or isinstance(d, int) for d in shape)
+        and isinstance(features, list)
+        and all(isinstance(feature, dict) and isinstance(feature.get("name"), str) for feature in features)
+    )
+
+
 def _problems(opened: Opened, saved: Contract) -> Iterator[tuple[str | None, str]]:
-    """Each change, after the name of the op that it is about."""
+    """Each change, as the name of its op and a description."""
     stored, key = opened.stored, saved.get("signature")
     if key is not None and key not in stored.signatures:
         yield None, f"The signature '{key}' is gone"
@@ -32,10 +84,8 @@ def _problems(opened: Opened, saved: Contract) -> Iterator[tuple[str | None, str
     def label(port: PortJson) -> str | None:
         return port.get("name") if key is None else port.get("key")
 
-    for noun, old, new in (
-        ("input", saved["inputs"], current["inputs"]),
-        ("output", saved["outputs"], current["outputs"]),
-    ):
+    sides = ("input", saved["inputs"], current["inputs"]), ("output", saved["outputs"], current["outputs"])
+    for noun, old, new in sides:
         unmatched = {label(port): port for port in new}
         for before in old:
             after = unmatched.pop(label(before), None)
@@ -78,7 +128,7 @@ def _changes(before: PortJson, after: PortJson, is_input: bool) -> Iterator[str]
 
 
 def _identity(feature: FeatureJson) -> tuple[str, bool]:
-    """A tf.SequenceExample may have a feature and a feature list of one name."""
+    """A tf.SequenceExample may have a feature and a feature list with the same name."""
     return feature["name"], str(feature.get("kind")).endswith("_list")
 
 

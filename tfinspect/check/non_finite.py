@@ -33,9 +33,8 @@ def value_findings(backend: Backend, coverage: Coverage, with_variables: bool) -
             # Every piece is read, as only the last can show a wrong checksum.
             is_sound = all([not is_real or np.isfinite(piece).all() for piece in _pieces(backend, weight)])  # noqa: C419
         except (MissingWeightsError, ReadError) as error:
-            yield Finding(
-                "missing-weights" if isinstance(error, MissingWeightsError) else "invalid-op", weight.name, str(error)
-            )
+            rule = "missing-weights" if isinstance(error, MissingWeightsError) else "invalid-op"
+            yield Finding(rule, weight.name, str(error))
             with_variables &= not weight.saved
             continue
         if not is_sound:

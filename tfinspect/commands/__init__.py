@@ -1,4 +1,5 @@
-"""Each command once: it takes typed options, calls the public API, and gives a report. None prints.
+"""Each command once: it takes typed options, calls the public API, and returns a report. None prints.
 
-Start at `declare`, which says how a function becomes a command and in which module each one lives.
+Start at `declare`, which says how a function becomes a command. `shell/catalogue.py` says which module each one is in.
+`options` and `views` hold shared options, `context` the open model, and `spelling` writes advice as flags.
 """

@@ -3,12 +3,10 @@
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import MISSING, dataclass
-from typing import TYPE_CHECKING, NamedTuple, get_args, get_origin, is_typeddict
+from typing import NamedTuple, get_args, get_origin, is_typeddict
 
 from tfinspect.base.arguments import Option
-
-if TYPE_CHECKING:
-    from tfinspect.render.report import Report
+from tfinspect.render.report import Report
 
 FORMATS = ("table", "tsv", "json")
 
@@ -36,7 +34,7 @@ class Command:
     """A function whose first argument is a `Context`. Each other one is `Annotated` with an `Option`, or is a group."""
 
     name: str
-    function: Callable[..., "Report | None"]
+    function: Callable[..., Report | None]
     examples: tuple[str, ...]  # each without the program's name, with MODEL where that goes
     columns: str = ""  # of its TSV
     formats: tuple[str, ...] = FORMATS
@@ -78,8 +76,6 @@ def _parameter(name: str, annotation: object, default: object, group: str | None
 
 def command(
     *examples: str, columns: str = "", formats: tuple[str, ...] = FORMATS, models: str = "one", prompts: bool = False
-) -> Callable[[Callable[..., "Report | None"]], Command]:
+) -> Callable[[Callable[..., Report | None]], Command]:
     """Make a function the command of its name. The arguments are the fields of `Command`."""
-    return lambda function: Command(
-        function.__name__.rstrip("_"), function, examples, columns, formats, models, prompts
-    )
+    return lambda body: Command(body.__name__.rstrip("_"), body, examples, columns, formats, models, prompts)

@@ -1,4 +1,4 @@
-"""Commands that follow edges."""
+"""Commands that follow edges: `consumers`, `producers`, `controls`, `path` and `draw`."""
 
 from typing import Annotated
 
@@ -6,11 +6,11 @@ from tfinspect.backends.options import Selection
 from tfinspect.base.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
-from tfinspect.commands.options import Name
+from tfinspect.commands.options import Name, depth_option, name_argument
 from tfinspect.render.report import Report
 from tfinspect.render.reports.trees import ControlListing, neighbour_listing, path_listing
 
-Depth = Annotated[int | None, Option("-d", "--depth", metavar="N", help="Go N steps, across call boundaries too.")]
+Depth = Annotated[int | None, depth_option("Go N steps, across call boundaries too.")]
 _COLUMNS = "op, index, type, depth, output"
 
 
@@ -38,8 +38,8 @@ def controls(context: Context, name: Name) -> Report:
 @command("path MODEL image probabilities", columns="op, type, via (the output that it reads), index")
 def path(
     context: Context,
-    first: Annotated[str, Option(metavar="FROM", help="The op to start at.", complete="name")],
-    last: Annotated[str, Option(metavar="TO", help="The op to end at.", complete="name")],
+    first: Annotated[str, name_argument("FROM", "The op to start at.")],
+    last: Annotated[str, name_argument("TO", "The op to end at.")],
 ) -> Report:
     """A shortest chain of ops between two, across call boundaries."""
     return path_listing(context.model.path(first, last))
@@ -54,12 +54,8 @@ def path(
 def draw(
     context: Context,
     which: Selection,
-    name: Annotated[
-        str | None, Option(metavar="NAME", help="An op to draw with its neighbours, or a scope.", complete="name")
-    ] = None,
-    depth: Annotated[
-        int | None, Option("-d", "--depth", metavar="N", help="Levels of scopes to open, or steps from the op.")
-    ] = None,
+    name: Annotated[str | None, name_argument("NAME", "An op to draw with its neighbours, or a scope.")] = None,
+    depth: Annotated[int | None, depth_option("Levels of scopes to open, or steps from the op.")] = None,
     output: Annotated[
         str | None,
         Option(

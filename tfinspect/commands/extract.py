@@ -1,4 +1,4 @@
-"""The command that writes a part of a model as a new one."""
+"""`extract`, which writes a part of a model as a new one."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -7,7 +7,7 @@ from tfinspect.backends.options import RunOptions
 from tfinspect.base.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Feeds, as_typed
+from tfinspect.commands.options import Feeds, as_typed, name_argument
 from tfinspect.render.report import Report
 from tfinspect.render.reports.model_facts import ExtractedReport
 
@@ -19,10 +19,7 @@ from tfinspect.render.reports.model_facts import ExtractedReport
 )
 def extract(
     context: Context,
-    names: Annotated[
-        tuple[str, ...],
-        Option(metavar="[NEW=]NAME", help="An output to keep. Default: those that io shows.", complete="name"),
-    ],
+    names: Annotated[tuple[str, ...], name_argument("[NEW=]NAME", "An output to keep. Default: those that io shows.")],
     path: Annotated[
         str,
         Option(
@@ -55,14 +52,8 @@ def extract(
 
     Before OUT appears, it is run beside the model, on the feeds or on random input. --shape fixes an input's shape.
     """
+    built_in, fed = as_typed(const), as_typed(feeds)
     made = context.model.extract(
-        path,
-        names or None,
-        inputs=inputs,
-        const=as_typed(const),
-        feeds=as_typed(feeds),
-        fold=not no_fold,
-        verify=not no_verify,
-        **how,
+        path, names or None, inputs=inputs, const=built_in, feeds=fed, fold=not no_fold, verify=not no_verify, **how
     )
     return ExtractedReport(made)

@@ -1,4 +1,4 @@
-"""Commands that a pipeline gates on."""
+"""`check` and `diff`: the commands whose exit status gates a CI pipeline."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +9,10 @@ from tfinspect.backends.options import RunOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import Error, UnsafeLayerError, UsageError
-from tfinspect.base.text import printable
 from tfinspect.check.changed_files import models_of
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
-from tfinspect.commands.options import Feeds, Tolerances, as_typed, option_of
+from tfinspect.commands.options import Feeds, Tolerances, as_typed, file_option, option_of
 from tfinspect.render.report import Report
 from tfinspect.render.reports.findings import Findings
 
@@ -39,14 +38,10 @@ def check(
         tuple[str, ...], Option("--deny-op", metavar="TYPE", help="Fail on this op type.", complete="type")
     ],
     io: Annotated[
-        str | None,
-        Option(
-            "--io", metavar="FILE", help="Fail on changes that break callers of a saved io --json.", complete="file"
-        ),
+        str | None, file_option("--io", "FILE", "Fail on changes that break callers of a saved io --json.")
     ] = None,
     only_ops: Annotated[
-        str | None,
-        Option("--only-ops", metavar="FILE", help="Fail on op types that this file does not list.", complete="file"),
+        str | None, file_option("--only-ops", "FILE", "Fail on op types that this file does not list.")
     ] = None,
     max_params: Annotated[
         int | None, Option("--max-params", metavar="N", help="Fail on more parameters than this.")
@@ -69,7 +64,7 @@ def check(
         except Error as error:
             if isinstance(error, UnsafeLayerError) and "unsafe-layer" not in ignore:
                 found += [Finding("unsafe-layer", layer, message, path) for layer, message in error.layers]
-                notes.note(f"{printable(path)} was not opened, so the other rules were not applied to it.")
+                notes.note(f"{path} was not opened, so the other rules were not applied to it.")
                 continue
             if len(paths) == 1 and context.format not in ("github", "junit"):
                 raise
@@ -117,16 +112,10 @@ def diff(
         str | None, Option("--other-signature", metavar="KEY", help="As --signature, for OTHER.")
     ] = None,
     other_checkpoint: Annotated[
-        str | None, Option("--other-checkpoint", metavar="PREFIX", help="As --checkpoint, for OTHER.", complete="file")
+        str | None, file_option("--other-checkpoint", "PREFIX", "As --checkpoint, for OTHER.")
     ] = None,
     save: Annotated[
-        str | None,
-        Option(
-            "--save",
-            metavar="FILE.npz",
-            help="With --values: write both sides of each output that differs.",
-            complete="file",
-        ),
+        str | None, file_option("--save", "FILE.npz", "With --values: write both sides of each output that differs.")
     ] = None,
 ) -> Report:
     """What changed from MODEL to OTHER? Exit 1 if anything did.

@@ -7,7 +7,7 @@ from tfinspect.backends.options import RunOptions, Selection
 from tfinspect.base.arguments import Option
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Name, Patterns, Regex, option_of
+from tfinspect.commands.options import Name, Patterns, Regex, depth_option, file_option, option_of
 from tfinspect.model import Operation
 from tfinspect.render.report import Report
 from tfinspect.render.reports.ops import OpDetail, op_listing
@@ -64,9 +64,7 @@ def tree(
     context: Context,
     which: Selection,
     scope: Annotated[str | None, Option(metavar="SCOPE", help="Where to start.", complete="scope")] = None,
-    depth: Annotated[
-        int | None, Option("-d", "--depth", metavar="N", help="How many levels. Default: down to the layers.")
-    ] = None,
+    depth: Annotated[int | None, depth_option("How many levels. Default: down to the layers.")] = None,
 ) -> Report:
     """The name scopes, with their op and parameter counts."""
     from tfinspect.render.reports.trees import scope_listing
@@ -87,7 +85,7 @@ def weights(
         bool, Option("-a", "--all", help="Also axes, shapes and names, and what the signature does not need.")
     ],
     stats: Annotated[bool, Option("--stats", help="Read the values, one weight at a time, for their statistics.")],
-    save: Annotated[str | None, Option("--save", metavar="FILE.npz", help="Write the values.", complete="file")] = None,
+    save: Annotated[str | None, file_option("--save", "FILE.npz", "Write the values.")] = None,
 ) -> Report:
     """Variables and constants: dtype, shape and bytes.
 

@@ -1,4 +1,4 @@
-"""The arguments that several commands share. Those of runs and listings are the library's own declarations."""
+"""The arguments that several commands share. Those of runs and listings are declared in `backends/options.py`."""
 
 from collections.abc import Mapping
 from typing import Annotated, TypedDict, cast, get_args
@@ -6,12 +6,33 @@ from typing import Annotated, TypedDict, cast, get_args
 from tfinspect.base.arguments import Option
 from tfinspect.feeds.slot import FeedText
 
-Name = Annotated[
-    str, Option(metavar="NAME", help="An op, output or layer: its name, key or a unique ending.", complete="name")
-]
-Patterns = Annotated[
-    tuple[str, ...], Option(metavar="PATTERN", help="A glob, or without wildcards a substring.", complete="name")
-]
+
+def file_option(flag: str, metavar: str, help: str) -> Option:
+    """An option whose value is a path."""
+    return Option(flag, metavar=metavar, help=help, complete="file")
+
+
+def depth_option(help: str) -> Option:
+    return Option("-d", "--depth", metavar="N", help=help)
+
+
+def name_argument(metavar: str, help: str) -> Option:
+    """A positional argument that names an op, an output or a layer."""
+    return Option(metavar=metavar, help=help, complete="name")
+
+
+def option_of(group: type, keyword: str) -> Option:
+    """One option of a group, for a command that takes it without the rest."""
+    return cast(Option, get_args(group.__annotations__[keyword])[1])
+
+
+def as_typed(feeds: Mapping[str, str]) -> dict[str, object]:
+    """Feeds marked as command-line text, so that `zeros` or `@FILE` is not taken for a string input's value."""
+    return {name: FeedText(text) for name, text in feeds.items()}
+
+
+Name = Annotated[str, name_argument("NAME", "An op, output or layer: its name, key or a unique ending.")]
+Patterns = Annotated[tuple[str, ...], name_argument("PATTERN", "A glob, or without wildcards a substring.")]
 Regex = Annotated[bool, Option("--regex", help="Patterns are regular expressions.")]
 AsStored = Annotated[
     bool, Option("--as-stored", help="Turn TensorFlow's graph optimiser off, so that fewer ops are fused or folded.")
@@ -30,16 +51,6 @@ Feeds = Annotated[
 ]
 
 
-def option_of(group: type, keyword: str) -> Option:
-    """One option of a group, for a command that takes it without the rest."""
-    return cast(Option, get_args(group.__annotations__[keyword])[1])
-
-
-def as_typed(feeds: Mapping[str, str]) -> dict[str, object]:
-    """Feeds marked as command-line text, so that `zeros` or `@FILE` is not taken for a string input's value."""
-    return {name: FeedText(text) for name, text in feeds.items()}
-
-
 class Loading(TypedDict, total=False):
     """The keywords of `load`."""
 
@@ -52,17 +63,11 @@ class Loading(TypedDict, total=False):
             "-s", "--signature", metavar="KEY", help="Default: serving_default, or the only one.", complete="signature"
         ),
     ]
-    checkpoint: Annotated[
-        str | None, Option("--checkpoint", metavar="PREFIX", help="Weights for an unfrozen graph.", complete="file")
-    ]
-    op_libraries: Annotated[
-        tuple[str, ...],
-        Option("--op-library", metavar="FILE", help="Custom ops to load into TensorFlow.", complete="file"),
-    ]
+    checkpoint: Annotated[str | None, file_option("--checkpoint", "PREFIX", "Weights for an unfrozen graph.")]
+    op_libraries: Annotated[tuple[str, ...], file_option("--op-library", "FILE", "Custom ops to load into TensorFlow.")]
     allow_lambda: Annotated[bool, Option("--allow-lambda", help="Let a Keras file run the code in its Lambda layers.")]
     keras_code: Annotated[
-        tuple[str, ...],
-        Option("--keras-code", metavar="FILE.py", help="Import the custom layers of a Keras file.", complete="file"),
+        tuple[str, ...], file_option("--keras-code", "FILE.py", "Import the custom layers of a Keras file.")
     ]
     verbose: Annotated[bool, Option("--verbose", help="Show TensorFlow's own log.")]
 

@@ -1,4 +1,4 @@
-"""Commands about a model as a whole."""
+"""Commands about a model as a whole (`info`, `io`, `types`, `functions` and `summary`), and `cache`."""
 
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from tfinspect.base.notes import spelled
 from tfinspect.base.text import count, size, some
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, option_of
+from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, depth_option, option_of
 from tfinspect.render.report import Report
 from tfinspect.render.reports.layers import summary_listing
 from tfinspect.render.reports.model_facts import InfoReport, IoReport
@@ -91,7 +91,7 @@ def summary(
     scope: Annotated[
         str | None, Option(metavar="SCOPE", help="List the parts of this layer.", complete="scope")
     ] = None,
-    depth: Annotated[int, Option("-d", "--depth", metavar="N", help="More than 1 splits layers into their parts.")] = 1,
+    depth: Annotated[int, depth_option("More than 1 splits layers into their parts.")] = 1,
     runs: Runs = 10,
     warmup: Warmup = 2,
 ) -> Report:

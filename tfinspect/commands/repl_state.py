@@ -8,10 +8,10 @@ from tfinspect.backends.options import FeedOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import count, printable, some
+from tfinspect.base.text import count, some
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Loading, as_typed
+from tfinspect.commands.options import Loading, as_typed, name_argument
 from tfinspect.render.report import Report
 from tfinspect.render.reports.tables import feed_listing
 from tfinspect.render.reports.trees import Place
@@ -33,7 +33,7 @@ def feed(
     if not feeds:
         raise UsageError("feed takes a name and a value, as in x=[1,2].")
     for each in context.model.feed(as_typed(feeds), **how):
-        notes.note(f"Feeding {printable(each.name)} with {each.dtype} {shape_text(each.array.shape)}.")
+        notes.note(f"Feeding {each.name} with {each.dtype} {shape_text(each.array.shape)}.")
 
 
 @command("unfeed image", "unfeed", formats=())
@@ -54,8 +54,7 @@ def feeds(context: Context) -> Report:
 
 @command("let energy = `conv1/Relu`.square().sum()", formats=())
 def let(
-    context: Context,
-    definition: Annotated[str, Option(metavar="NAME = EXPR", help="A name and its expression.", complete="name")],
+    context: Context, definition: Annotated[str, name_argument("NAME = EXPR", "A name and its expression.")]
 ) -> None:
     """Name an expression, for use in later ones."""
     name, _, text = (part.strip() for part in definition.partition("="))
@@ -108,7 +107,7 @@ def cd(
         if context.last_scope is None:
             raise UsageError("No cd has left a scope yet, so there is none to go back to. Name one; tree lists them.")
         scope = f"/{context.last_scope}"
-    notes.note(f"In {printable(model.cd(scope))}/")
+    notes.note(f"In {model.cd(scope)}/")
     context.last_scope = left
 
 
@@ -134,4 +133,4 @@ def open_(
     context.close()
     context.paths, context.loading, context.loaded = [path], loading, model
     context.last_scope = None
-    notes.note(f"Opened {printable(path)}.")
+    notes.note(f"Opened {path}.")

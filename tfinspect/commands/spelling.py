@@ -44,7 +44,7 @@ class CommandLineSpelling(Spelling):
 
 
 class ReplSpelling(CommandLineSpelling):
-    """There the model is open already, so what opens one is not an option of the other commands."""
+    """In the REPL the model is open already, so the loading options belong to `open` and `signature`."""
 
     def option(self, keyword: str, *values: str) -> str:
         if keyword == "signature":

@@ -1,4 +1,4 @@
-"""Commands that measure a run of the model."""
+"""Commands that measure a run of the model (`trace` and `profile`), and `devices`."""
 
 import json
 from functools import partial
@@ -12,8 +12,10 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.text import brief, count
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, option_of
+from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, file_option, option_of
 from tfinspect.render.report import Report
+from tfinspect.render.reports.statistics import FirstBad, Traces, cost_listing
+from tfinspect.render.reports.tables import device_listing
 
 
 @command(
@@ -34,18 +36,13 @@ def trace(
     how: RunOptions,
     save: Annotated[
         str | None,
-        Option(
-            "--save",
-            metavar="FILE",
-            help="Write the values of the listed outputs as .npz, or of a single one as .npy or .png.",
-            complete="file",
+        file_option(
+            "--save", "FILE", "Write the values of the listed outputs as .npz, or of a single one as .npy or .png."
         ),
     ] = None,
     by: Annotated[str, Option("--by", choices=("op", "layer"), help="Every op's outputs, or each layer's.")] = "op",
 ) -> Report:
     """One run, with statistics for every output in dependency order."""
-    from tfinspect.render.reports.statistics import FirstBad, Traces
-
     model, given = context.model, as_typed(feeds)
     picture = model.writable(save) if save and save.lower().endswith(".png") else None
     run = partial(model.first_bad if first_bad else model.trace, None, given, patterns=patterns, regex=regex, by=by)
@@ -83,21 +80,13 @@ def profile(
     warmup: Warmup = 2,
     top: Annotated[int | None, Option("-k", "--top", metavar="N", help="Only the slowest rows.")] = None,
     chrome_trace: Annotated[
-        str | None,
-        Option(
-            "--chrome-trace",
-            metavar="FILE.json",
-            help="Write the last run for chrome://tracing or Perfetto.",
-            complete="file",
-        ),
+        str | None, file_option("--chrome-trace", "FILE.json", "Write the last run for chrome://tracing or Perfetto.")
     ] = None,
 ) -> Report:
     """Time and output bytes per op, type, layer or scope, over warmed-up runs.
 
     TensorFlow's optimiser is on, as in serving, so ops that it fuses are one row, with a type such as FusedConv2D.
     """
-    from tfinspect.render.reports.statistics import cost_listing
-
     model = context.model
     destination = chrome_trace and model.writable(chrome_trace)
     measured = model.profile(names or None, as_typed(feeds), runs=runs, warmup=warmup, optimize=not as_stored, **how)
@@ -111,6 +100,4 @@ def profile(
 @command("devices", columns="name, type, memory (in bytes), full_name", models="none")
 def devices(context: Context, target: Annotated[str | None, option_of(RunOptions, "target")] = None) -> Report:
     """The devices that TensorFlow offers."""
-    from tfinspect.render.reports.tables import device_listing
-
     return device_listing(list_devices(target, verbose=context.loading.get("verbose", False)))

@@ -6,17 +6,16 @@ from tfinspect.backends.options import RunOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import count, printable
+from tfinspect.base.text import count
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Feeds, Tolerances, as_typed
+from tfinspect.commands.options import Feeds, Tolerances, as_typed, file_option, name_argument
 from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
 from tfinspect.render.axes import check_axes, parse_axes
 from tfinspect.render.report import Report
 
 Expressions = Annotated[
-    tuple[str, ...],
-    Option(metavar="EXPR", help="A name or an expression. Default: the outputs that io shows.", complete="name"),
+    tuple[str, ...], name_argument("EXPR", "A name or an expression. Default: the outputs that io shows.")
 ]
 
 
@@ -38,17 +37,13 @@ def eval_(
     labels: Labels = None,
     top: Top = 5,
     save: Annotated[
-        str | None,
-        Option(
-            "--save", metavar="FILE", help="Write the results as .npy or .npz, or a picture as .png.", complete="file"
-        ),
+        str | None, file_option("--save", "FILE", "Write the results as .npy or .npz, or a picture as .png.")
     ] = None,
     every_iteration: Annotated[
         bool, Option("--every-iteration", help="With --save: keep each iteration of a loop, not only the last.")
     ] = False,
     expect: Annotated[
-        str | None,
-        Option("--expect", metavar="FILE", help="Exit 1 unless the results match an earlier --save.", complete="file"),
+        str | None, file_option("--expect", "FILE", "Exit 1 unless the results match an earlier --save.")
     ] = None,
 ) -> Report:
     """The values of outputs and expressions, inside loops too."""
@@ -69,7 +64,7 @@ def eval_(
     values = model.run(expressions or None, as_typed(feeds), **how)
     for value in values if labels else ():
         if value.array is not None and value.array.shape[-1:] != (len(names),):
-            fault = f"which is not the last dimension of {printable(value.name)}"
+            fault = f"which is not the last dimension of {value.name}"
             notes.note(f"{labels} has {count(len(names), 'label')}, {fault}.")
     for value in values if chosen else ():
         if value.array is not None:
@@ -77,7 +72,7 @@ def eval_(
     implied = "topk" if labels else "heatmap" if chosen and not is_picture else None
     report = Values(values, Look(view or implied, full, names, top, chosen))
     for name, detail in model.expect(expect, values, **tolerances, complete=not expressions) if expect else ():
-        notes.note(f"{printable(name)} does not match {expect}: {detail}.")
+        notes.note(f"{name} does not match {expect}: {detail}.")
         report.status = 1
     if save and is_picture:
         from tfinspect.render.pictures import save_picture

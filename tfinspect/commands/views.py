@@ -6,6 +6,7 @@ from typing import Annotated
 from tfinspect.base import files
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
+from tfinspect.commands.options import file_option
 
 Full = Annotated[bool, Option("--full", help="Show every value.")]
 View = Annotated[
@@ -19,9 +20,7 @@ PictureAxes = Annotated[
         help="The axes that a picture shows: 2,3 for attention weights of the shape batch, heads, q, k.",
     ),
 ]
-Labels = Annotated[
-    str | None, Option("--labels", metavar="FILE", help="Class names for topk, one a line.", complete="file")
-]
+Labels = Annotated[str | None, file_option("--labels", "FILE", "Class names for topk, one a line.")]
 Top = Annotated[int, Option("-k", "--top", metavar="N", help="How many entries topk shows.")]
 
 

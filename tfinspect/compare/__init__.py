@@ -1,6 +1,7 @@
-"""Takes two open models, or results and a saved file, and gives what differs.
+"""Compares two open models, or results with a saved file.
 
-Start at `diff.diff`. Values are compared in three steps, whatever the two runtimes: `ports` matches inputs and outputs,
-`structure/` or `conversion/` matches inner values, and `measures` adds up the errors of each pair. `values` takes those
-steps, on the jobs of `runs`. `expected` and `extract` use the same measures. `wording` puts them into words.
+Start at `diff.diff`; `results` has the records that it returns. `structure/` compares ops and weights without a run.
+`values` compares what the models compute, on any two backends: `ports` matches inputs and outputs, `runs` feeds both
+models (in `stages` if they are large), `structure/` or `conversion/` matches inner tensors, and `measures` computes the
+errors of each pair. `wording` puts errors into words. `expected` compares results with an .npy or .npz file.
 """

@@ -1,4 +1,4 @@
-"""What `diff` compares for two models, and its rows."""
+"""`diff`: choosing the comparisons that suit two models, making rows of their results, and grouping rows by layer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,9 +32,8 @@ class Choices(NamedTuple):
 def diff(ours: Opened, theirs: Opened, request: Request | None, choices: Choices) -> ChangeList:
     """With a `request`, both models run on its feeds."""
     if request is None and choices.standard.min_snr is not None:
-        raise UsageError(
-            f"{spelled().name('min_snr')} is for values. Add {spelled().option('values')}, or leave it out."
-        )
+        flag = spelled().name("min_snr")
+        raise UsageError(f"{flag} is for values. Add {spelled().option('values')}, or leave it out.")
     if request and (ours.stored.is_conversion or theirs.stored.is_conversion):
         found = _of_conversion(Runs(ours, theirs, request), choices)
     elif ours.backend.runtime != theirs.backend.runtime:
@@ -49,7 +48,8 @@ def diff(ours: Opened, theirs: Opened, request: Request | None, choices: Choices
         else:
             found = ChangeList(structural_changes(ours, theirs, choices.standard.tolerance, every))
         found += _of_values(Runs(ours, theirs, request), choices) if request else []
-    found[:] = by_layer(found, ours) if choices.by_layer else found
+    if choices.by_layer:
+        found[:] = _by_layer(found, ours)
     return found
 
 
@@ -68,9 +68,8 @@ def _of_values(runs: Runs, choices: Choices) -> list[Change]:
     elif differing:
         verdict = f"The first difference is at {(choices.by_layer and differing[0].layer) or differing[0].name}."
     classes = [f" In {p.output}, {wording.top_class(p.errors)}." for p in pairs if p.agrees and p.errors.rows]
-    notes.note(
-        f"Compared the values of {count(len(pairs), 'output')}. {verdict}{''.join(classes[:3] if choices.outputs_only else ())}"
-    )
+    verdict += "".join(classes[:3]) if choices.outputs_only else ""
+    notes.note(f"Compared the values of {count(len(pairs), 'output')}. {verdict}")
     return _rows(differing, choices.standard)
 
 
@@ -82,13 +81,13 @@ def _of_conversion(runs: Runs, choices: Choices) -> ChangeList:
         [port.label for port in listed if port not in (both[side] for both in runs.outputs)]
         for side, listed in enumerate(runs.listed_outputs)
     )
-    is_promised = bool(runs.models[0].signature or runs.models[0].stored.is_conversion)  # or they are guesses
-    if skipped := [*([] if is_promised else lost), *extra]:
+    are_declared = bool(runs.models[0].signature or runs.models[0].stored.is_conversion)  # else the outputs are guessed
+    if skipped := [*([] if are_declared else lost), *extra]:
         notes.note(f"Only one of the two returns {some(skipped)}, which is not compared.")
     if not choices.outputs_only:
         notes.note(f"Paired {count(len(found.pairs), 'value')}. {found.unpaired:,} of the conversion's have no match.")
     changes = ChangeList(
-        Change("signature", "removed", name, "the other model lacks this output") for name in lost if is_promised
+        Change("signature", "removed", name, "the other model lacks this output") for name in lost if are_declared
     )
     changes += _rows([pair for pair in found.pairs if found.fall and not pair.agrees], standard)
     changes.conversion = found
@@ -99,9 +98,9 @@ def _rows(pairs: Sequence[Pair], standard: Standard) -> list[Change]:
     def detail(pair: Pair) -> str:
         if standard.is_met(pair.errors):
             return f"it ran {count(pair.runs[0], 'time')}, and now runs {count(pair.runs[1], 'time')}"
-        told = wording.by_element(pair.errors) if standard.min_snr is None else wording.by_ratio(pair.errors)
+        amount = wording.by_element(pair.errors) if standard.min_snr is None else wording.by_ratio(pair.errors)
         when = f"in iteration {pair.iteration}, " if pair.runs[0] > 1 else ""
-        return "; ".join(filter(None, [f"{when}{told}", pair.remark, wording.top_class(pair.errors)]))
+        return "; ".join(filter(None, [f"{when}{amount}", pair.remark, wording.top_class(pair.errors)]))
 
     return [
         Change(
@@ -112,29 +111,29 @@ def _rows(pairs: Sequence[Pair], standard: Standard) -> list[Change]:
     ]
 
 
-def by_layer(changes: Sequence[Change], ours: Opened) -> list[Change]:
-    """Layers keep the order of their first change, in each kind. What lies in no layer keeps its own row."""
+def _by_layer(changes: Sequence[Change], ours: Opened) -> list[Change]:
+    """One row for each layer and kind, in the order of their first change. A change in no layer keeps its own row."""
     groups: dict[object, list[Change]] = {}
     for at, change in enumerate(changes):
         is_whole = change.name == change.layer and change.change != "changed"
         groups.setdefault(at if change.layer is None or is_whole else (change.kind, change.layer), []).append(change)
-    handed_on = {output.name for layer in ours.layers.all for output in layer.outputs} if changes else set()
+    layer_outputs = {output.name for layer in ours.layers.all for output in layer.outputs} if changes else set()
     rows = []
     for key, group in groups.items():
         if isinstance(key, int):
             rows += group
         elif group[0].kind == "value":
-            rows += _of_layer_values(group, handed_on)
+            rows += _of_layer_values(group, layer_outputs)
         else:
             rows.append(_of_parts(group))
     return rows
 
 
-def _of_layer_values(group: list[Change], handed_on: set[str]) -> list[Change]:
-    """A layer is judged by what the model returns of it, or else by what it hands on, or else by its first value."""
+def _of_layer_values(group: list[Change], layer_outputs: set[str]) -> list[Change]:
+    """A layer's rows are its model outputs, or else its first output that differs, or else its first inner value."""
     first = group[0]
     inside = replace(first, detail=f"inside it, at {name_inside(first.layer, first.name)}, {first.detail}")
-    chosen = [each for each in group if each.output] or [each for each in group if each.name in handed_on][:1]
+    chosen = [each for each in group if each.output] or [each for each in group if each.name in layer_outputs][:1]
     return [replace(each, name=first.layer or "") for each in chosen or [inside]]
 
 

@@ -1,4 +1,4 @@
-"""Holding results to those that an earlier run saved in an .npy or .npz file."""
+"""Comparing results with those that an earlier run saved in an .npy or .npz file."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from tfinspect.base import files
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import count, printable, some
+from tfinspect.base.text import count, some
 from tfinspect.compare.measures import Tolerance, measure
 from tfinspect.compare.wording import by_element
 from tfinspect.feeds import arrays
@@ -35,48 +35,10 @@ def load(path: str | Path) -> dict[str, Array]:
     return {key: _as_result(array) for key, array in found.items()}
 
 
-def _as_result(array: Array) -> Array:
-    if array.dtype.kind not in "SUbiufc":
-        raise UsageError(f"Cannot compare with an array of {array.dtype}. Use a file that eval --save wrote.")
-    return (
-        (np.char.encode(array) if array.dtype.kind == "U" else array).astype(object)
-        if array.dtype.kind in "SU"
-        else array
-    )
-
-
-def _as_saved(array: Array) -> Array:
-    return _as_result(array.astype(bytes)) if array.dtype == object else array
-
-
-def _saved_iterations(expected: Mapping[str, Array], key: str, value: Value) -> dict[str, Array]:
-    """Each iteration by its key, if the file has them. An .npy file has them along an extra first axis."""
-    if not key and value.iterations and expected[key].ndim == value.iterations[0].ndim + 1:
-        return {iteration_key(key, number): expected[key][number, ...] for number in range(len(expected[key]))}
-    keys = itertools.takewhile(expected.__contains__, (iteration_key(key, number) for number in itertools.count()))
-    return {each: expected[each] for each in keys}
-
-
-def _iterations_difference(saved: Sequence[Array], value: Value, tolerance: Tolerance) -> str | None:
-    """The first iteration that differs, or else how their numbers do."""
-    ours = value.iterations or ([] if value.array is None else [value.array])
-    for number, (before, after) in enumerate(zip(saved, ours, strict=False)):
-        if detail := by_element(measure(before, _as_saved(after), tolerance)):
-            return f"in iteration {number}, {detail}"
-    if value.capped and len(saved) > len(ours):
-        raise UsageError(
-            f"The file has {len(saved):,} iterations of {printable(value.name)}, and the run kept only {len(ours):,}. "
-            f"Add {spelled().option('max_iterations', str(len(saved)))}."
-        )
-    if value.capped or len(saved) != len(ours):
-        return f"it ran {'more than ' * value.capped}{count(len(ours), 'time')}, not {len(saved):,}"
-    return None
-
-
 def mismatches(
     values: Sequence[Value], expected: Mapping[str, Array], tolerance: Tolerance, complete: bool = False
 ) -> list[Mismatch]:
-    """How results differ from saved ones. A result is sought under its key, its name, and its op's name.
+    """How results differ from saved ones. A result is looked up by its key, its name, and its op's name.
 
     If the results are `complete`, a saved one that is not among them is a mismatch too.
     """
@@ -101,3 +63,39 @@ def mismatches(
     if complete:
         found += [Mismatch(key, "it is saved there, but is no longer an output of the model") for key in unmatched]
     return found
+
+
+def _as_result(array: Array) -> Array:
+    if array.dtype.kind not in "SUbiufc":
+        raise UsageError(f"Cannot compare with an array of {array.dtype}. Use a file that eval --save wrote.")
+    if array.dtype.kind == "U":
+        array = np.char.encode(array)
+    return array.astype(object) if array.dtype.kind == "S" else array
+
+
+def _as_saved(array: Array) -> Array:
+    return _as_result(array.astype(bytes)) if array.dtype == object else array
+
+
+def _saved_iterations(expected: Mapping[str, Array], key: str, value: Value) -> dict[str, Array]:
+    """Each iteration by its key, if the file has them. An .npy file has them along an extra first axis."""
+    if not key and value.iterations and expected[key].ndim == value.iterations[0].ndim + 1:
+        return {iteration_key(key, number): expected[key][number, ...] for number in range(len(expected[key]))}
+    keys = itertools.takewhile(expected.__contains__, (iteration_key(key, number) for number in itertools.count()))
+    return {each: expected[each] for each in keys}
+
+
+def _iterations_difference(saved: Sequence[Array], value: Value, tolerance: Tolerance) -> str | None:
+    """The first iteration that differs, or else the difference in the number of iterations."""
+    ours = value.iterations or ([] if value.array is None else [value.array])
+    for number, (before, after) in enumerate(zip(saved, ours, strict=False)):
+        if detail := by_element(measure(before, _as_saved(after), tolerance)):
+            return f"in iteration {number}, {detail}"
+    if value.capped and len(saved) > len(ours):
+        raise UsageError(
+            f"The file has {len(saved):,} iterations of {value.name}, and the run kept only {len(ours):,}. "
+            f"Add {spelled().option('max_iterations', str(len(saved)))}."
+        )
+    if value.capped or len(saved) != len(ours):
+        return f"it ran {'more than ' * value.capped}{count(len(ours), 'time')}, not {len(saved):,}"
+    return None

@@ -1,4 +1,4 @@
-"""How far one array is from another, as sums that can be added up over samples, and when that counts as agreeing."""
+"""The errors between two arrays, as sums that can be added over samples, and the test of whether the arrays agree."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ class Worst(NamedTuple):
 
 
 class Form(NamedTuple):
+    """What two arrays must share to be compared element by element."""
+
     shape: tuple[int, ...]
     is_text: bool
 
@@ -43,8 +45,8 @@ class Errors:
     size: int = 0
     differing: int = 0  # the elements outside the tolerance
     worst: Worst | None = None
-    max_relative: float = 0  # among those
-    max_error: float = 0  # among all
+    max_relative: float = 0  # among the elements outside the tolerance
+    max_error: float = 0  # among all elements
     unshared: int = 0  # the elements that are NaN or Inf on one side, and something else on the other
     both_nan: int = 0
     # Sums over the elements that are finite on both sides:
@@ -74,7 +76,7 @@ class Errors:
 
     @property
     def snr_db(self) -> float:
-        """The power of the old values over that of the difference."""
+        """The signal-to-noise ratio: the power of the old values over that of the difference."""
         if not self.max_error:
             return math.inf
         is_measured = math.isfinite(self.max_error) and 0 < self.noise < math.inf and 0 < self.signal < math.inf
@@ -82,7 +84,7 @@ class Errors:
 
     @property
     def cosine(self) -> float | None:
-        """None where one side is all zeros, or is no finite number."""
+        """None if one side is all zeros, or if the error is not finite."""
         lengths = math.sqrt(self.signal) * math.sqrt(self.other_signal)
         is_measured = 0 < lengths < math.inf and math.isfinite(self.max_error)
         return max(-1.0, min(1.0, self.product / lengths)) if is_measured else None
@@ -93,13 +95,13 @@ class Errors:
 
 
 class Standard(NamedTuple):
-    """When a pair agrees. If it has both a ratio and a tolerance, to meet either will do."""
+    """When a pair agrees. With both a ratio and a tolerance, meeting either is enough."""
 
     tolerance: Tolerance = Tolerance()
     min_snr: float | None = None
 
     def for_conversion(self) -> Standard:
-        """With the default that suits another runtime, whose kernels round in their own way."""
+        """The default for a comparison across backends, whose kernels round differently."""
         return self._replace(min_snr=DEFAULT_SNR_DB) if self == Standard() else self
 
     def is_met(self, errors: Errors) -> bool:
@@ -115,9 +117,8 @@ def measure(old: Array, new: Array, tolerance: Tolerance | None = None) -> Error
     a, b, total = old.reshape(-1), new.reshape(-1), Errors()
     with np.errstate(all="ignore"):
         for start in range(0, old.size, _BLOCK):
-            total += _measure_block(
-                a[start : start + _BLOCK], b[start : start + _BLOCK], start, tolerance or Tolerance()
-            )
+            block = slice(start, start + _BLOCK)
+            total += _measure_block(a[block], b[block], start, tolerance or Tolerance())
     if total.worst is None:
         return total
     place = tuple(map(int, np.unravel_index(total.worst.place[0], old.shape)))
@@ -170,18 +171,18 @@ def _measure_block(old: Array, new: Array, start: int, tolerance: Tolerance) -> 
     max_error, differing = float(gap.max()), int(np.count_nonzero(off))
     gap *= off
     return Errors(
-        old.size,
-        differing,
-        Worst(float(gap.max()), (start + int(gap.argmax()),), None, None) if differing else None,
-        float(np.fmax.reduce(gap / size)) if differing else 0,
-        max_error,
-        0 if unshared is None else int(unshared.sum()),
-        both_nan,
-        signal,
-        float(np.vdot(b, b).real),
-        noise,
-        float(np.vdot(a, b).real),
-        is_exact,
+        size=old.size,
+        differing=differing,
+        worst=Worst(float(gap.max()), (start + int(gap.argmax()),), None, None) if differing else None,
+        max_relative=float(np.fmax.reduce(gap / size)) if differing else 0,
+        max_error=max_error,
+        unshared=0 if unshared is None else int(unshared.sum()),
+        both_nan=both_nan,
+        signal=signal,
+        other_signal=float(np.vdot(b, b).real),
+        noise=noise,
+        product=float(np.vdot(a, b).real),
+        is_exact=is_exact,
     )
 
 

@@ -1,4 +1,4 @@
-"""Matching the inputs and outputs of two models, and comparing what a caller sees of them."""
+"""Matching the inputs and outputs of two models, and listing the changes in them."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -21,23 +21,23 @@ def stem(name: str) -> str:
 
 
 def numbers(name: str) -> list[list[int]]:
-    """What orders the names of one stem as they were made."""
+    """A sort key that puts the names of one stem in the order of their creation."""
     return [[int(digits) for digits in re.findall(r"_(\d{1,18})", part)] for part in name.split("/")]
 
 
 def chosen_keys(ours: Opened, theirs: Opened) -> Keys:
-    """The signature in use in each model. If theirs has none in use, but has ours, that one."""
+    """The signature in use in each model. If theirs has none in use but has our key, it uses that."""
     a, b = ours.signature, theirs.signature
     return (a, a if a in theirs.stored.signatures and b is None else b)
 
 
 def axis_orders(source: StoredModel, target: StoredModel, rank: int) -> list[tuple[int, ...]]:
-    """The ways in which a value of one model may have to be transposed for another, with no change first."""
+    """The transpositions that a tensor of one model may need for another, the identity first."""
     same = tuple(range(rank))
-    to_first, to_last = (*same[:1], *same[-1:], *same[1:-1]), (*same[:1], *same[2:], *same[1:2])
-    return [same, *[to_first] * target.may_be_channels_first, *[to_last] * source.may_be_channels_first][
-        : 3 if rank > 2 else 1
-    ]
+    if rank <= 2:
+        return [same]
+    to_first, to_last = (0, rank - 1, *same[1:-1]), (0, *same[2:], 1)
+    return [same, *[to_first] * target.may_be_channels_first, *[to_last] * source.may_be_channels_first]
 
 
 def layouts(shape: Shape, source: StoredModel, target: StoredModel) -> list[Shape]:
@@ -48,12 +48,12 @@ def layouts(shape: Shape, source: StoredModel, target: StoredModel) -> list[Shap
 def match_ports(
     ours: Sequence[Port], theirs: Sequence[Port], models: tuple[StoredModel, StoredModel]
 ) -> list[tuple[Port, Port]]:
-    """By key or name, also where only the numbers in those differ. A last one on each side matches too.
+    """Match by key or name, ignoring serial numbers. If one port is left on each side, those two match.
 
     Converters rename ports, so with a conversion the rest then match in order, among those whose shapes fit.
     """
     found = _by_stem(ours, theirs)
-    are_signatures = all(each.signatures for each in models)  # then the names behind the keys say nothing
+    are_signatures = all(each.signatures for each in models)  # then tensor names are arbitrary, and only keys count
 
     def fits(a: Port, b: Port) -> bool:
         return any(compatible(shape, b.shape) for shape in layouts(a.shape, *models))
@@ -67,9 +67,8 @@ def match_ports(
     for test in tests:
         guessed: list[str] = []
         for at, a in enumerate(ours):
-            if at not in found and (
-                free := [n for n, b in enumerate(theirs) if test(a, b) and n not in found.values()]
-            ):
+            free = [] if at in found else [n for n, b in enumerate(theirs) if test(a, b) and n not in found.values()]
+            if free:
                 found[at] = free[0]
                 guessed += [f"{a.label} with {theirs[free[0]].label}"] * (len(free) > 1 or bool(guessed))
         if guessed and test is fits:
@@ -77,21 +76,8 @@ def match_ports(
     return [(ours[at], theirs[found[at]]) for at in sorted(found)]
 
 
-def _by_stem(ours: Sequence[Port], theirs: Sequence[Port]) -> dict[int, int]:
-    """A second export numbers its layers anew, in the same order: `dense` and `dense_1` are `dense_2` and `dense_3`."""
-    families: dict[str, tuple[list[int], list[int]]] = {}
-    for side, ports in enumerate((ours, theirs)):
-        for at, port in sorted(enumerate(ports), key=lambda each: numbers(each[1].label)):
-            families.setdefault(stem(port.label), ([], []))[side].append(at)
-    return {a: b for own, other in families.values() if len(own) == len(other) for a, b in zip(own, other, strict=True)}
-
-
-def _names(port: Port) -> set[str]:
-    return {name.removesuffix(":0").removeprefix("serving_default_") for name in (port.name, port.key) if name}
-
-
 def signature_changes(old: Ports, new: Ports) -> Iterator[Change]:
-    """The inputs and outputs that came, went or changed, as a caller who knows them by name sees it."""
+    """The inputs and outputs that were added, removed or changed, going by their keys or names."""
     for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
         was, now = ({port.label: _described(port) for port in side} for side in (before, after))
         for key in was | now:
@@ -102,23 +88,33 @@ def signature_changes(old: Ports, new: Ports) -> Iterator[Change]:
 
 
 def matched_changes(old: Ports, new: Ports, models: tuple[StoredModel, StoredModel]) -> Iterator[Change]:
-    """The same where only one model has a signature, so that names may differ and a shape may be known better."""
+    """As `signature_changes`, when only one model has a signature: names may differ, and a shape may be less known."""
     for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
         pairs = match_ports(before, after, models)
         for a, b in pairs:
             if a.dtype != b.dtype or not compatible(a.shape, b.shape):
                 detail = f"{noun} {_described(a)} became {_described(b)}"
                 yield Change("signature", "changed", port_name(old, a.label), detail)
-        for change, side, paired in (
-            ("removed", before, [a for a, _ in pairs]),
-            ("added", after, [b for _, b in pairs]),
-        ):
-            for port in (port for port in side if port not in paired):
+        for side, (change, listed) in enumerate((("removed", before), ("added", after))):
+            for port in (port for port in listed if port not in (pair[side] for pair in pairs)):
                 yield Change("signature", change, port_name(old, port.label), f"{noun} {_described(port)}")
 
 
 def port_name(among: Ports, key: str) -> str:
     return f"{among.signature}/{key}" if among.signature else key
+
+
+def _by_stem(ours: Sequence[Port], theirs: Sequence[Port]) -> dict[int, int]:
+    """A second export renumbers its layers in the same order: `dense` and `dense_1` are `dense_2` and `dense_3`."""
+    families: dict[str, tuple[list[int], list[int]]] = {}
+    for side, ports in enumerate((ours, theirs)):
+        for at, port in sorted(enumerate(ports), key=lambda each: numbers(each[1].label)):
+            families.setdefault(stem(port.label), ([], []))[side].append(at)
+    return {a: b for own, other in families.values() if len(own) == len(other) for a, b in zip(own, other, strict=True)}
+
+
+def _names(port: Port) -> set[str]:
+    return {name.removesuffix(":0").removeprefix("serving_default_") for name in (port.name, port.key) if name}
 
 
 def _described(port: Port) -> str:

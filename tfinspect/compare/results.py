@@ -1,4 +1,4 @@
-"""What `diff` reports."""
+"""The records that `diff` returns."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Change:
     change: str  # "added", "removed" or "changed"
     name: str
     detail: str
-    layer: str | None = None  # the layer that it lies in
+    layer: str | None = None  # the layer that it is in
     # For a value:
     arrays: tuple[Array, ...] = field(default=(), compare=False)  # the two results
     output: str | None = None  # if the model returns it: its key, or else its name
@@ -41,9 +41,9 @@ class Pair:
     errors: Errors
     agrees: bool
     arrays: tuple[Array, ...] = ()  # both as real numbers, in one layout
-    step: float | None = None  # between neighbouring values, if it is quantized
+    step: float | None = None  # the quantization scale, if it is quantized
     remark: str = ""  # such as "all zeros"
-    iteration: int | None = None  # inside a loop or a branch: the first that differs, which `errors` is then about
+    iteration: int | None = None  # in a loop or a branch: the first that differs, which `errors` then describes
     runs: tuple[int, int] = (1, 1)  # how often each side computed it
 
     @property
@@ -67,13 +67,13 @@ class Fall(NamedTuple):
     """The pair at which the signal-to-noise ratio falls most."""
 
     pair: Pair
-    before_db: float  # of the worst pair that it reads
-    is_break: bool  # it is a steep fall, and not just the price of the format
-    layers: list[str]  # those that lie between: more than one where the conversion has fused them
+    before_db: float  # the worst ratio among the pairs that it reads
+    is_break: bool  # the fall is steeper than the reduced precision explains
+    layers: list[str]  # those since the preceding pairs: more than one if the converter has fused them
 
 
 class Conversion(NamedTuple):
-    pairs: list[Pair]  # in the order of the data
+    pairs: list[Pair]  # in dependency order
     unpaired: int  # how many of the conversion's inner values have no match
     fall: Fall | None  # None if the outputs agree
 

@@ -1,4 +1,4 @@
-"""Running two models on the same real numbers."""
+"""Running two models on the same feeds, each in the layout and quantization that its inputs take."""
 
 from __future__ import annotations
 
@@ -42,15 +42,10 @@ class Runs:
         request = self._with_their_shapes(request)
         if self.has_conversion:
             self._refuse_unmatched_inputs()
-            wanted = [[port.output for port in side if port.output] for side in zip(*self.outputs, strict=True)] or [
-                [],
-                [],
-            ]
+            wanted = [[output for pair in self.outputs if (output := pair[side].output)] for side in (0, 1)]
         else:
-            request, wanted = (
-                replace(request, seeded=self._seed_name),
-                [list(request.fetches), theirs.default_outputs()],
-            )
+            request = replace(request, seeded=self._seed_name)
+            wanted = [list(request.fetches), theirs.default_outputs()]
         job = gather(ours, replace(request, fetches=wanted[0]))
         options = request.options.copy()
         options["shapes"] = {}
@@ -58,14 +53,13 @@ class Runs:
             options.update({"device": "cpu", "target": None})
         feeds = self._their_feeds(job, wanted[1])
         self.jobs = job, gather(theirs, replace(request, fetches=wanted[1], feeds=feeds, options=options))
-        if self.has_conversion and (
-            random := [op.name for each in self.jobs for op in each.demand.ops if is_unseeded(op)]
-        ):
+        random = [op.name for each in self.jobs if self.has_conversion for op in each.demand.ops if is_unseeded(op)]
+        if random:
             notes.note(f"The model has random ops ({some(random, 2)}), and the two runtimes draw different numbers.")
 
     @cached_property
     def matched_ops(self) -> OpMatching:
-        """For two models of which neither is a conversion."""
+        """Only for two models of which neither is a conversion."""
         return OpMatching(*self.models, ports.chosen_keys(*self.models))
 
     def counterpart(self, output: Output) -> Output | None:
@@ -76,7 +70,7 @@ class Runs:
         return Output(op, output.index) if op and output.index < op.num_outputs else None
 
     def values(self, side: int, outputs: Sequence[Output], ends: Sequence[int] | None = None) -> Iterator[Value]:
-        """One side's values, as real numbers. With `ends`, they are made a stage at a time."""
+        """One side's values, as real numbers. With `ends`, they are computed in stages."""
         job = self.jobs[side]
         options = job.request.options.copy()
         options.update({"real": True, "shapes": {}})
@@ -84,11 +78,11 @@ class Runs:
         return stages.in_stages(self.models[side], request, ends or [len(outputs)])
 
     def _seed_name(self, op: Operation) -> str:
-        """The name that a random op shares with its match. If it has none, its own less the outer scopes."""
+        """The name that a random op shares with its match. Without one, its own less the outer scopes."""
         return "/".join(self.matched_ops.reverse_pairs.get(op, op).name.split("/")[-3:])
 
     def _refuse_unmatched_inputs(self) -> None:
-        """A converter may build an input in, but it adds none."""
+        """A converter may turn an input into a constant, but it never adds one."""
         side = int(self._stored[1].is_conversion)
         converted, original = self.models[side].ports().inputs, self.models[1 - side].ports().inputs
         if alone := [port.label for port in converted if port not in (pair[side] for pair in self.inputs)]:
@@ -98,7 +92,7 @@ class Runs:
             )
 
     def _with_their_shapes(self, request: Request) -> Request:
-        """A made-up input takes the sizes that only the other model fixes. Quantized inputs take real numbers."""
+        """A generated feed takes the sizes that only the other model fixes. Quantized inputs take real numbers."""
         options = request.options.copy()
         shapes = dict(options["shapes"])
         for a, b in self.inputs:
@@ -121,8 +115,8 @@ class Runs:
             if output in taken:
                 continue
             if not self.has_conversion:
-                if twin := self.counterpart(output) or theirs.stored.output(output.name):
-                    feeds[twin] = fed.array
+                if match := self.counterpart(output) or theirs.stored.output(output.name):
+                    feeds[match] = fed.array
             elif output.op.type.startswith("Placeholder"):
                 name = input_name(ours.names, output)
                 notes.note(f"The conversion does not take {name}. Feed the value that was built into it.")
@@ -157,8 +151,8 @@ class Runs:
             if clipped := int(quantization.clips(real, dtype).sum()):
                 low, high = quantization.to_real(quantization.to_stored(np.array([-np.inf, np.inf]), dtype))
                 notes.note(
-                    f"The conversion's input {name} holds {low:.3g} to {high:.3g}, so it clips {clipped / real.size:.0%} "
-                    "of the feed. Feed values like those that it was calibrated on."
+                    f"The conversion's input {name} holds {low:.3g} to {high:.3g}, so it clips "
+                    f"{clipped / real.size:.0%} of the feed. Feed values like those that it was calibrated on."
                 )
             return Fed(np.asarray(quantization.to_stored(real, dtype), order="C"), dtype)
         if (real.dtype == object) == (dtype.kind == "S"):
@@ -172,7 +166,7 @@ class Runs:
 
 
 def _listed_outputs(model: Opened, other: Opened) -> list[Port]:
-    """A graph's outputs are guesses, and a converter may have been told others. Those count too."""
+    """A graph's outputs are guessed, and the converter may have been given others, so those are listed too."""
     listed = [port for port in model.ports().outputs if port.output]
     if other.stored.is_conversion and not (model.signature or model.stored.is_conversion):
         for port in other.ports().outputs:

@@ -17,7 +17,7 @@ STAGE_BYTES = 128 << 20
 
 
 def can_be_staged(job: Job) -> bool:
-    """Whether feeding a value back gives what one whole run would: there is no loop, branch, update or chance."""
+    """Whether running in stages gives what one whole run would: there is no loop, branch, update or random op."""
     is_stateful = job.demand.stored.is_stateful
 
     def is_plain(op: Operation) -> bool:
@@ -29,7 +29,7 @@ def can_be_staged(job: Job) -> bool:
 
 
 def stage_ends(opened: Opened, job: Job, outputs: Sequence[Output]) -> list[int]:
-    """Where to cut outputs that are in dependency order. The last is their number."""
+    """The index at which each stage ends, for outputs in dependency order."""
     fed = sum(each.array.nbytes for each in job.feeds.values())
     shapes = opened.backend.shapes(given={output: each.array.shape for output, each in job.feeds.items()})
     ends, held = list[int](), 0

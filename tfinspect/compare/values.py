@@ -34,12 +34,14 @@ _NOTABLY_CLIPPED = 0.05
 
 
 class Comparator:
+    """Makes a `Pair` of each two matching tensors. With `keeps_arrays`, a pair that differs holds both arrays."""
+
     def __init__(self, runs: Runs, standard: Standard, keeps_arrays: bool) -> None:
         self._runs, self._standard, self._keeps_arrays = runs, standard, keeps_arrays
         self._ports = {port.output: port for port, _ in runs.outputs}
 
     def outputs(self) -> list[Pair]:
-        """The results alone. Nothing inside is watched, so each model runs as `eval` runs it."""
+        """The outputs alone. No inner tensor is fetched, so each model runs as `eval` runs it."""
         return list(self._pairs(self._returned()))
 
     def op_by_op(self) -> list[Pair]:
@@ -62,7 +64,7 @@ class Comparator:
         return watching([job.demand for job in runs.jobs], attempt)
 
     def against_conversion(self, outputs_only: bool) -> Conversion:
-        """The results, and the inner values that the converter has left, in the order of the conversion's data."""
+        """The outputs, and the inner tensors that survived conversion, in the conversion's dependency order."""
         runs, returned = self._runs, self._returned()
         ranks = [(each.stored.is_conversion, each.stored.may_be_channels_first) for each in runs.models]
         converted = int(ranks[1] >= ranks[0])  # the side that was made from the other
@@ -75,13 +77,12 @@ class Comparator:
         wanted = {converted: matcher.converted_outputs, 1 - converted: matcher.original_outputs}
         values = [self._arrays(side, [both[side] for both in returned], wanted[side]) for side in (0, 1)]
 
-        found: dict[Output, tuple[Output, Pair]] = {}  # by the conversion's value, with ours
+        found: dict[Output, tuple[Output, Pair]] = {}  # from the conversion's tensor to ours and their pair
         results = []
         for a, b in returned:
             if a not in values[0] or b not in values[1]:
-                raise UsageError(
-                    f"The output {self._ports[a].label} has no array to compare. Extract a model without it."
-                )
+                label = self._ports[a].label
+                raise UsageError(f"The output {label} has no array to compare. Extract a model without it.")
             results.append(pair := self._pair(a, b, values[0][a], self._as_ours(a, values[0][a], values[1][b])))
             if (end := (a, b)[converted]) not in found or not pair.agrees:
                 found[end] = a, pair
@@ -95,7 +96,7 @@ class Comparator:
         pairs = [found[step.output][1] for step in steps if step.output in found]
         pairs += [pair for pair in results if pair not in pairs]
         fall = None if all(pair.agrees for pair in results) else self._fall(steps, found, sound)
-        return Conversion(_once_each(pairs), sum(step.output not in found for step in inner), fall)
+        return Conversion(_deduplicated(pairs), sum(step.output not in found for step in inner), fall)
 
     def _returned(self) -> list[tuple[Output, Output]]:
         runs = self._runs
@@ -112,7 +113,7 @@ class Comparator:
         return observable(self._runs.models[side].backend, self._runs.jobs[side].demand, inside_compiled)
 
     def _live(self, side: int) -> list[Output]:
-        """A model's values that depend on its inputs, and that a run gives once."""
+        """A model's tensors that depend on its inputs, and are outside any loop or branch."""
         job = self._runs.jobs[side]
         live = {output.op for output in job.feeds}
         for op in dependency_order(job.demand.ops):
@@ -130,23 +131,23 @@ class Comparator:
         return watching([self._runs.jobs[side].demand], attempt)
 
     def _as_ours(self, output: Output, ours: Array, theirs: Array) -> Array:
-        """The other model's result in our layout. One of our shape stays as it is, as a caller would take it."""
+        """The other model's result in our layout. If it has our shape it stays as it is, as a caller would use it."""
         if theirs.shape == ours.shape:
             return theirs
         first, second = (each.stored.may_be_channels_first for each in self._runs.models)
         arrays = [theirs, *([np.moveaxis(theirs, -1, 1)] if first and theirs.ndim > 2 else [])]
-        laid = [each for array in arrays for each, is_sure in arrangements(array, ours.shape, second) if is_sure]
-        if laid:
+        arranged = [each for array in arrays for each, fits in arrangements(array, ours.shape, second) if fits]
+        if arranged:
             name = self._ports[output].label
             notes.note(f"The other model returns {name} as {shape_text(theirs.shape)}. It is compared rearranged.")
-        return max(laid, key=lambda each: measure(ours, each).snr_db, default=theirs)
+        return max(arranged, key=lambda each: measure(ours, each).snr_db, default=theirs)
 
     def _pairs(self, matched: Sequence[tuple[Output, Output]], ends: Sequence[int] | None = None) -> Iterator[Pair]:
         ours, theirs = (self._runs.values(side, [both[side] for both in matched], ends) for side in (0, 1))
         for (a, b), old, new in zip(matched, ours, theirs, strict=True):
-            yield self._pair_of_series(a, b, old, new)
+            yield self._pair_of_iterations(a, b, old, new)
 
-    def _pair_of_series(self, a: Output, b: Output, ours: Value, theirs: Value) -> Pair:
+    def _pair_of_iterations(self, a: Output, b: Output, ours: Value, theirs: Value) -> Pair:
         """Inside a loop, the first iteration that differs stands for all."""
         old, new = (
             [v.array] if v.iterations is None else [*v.iterations, *[v.array] * v.capped] for v in (ours, theirs)
@@ -194,15 +195,15 @@ class Comparator:
 
 
 def _inner(steps: Sequence[ConvertedValue], returned: Sequence[Output]) -> list[ConvertedValue]:
-    """The steps that another reads, but for the outputs and the quantized forms from which those are only cast."""
+    """The steps that another step reads, except the outputs and the tensors that are only cast to outputs."""
     read = {value for step in steps for value in step.reads}
     cast = {value for step in steps if step.is_cast and step.output in returned for value in step.reads}
     inner = read - cast - set(returned)
     return [step for step in steps if step.output in inner]
 
 
-def _once_each(pairs: Sequence[Pair]) -> list[Pair]:
-    """A conversion may hold a value in several layouts. One stands for those that are as close as it is."""
+def _deduplicated(pairs: Sequence[Pair]) -> list[Pair]:
+    """A conversion may hold a tensor in several layouts. Keep one of those that have the same ratio."""
     seen: dict[tuple[str, str | None, float], Pair] = {}
     for pair in pairs:
         seen.setdefault((pair.name, pair.output, round(pair.snr_db, 1)), pair)
@@ -210,17 +211,15 @@ def _once_each(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def _step_and_remark(a: Output, b: Output, old: Array, new: Array, errors: Errors) -> tuple[float | None, str]:
-    """The step of the side that is quantized, and what is plainly wrong with the pair, if anything."""
+    """The quantization scale of the side that has one, and what is plainly wrong with the pair, if anything."""
     stored = [each.op.input(0) if each.op.role == "Dequantize" else each for each in (b, a)]
     output, real = (stored[0], old) if quantization_of(stored[0]) else (stored[1], new)
-    quantization, remark = quantization_of(output), ""
+    quantization, remark, is_comparable = quantization_of(output), "", not errors.misfit
     if errors.unshared:
         remark = "NaN or Inf"
     elif errors.signal and not errors.other_signal:
         remark = "all zeros"
-    elif (
-        quantization and output.dtype and len(quantization.scale) == 1 and not errors.misfit and np.isfinite(real).all()
-    ):
+    elif quantization and output.dtype and len(quantization.scale) == 1 and is_comparable and np.isfinite(real).all():
         share = int(quantization.clips(real, output.dtype).sum()) / max(int(np.count_nonzero(real)), 1)
         remark = "mostly clipped" if share > 0.5 else f"{share:.0%} clipped" if share >= _NOTABLY_CLIPPED else ""
     return quantization and max(quantization.scale), remark

@@ -6,7 +6,7 @@ from tfinspect.tensors.shapes import shape_text
 
 
 def by_element(errors: Errors) -> str | None:
-    """What lies outside the tolerance, with the worst element. None if nothing does."""
+    """How many elements are outside the tolerance, and the worst one. None if none is."""
     if errors.misfit:
         old, new = errors.misfit
         if old.shape != new.shape:
@@ -14,10 +14,11 @@ def by_element(errors: Errors) -> str | None:
         return "strings became numbers" if old.is_text else "numbers became strings"
     if (worst := errors.worst) is None:
         return None
-    sizes = f", by up to {worst.gap:.3g} absolute and {errors.max_relative:.3g} relative"
+    is_text = isinstance(worst.old, bytes)
+    sizes = "" if is_text else f", by up to {worst.gap:.3g} absolute and {errors.max_relative:.3g} relative"
     where = f"worst at {shape_text(worst.place)}: " if worst.place else ""
     change = f"{brief(str(worst.old), 40)} became {brief(str(worst.new), 40)}"
-    return f"{errors.differing:,} of {errors.size:,} values differ{'' if isinstance(worst.old, bytes) else sizes}; {where}{change}"
+    return f"{errors.differing:,} of {errors.size:,} values differ{sizes}; {where}{change}"
 
 
 def by_ratio(errors: Errors) -> str:

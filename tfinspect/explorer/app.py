@@ -1,10 +1,8 @@
 """The explorer's screen: its panes, and what each key does."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -32,11 +30,9 @@ from tfinspect.render.numbers import alarms
 from tfinspect.render.reports.layers import LayerDetail
 from tfinspect.render.reports.ops import OpDetail
 from tfinspect.render.screen import BAD, Line, Screen
+from tfinspect.run.tracing import Trace
 
-if TYPE_CHECKING:
-    from tfinspect.run.tracing import Trace
-
-_WIDE = (130, 30)  # from so many columns and lines, the graph moves up beside the details
+_WIDE = (130, 30)  # from this many columns and lines on, the graph moves up beside the details
 
 
 class Explorer(App[None]):
@@ -54,8 +50,8 @@ class Explorer(App[None]):
         Binding("q", "quit", "quit"),
         Binding("left_square_bracket", "value('channel', -1)", show=False),
         Binding("right_square_bracket", "value('channel')", show=False),
-        Binding("comma", "value('turn', -1)", show=False),
-        Binding("full_stop", "value('turn')", show=False),
+        Binding("comma", "value('iteration', -1)", show=False),
+        Binding("full_stop", "value('iteration')", show=False),
         Binding("a", "value('axes')", show=False),
         Binding("o", "value('output')", show=False),
         Binding("r", "value('run')", show=False),
@@ -74,9 +70,7 @@ class Explorer(App[None]):
         self.theme, self.animation_level = "ansi-dark", "none"
         self._outline, self._runs, self._start = outline, runs, start
         self._script = Script(runs, loading)
-        self.background = Background(
-            self.call_later, outline.model.interrupt, lambda text: self.status.say(text, "dim")
-        )
+        self.background = Background(self.call_later, outline.model.interrupt, self._show_note)
         self.outline_tree, self.details = Tree(outline, self._select), Pane("details")
         self.value = ValuePane(outline, runs, self.background, viewpoint)
         self.graph, self.status = Graph(Neighbours(outline), self._jump), bars.Status(self.background)
@@ -91,7 +85,7 @@ class Explorer(App[None]):
         self._bug: Exception | None = None
 
     def run_to_the_end(self) -> None:
-        """A bug is raised once the terminal is restored, for the program's one error boundary."""
+        """A bug is raised once the terminal is restored, so that `dispatch.guarded` reports it."""
         try:
             self.run()
         finally:
@@ -154,6 +148,9 @@ class Explorer(App[None]):
                 self.graph.show(self.item)
                 self.value.select(self.item)
 
+    def _show_note(self, text: str) -> None:
+        self.status.say(text, "dim")
+
     def _show_shapes(self, _: None) -> None:
         self.outline_tree.refresh()
         self.details.show(partial(_details, self._node))
@@ -173,7 +170,7 @@ class Explorer(App[None]):
         self.screen.set_focus(self.outline_tree if was_walking else self.graph)
 
     def action_zoom(self, name: str = "") -> None:
-        """One pane on the whole screen. With no name, or that of the pane which is there already, all of them."""
+        """One pane on the whole screen. With no name, or that of the zoomed pane, all the panes."""
         name = "" if self._panes.has_class(f"-only-{name}") else name
         self._panes.set_classes(name and f"-only-{name}")
         self.screen.set_focus(self.query_one(f"#{name or 'tree'}"))
@@ -194,7 +191,7 @@ class Explorer(App[None]):
     def action_feed(self) -> None:
         inputs = self._outline.model.io(infer=False).inputs
         port = next((each for each in inputs if each.output not in self._runs.feeds), inputs[0] if inputs else None)
-        self._feeder.ask(f"{printable(port.key or port.name.removesuffix(':0'))}=" if port else "")
+        self._feeder.ask(f"{printable(port.label)}=" if port else "")
         self.status.say("Feed a literal, zeros, ones, random, random:LOW..HIGH or @FILE.", "dim")
 
     def _end_feed(self, is_entered: bool) -> None:
@@ -239,17 +236,15 @@ class Explorer(App[None]):
         self._bad = found.output.op
         self._jump(self._bad)
         self.value.select(self._bad, found.output.index, found.iteration)
-        turn = "" if found.iteration is None else f" in turn {found.iteration}"
-        self.status.say(f"The first bad value: {alarms(found.stats)} in {found.name}{turn}.", BAD)
+        when = "" if found.iteration is None else f" in iteration {found.iteration}"
+        self.status.say(f"The first bad value: {alarms(found.stats)} in {found.name}{when}.", BAD)
 
     def _submit(self, label: str, do: Callable[[], Any], then: Callable[[Any], None]) -> None:
         self.background.submit(Work(label, do, then, self._fail))
 
     def _fail(self, error: Error) -> None:
-        is_unfed = isinstance(error, MissingFeedsError) and error.names
-        self.status.say(
-            f"That needs {some(getattr(error, 'names', ()), 3)}. Press f to feed." if is_unfed else str(error), BAD
-        )
+        unfed = error.names if isinstance(error, MissingFeedsError) else []
+        self.status.say(f"That needs {some(unfed, 3)}. Press f to feed." if unfed else str(error), BAD)
 
     def action_cancel(self, or_quit: bool = False) -> None:
         if self.background.cancel():
@@ -260,7 +255,7 @@ class Explorer(App[None]):
         else:
             self.action_zoom()
 
-    # Taking things away
+    # Copying names and command lines
 
     def action_copy_name(self) -> None:
         if self.item:

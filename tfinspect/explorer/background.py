@@ -1,4 +1,4 @@
-"""One thread for all that may wait for a runtime, so that the screen never does."""
+"""One thread for all work that may wait for a backend, so that the screen never blocks."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from tfinspect.commands.spelling import ExplorerSpelling
 
 
 class Work(NamedTuple):
-    label: str  # shown while it runs. Later work with the same label takes the place of any that waits
+    label: str  # shown while it runs. Later work with the same label replaces any that is queued
     do: Callable[[], Any]
     then: Callable[[Any], object]  # takes what `do` returns
     failed: Callable[[Error], object]
@@ -19,7 +19,7 @@ class Work(NamedTuple):
 
 
 class Background(notes.Listener):
-    """`deliver` has a function called on the screen's thread. `interrupt` ends what the model is running."""
+    """`deliver` calls a function on the UI thread. `interrupt` ends what the model is running."""
 
     spelling = ExplorerSpelling()
 
@@ -51,7 +51,7 @@ class Background(notes.Listener):
             self._changed.notify_all()
 
     def cancel(self) -> bool:
-        """Drop the work that waits, and end that which runs. False if there was none."""
+        """Drop the queued work, and interrupt the running work. False if there was none."""
         with self._changed:
             dropped = [self._waiting.pop(label) for label, work in list(self._waiting.items()) if work.can_cancel]
             if (work := self._current) and work.can_cancel and work is not self._cancelled:
@@ -69,7 +69,7 @@ class Background(notes.Listener):
             self._changed.wait_for(lambda: not (wait and self._current and self._current.can_cancel))
 
     def _end(self, work: Work) -> None:
-        """Again and again, as the work may not have reached the runtime yet, or may go back to it."""
+        """Interrupts repeatedly, as the work may not have reached the backend yet, or may call it again."""
         with self._changed:
             while self._current is work:
                 self._interrupt()

@@ -1,21 +1,16 @@
 """A number for each row of the tree, by which it is coloured: time, parameters or range."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 from tfinspect.explorer.outline import Node, Outline
 from tfinspect.layers.layer import Layer
 from tfinspect.model import Operation
 from tfinspect.render.numbers import duration, number
 from tfinspect.render.reports.layers import rounded
-
-if TYPE_CHECKING:
-    from tfinspect.run.profiling import Profile
-    from tfinspect.run.tracing import Trace
+from tfinspect.run.profiling import Profile
+from tfinspect.run.tracing import Trace
 
 NAMES = ("parameters", "time", "range")
 
@@ -24,17 +19,17 @@ class Measure:
     """`of` gives a row's amount, or None if it has none."""
 
     def __init__(
-        self, name: str, outline: Outline, of: Callable[[Node], float | None], spell: Callable[[float], str]
+        self, name: str, outline: Outline, of: Callable[[Node], float | None], write: Callable[[float], str]
     ) -> None:
-        self.name, self.of, self._spell = name, cache(of), spell
+        self.name, self.of, self._write = name, cache(of), write
         amounts = [amount for node in outline.roots if (amount := self.of(node)) and math.isfinite(amount)]
         self._least, self._most = min(amounts, default=1), max(amounts, default=1)
 
     def text(self, amount: float) -> str:
-        return self._spell(amount) if math.isfinite(amount) else "NaN" if math.isnan(amount) else "Inf"
+        return self._write(amount) if math.isfinite(amount) else "NaN" if math.isnan(amount) else "Inf"
 
     def share(self, amount: float) -> float:
-        """From 0 to 1. Ranges span many powers of ten, so theirs goes by the logarithm."""
+        """From 0 to 1. Ranges span many powers of ten, so their scale is logarithmic."""
         if not math.isfinite(amount):
             return 1
         if self.name == "range" and amount > 0:

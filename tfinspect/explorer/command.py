@@ -7,11 +7,10 @@ from typing import Annotated
 
 from tfinspect.backends.options import RunOptions
 from tfinspect.base import notes
-from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Feeds
+from tfinspect.commands.options import Feeds, name_argument
 from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
 from tfinspect.render.axes import parse_axes
 
@@ -22,7 +21,7 @@ def explore(
     feeds: Feeds,
     how: RunOptions,
     full: Full,
-    name: Annotated[str | None, Option(metavar="NAME", help="The layer or op to start at.", complete="name")] = None,
+    name: Annotated[str | None, name_argument("NAME", "The layer or op to start at.")] = None,
     view: View = None,
     axes: PictureAxes = None,
     labels: Labels = None,

@@ -76,7 +76,7 @@ class Outline:
             self.roots.append(Node("in no layer", None, rest, partial(self._grouped, rest)))
 
     def label(self, item: Item) -> str:
-        """A short name that stands by itself."""
+        """A short name that makes sense without its parent row."""
         if isinstance(item, Layer):
             return item.name
         return self._keys.get(item) or "/".join(without_calls(item.name)[-2:]) or item.name
@@ -94,7 +94,7 @@ class Outline:
         try:
             return self.model.op(name)
         except UsageError:
-            inner = self.model.output(name).op  # what a layer hands on, by an ending of its name or a scope in it
+            inner = self.model.output(name).op  # a layer's output, by an ending of the layer's name or a scope in it
             layer = self.layer_of(inner)
             return layer if layer and layer.name.endswith(name) else inner
 
@@ -128,9 +128,8 @@ class Outline:
 
     def _is_directly_in_layer(self, op: Operation) -> bool:
         layer = self._owners.get(op)
-        return layer is not None and all(
-            g.caller is None or self._owners.get(g.caller) is not layer for g in op.graph.lineage()
-        )
+        callers = (graph.caller for graph in op.graph.lineage() if graph.caller)
+        return layer is not None and all(self._owners.get(caller) is not layer for caller in callers)
 
     def _of_layer(self, layer: Layer) -> list[Node]:
         """What computes, then the weights, and then a folder of the ops that only supply those."""

@@ -1,9 +1,7 @@
-"""The explorer's feeds, and the values that they give. Most of it waits for a runtime, so it runs in the background."""
-
-from __future__ import annotations
+"""The explorer's feeds, and the values that they give. Most of it waits for a backend, so it runs in the background."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from tfinspect.api.model import Model
 from tfinspect.backends.options import FeedOptions, RunOptions
@@ -14,11 +12,9 @@ from tfinspect.explorer.outline import Item, Outline
 from tfinspect.graph.weights import Weight
 from tfinspect.layers.layer import Layer
 from tfinspect.model import Output
-
-if TYPE_CHECKING:
-    from tfinspect.run.evaluation import Value
-    from tfinspect.run.profiling import Profile
-    from tfinspect.run.tracing import Trace
+from tfinspect.run.evaluation import Value
+from tfinspect.run.profiling import Profile
+from tfinspect.run.tracing import Trace
 
 FILLS = ("zeros", "ones", "random")
 _KEPT_BYTES = 256 << 20
@@ -71,7 +67,7 @@ class Runs:
         self._kept.clear()
 
     def result(self, outline: Outline, item: Item, output: Output, is_asked: bool = False) -> Result:
-        """A run that changes state is made only if it `is_asked` for. An unfed layer shows its main weight."""
+        """A run that changes state is made only if `is_asked`. An unfed layer shows its main weight."""
         try:
             weight = outline.weight(output.op)
             if weight and output not in self.feeds and (weight.kind == "constant" or not self._has_own_state):
@@ -105,8 +101,6 @@ class Runs:
         return self.model.first_bad(None, self.feeds, **self.how)
 
     def _stored(self, weight: Weight) -> Result:
-        from tfinspect.run.evaluation import Value
-
         return Result(Value(weight.name, weight.dtype, self.model.weight_value(weight.op)), weight=weight)
 
     def _note_whole_run(self) -> None:

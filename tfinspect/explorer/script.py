@@ -33,7 +33,7 @@ class Script:
         options = []
         if (array := viewpoint.array_of(result.value) if result.value else None) is not None:
             (index, axes), view = viewpoint.cut_of(array), viewpoint.view_of(array)
-            if index and self._model.has_expressions:  # without those, the channels come together
+            if index and self._model.has_expressions:  # without expressions, all channels are shown
                 name = f"`{name}`{index_text(index)}"
             else:
                 axes = viewpoint.axes_of(array)
@@ -66,17 +66,15 @@ class Script:
         return shlex.join(["tfinspect", command, self._model.file, *words, *self._loading])
 
     def _fed(self, command: str, *words: str) -> str:
-        """A feed from the REPL was read with options of its own, so it takes a script of the REPL to say."""
+        """A feed from the REPL was read with options of its own, so reproducing it takes a REPL script."""
         runs, flags, earlier = self._runs, list[str](), list[str]()
         device = RunOptions(device=self._model.device) if self._model.device != "auto" else {}
         for output, feed in runs.feeds.items():
             if output in runs.typed or feed.options == runs.reading:
                 flags += ["-f", f"{feed.name}={feed.source}"]
             else:
-                earlier += [
-                    "-c",
-                    shlex.join(["feed", f"{feed.name}={feed.source}", *_words(FeedOptions, feed.options)]),
-                ]
+                options = _words(FeedOptions, feed.options)
+                earlier += ["-c", shlex.join(["feed", f"{feed.name}={feed.source}", *options])]
         flags += _words(RunOptions, {**device, **runs.how})
         if earlier:
             return self._line("repl", *earlier, "-c", shlex.join([command, *words, *flags]))

@@ -1,16 +1,13 @@
-"""How the selection's value is looked at: the view, and which channel and which turn of a loop."""
+"""How the selection's value is looked at: the view, and which channel and which iteration of a loop."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tfinspect.render.axes import Axes, axes_fit, picture_axes
+from tfinspect.run.evaluation import Value
 from tfinspect.tensors.arrays import Array
-
-if TYPE_CHECKING:
-    from tfinspect.run.evaluation import Value
 
 GRID = "grid"
 _FEW = 32  # values, which read better as numbers than as colours
@@ -25,11 +22,11 @@ class Viewpoint:
     labels_file: str | None = None
     top: int = 5
     channel: int | None = None  # None is all of them
-    turn: int | None = None  # None is the last
+    iteration: int | None = None  # None is the last
     output: int = 0
 
     def array_of(self, value: Value) -> Array | None:
-        return value.iterations[self.turn] if value.iterations and self.turn is not None else value.array
+        return value.iterations[self.iteration] if value.iterations and self.iteration is not None else value.array
 
     def view_of(self, array: Array) -> str:
         if array.dtype == object or not array.size:
@@ -63,6 +60,6 @@ def index_text(index: Sequence[int | slice]) -> str:
 
 
 def stepped(place: int | None, by: int, total: int) -> int | None:
-    """The next place in the ring of None, 0, 1 and so on."""
+    """The next place in the cycle of None, 0, 1 and so on."""
     at = ((0 if place is None else place + 1) + by) % (total + 1)
     return at - 1 if at else None

@@ -4,7 +4,7 @@ import re
 
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, printable
+from tfinspect.base.text import brief
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
 
@@ -32,11 +32,11 @@ def check_axes(axes: Axes, name: str, shape: tuple[int, ...]) -> None:
         return
     advice = f"Name different axes from 0 to {rank - 1}" if rank >= len(axes) else "Leave the option out"
     given = spelled().option("axes", ",".join(map(str, axes)))
-    raise UsageError(f"{given} does not fit {printable(name)}, which has the shape {shape_text(shape)}. {advice}.")
+    raise UsageError(f"{given} does not fit {name}, which has the shape {shape_text(shape)}. {advice}.")
 
 
 def arranged(array: Array, axes: Axes) -> tuple[Array, list[str]]:
-    """The array as rows, columns and perhaps tiles, with remarks on how. Of each further axis it has the first entry.
+    """The array as rows, columns and perhaps tiles, with remarks on how. Other axes are cut to their first entry.
 
     If two axes are chosen, the tiles are the last of the others that has several entries.
     """
@@ -64,7 +64,7 @@ def picture_axes(shape: tuple[int, ...], axes: Axes) -> list[int]:
 
 
 def other_axes_advice(shape: tuple[int, ...]) -> list[str]:
-    """A remark for a shape that ends in a square, as attention weights do, and so may be no image."""
+    """A remark for a shape that ends in a square, as attention weights do, and so may not be an image."""
     rank = len(shape)
     if rank < 3 or shape[-1] != shape[-2] or shape[-1] == 1 or (rank == 3 and shape[0] == 1):
         return []

@@ -1,4 +1,4 @@
-"""Verdicts as GitHub annotations and as JUnit XML."""
+"""Findings and changes as GitHub annotations and as JUnit XML."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -12,13 +12,14 @@ from contextlib import suppress
 from tfinspect.base import notes
 from tfinspect.base.notes import Spelling
 from tfinspect.base.text import printable
+from tfinspect.render.screen import wrap
 
-_PATIENCE = 0.5  # seconds before progress shows
+_DELAY = 0.5  # seconds before progress shows
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Console(notes.Listener):
-    """Hears one command. It says each note once."""
+    """The listener of one command. It prints each note once."""
 
     def __init__(self, spelling: Spelling) -> None:
         self.spelling = spelling
@@ -55,8 +56,6 @@ class Console(notes.Listener):
     def _say(self, label: str, given: Sequence[str], code: str) -> None:
         lines = [label + printable(given[0]), *map(printable, given[1:])]
         if self._terminal:
-            from tfinspect.render.screen import wrap
-
             width = shutil.get_terminal_size().columns
             lines = [part for line in lines for part in ([line] if line.startswith(" ") else wrap(line, width))]
         message = "\n".join(lines)
@@ -75,7 +74,7 @@ class Console(notes.Listener):
                     self._spinner = None
                     return
                 elapsed, task = time.monotonic() - self._started, self._tasks[-1]
-                if elapsed > _PATIENCE:
+                if elapsed > _DELAY:
                     filled = round((task.fraction or 0) * 20)
                     bar = "" if task.fraction is None else f" {'━' * filled}{'·' * (20 - filled)}"
                     line = f"{frame} {printable(task.label)}{bar} {elapsed:.0f}s"

@@ -14,7 +14,7 @@ from tfinspect.render.screen import BAD, Line, Screen
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
 
-Speller = Callable[[Any], str]  # of one element, whose type follows from the array's dtype
+_Formatter = Callable[[Any], str]  # of one element, whose type follows from the array's dtype
 
 BUDGET = 200
 _ROWS = 8  # of one matrix, when the array is over the budget
@@ -32,27 +32,14 @@ def grid(array: Array, screen: Screen, full: bool = False, indent: str = "  ") -
     chosen = _edges(math.prod(outer), math.inf if whole else _SLICES)
     rows = _edges(height, math.inf if whole else _ROWS // len([each for each in chosen if each is not None]))
     blocks = [None if at is None else matrices[np.unravel_index(at, outer) if outer else ()] for at in chosen]
-    sample = [
-        b[r, [c for c in _edges(length, math.inf if whole else 64) if c is not None]]
-        for b in blocks
-        if b is not None
-        for r in rows
-        if r is not None
-    ]
-    spell = _speller(np.concatenate(sample), None if full else screen.width - len(indent) - 4)
-    width = max(len(spell(value)) for value in np.concatenate(sample).tolist())
+    sampled = [column for column in _edges(length, math.inf if whole else 64) if column is not None]
+    sample = np.concatenate([b[r, sampled] for b in blocks if b is not None for r in rows if r is not None])
+    write = _formatter(sample, None if full else screen.width - len(indent) - 4)
+    width = max(len(write(value)) for value in sample.tolist())
     across = max((screen.width - len(indent) + 2) // (width + 2), 1)
     one_row = math.prod(outer) * height == 1
-    columns = _edges(
-        length,
-        math.inf
-        if full or (whole and one_row)
-        else across * 3 - 1
-        if one_row
-        else length
-        if length <= across
-        else max(across - 1, 2),
-    )
+    most = across * 3 - 1 if one_row else length if length <= across else max(across - 1, 2)
+    columns = _edges(length, math.inf if full or (whole and one_row) else most)
     for at, block in zip(chosen, blocks, strict=True):
         if block is None or at is None:
             yield [(f"{indent}⋮", "dim")]
@@ -60,7 +47,7 @@ def grid(array: Array, screen: Screen, full: bool = False, indent: str = "  ") -
         if len(blocks) > 1:
             yield [(f"{indent}[{', '.join(map(str, np.unravel_index(at, outer)))}]", "dim")]
         for row in rows:
-            cells = [("⋮", "dim")] if row is None else [_cell(block, row, column, spell) for column in columns]
+            cells = [("⋮", "dim")] if row is None else [_cell(block, row, column, write) for column in columns]
             justify = str.ljust if array.dtype == object else str.rjust
             for start in range(0, len(cells), across):
                 spans = [(justify(text, width) + "  ", style) for text, style in cells[start : start + across]]
@@ -78,16 +65,16 @@ def _edges(total: int, most: float) -> list[int | None]:
     return [*range(math.ceil(most / 2)), None, *range(total - int(most // 2), total)]
 
 
-def _cell(block: Array, row: int, column: int | None, spell: Speller) -> tuple[str, str]:
+def _cell(block: Array, row: int, column: int | None, write: _Formatter) -> tuple[str, str]:
     if column is None:
         return "…", "dim"
     value = block[row, column : column + 1].tolist()[0]
     if isinstance(value, float | complex) and not np.isfinite(value):
-        return spell(value), BAD
-    return spell(value), "dim" if not value else ""
+        return write(value), BAD
+    return write(value), "dim" if not value else ""
 
 
-def _speller(sample: Array, longest: int | None) -> Speller:
+def _formatter(sample: Array, longest: int | None) -> _Formatter:
     """One way to write all of an array's values, so that their decimal points line up."""
     if sample.dtype == object:
         return lambda value: _string(value, longest)

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shlex
 import shutil
+import signal
 import sys
 from collections.abc import Iterable
 
@@ -74,8 +76,6 @@ def write(text: str) -> None:
 def _page(text: str) -> bool:
     if text.count("\n") < shutil.get_terminal_size().lines - 1:
         return False
-    import shlex
-    import signal
     import subprocess
 
     environment = {"LESS": "FRX", "LESSCHARSET": "utf-8", **os.environ}

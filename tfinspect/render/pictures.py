@@ -51,9 +51,8 @@ def picture(
             shown = min(values.shape[2], most_channels)
             if (total := values.shape[2]) > 1:
                 noun = "tile" if axes else "channel"
-                remarks.append(
-                    f"{noun}s 0 to {shown - 1} of {total}, row by row" if shown > 1 else f"{noun} 0 of {total}"
-                )
+                several = f"{noun}s 0 to {shown - 1} of {total}, row by row"
+                remarks.append(several if shown > 1 else f"{noun} 0 of {total}")
             pixels = _tiled(_coloured(values[..., :shown], low, high, _SIGNED if signed else _RISING), aspect)
         else:
             pixels = _coloured(values, low, high, _SIGNED if signed else _RISING)

@@ -58,11 +58,8 @@ def constant_record(value: Constant) -> dict[str, object]:
     """A large constant is described without its values."""
     record: dict[str, object] = {"dtype": value.dtype, "shape": value.shape}
     total = elements(value.shape)
-    if (
-        total is not None
-        and total <= _SHOWN_CONSTANT
-        and (total or max(filter(None, value.shape or ()), default=0) < 99)
-    ):
+    longest = max(filter(None, value.shape or ()), default=0)  # an empty array prints as that many empty lists
+    if total is not None and total <= _SHOWN_CONSTANT and (total or longest < 99):
         try:
             record["value"] = plain(value.numpy())
         except ReadError:

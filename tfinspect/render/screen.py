@@ -1,4 +1,4 @@
-"""The terminal that a result is laid out for."""
+"""The terminal that a result is laid out for, and the columns of a table."""
 
 import textwrap
 from collections import Counter
@@ -26,7 +26,7 @@ class Screen:
         """Nothing is shortened unless it is a terminal."""
         self.width, self.terminal, self.colour = max(width, 20), terminal, colour
         self._model = model if terminal else None
-        self._cuts: list[str] = []  # the starts that a name may lose, the longest first
+        self._cuts: list[str] = []  # the prefixes that a name may lose, the longest first
         self._short: dict[str, str] = {}
 
     def wrapped(self, text: str, style: str = "", indent: str = "") -> Iterator[Line]:
@@ -44,7 +44,7 @@ class Screen:
         yield line
 
     def share_prefix(self, names: Sequence[str]) -> Iterator[Line]:
-        """Choose the start that `short` leaves out, and give the line that shows it. The first choice stands."""
+        """Choose the prefix that `short` leaves out, and give the line that shows it. The first choice stands."""
         if not self._model or self._cuts or len(names) < 2:
             return
         prefix = best_prefix(names[:: len(names) // 2000 + 1])
@@ -91,6 +91,13 @@ class Column(Generic[Item]):
     shown: Callable[[Item], object] | None = None  # the cell on a terminal, where it differs
     only: str = ""  # "tsv" or "table"
     spare: bool = False  # a narrow terminal may leave it out
+
+
+def numeric(
+    title: str, cell: Callable[[Item], object], shown: Callable[[Item], object] | None = None, style: str = ""
+) -> Column[Item]:
+    """A column of numbers."""
+    return Column(title, cell, style, "number", shown)
 
 
 def cell_text(value: object) -> str:

@@ -14,7 +14,7 @@ ALARMS = {"error": BAD, "warning": WARN, "removed": "red", "added": "green", "ch
 
 
 @dataclass
-class _Laid:
+class _Sized:
     title: str
     kind: str
     style: str
@@ -37,10 +37,9 @@ def table(
 ) -> Iterator[Line]:
     """A name is never cut: where one is too long for its column, the rest of its row goes on the next line."""
     texts = [[cell_text((column.shown or column.cell)(item)) for item in items] for column in columns]
-    yield from screen.share_prefix(
-        [t for c, each in zip(columns, texts, strict=True) if c.kind == "name" for t in each]
-    )
-    laid = []
+    names = [text for column, each in zip(columns, texts, strict=True) if column.kind == "name" for text in each]
+    yield from screen.share_prefix(names)
+    sized = []
     for column, each in zip(columns, texts, strict=True):
         cells = list(map(screen.short if column.kind == "name" else printable, each))
         if indent and column is columns[0]:
@@ -48,17 +47,17 @@ def table(
         if any(cells):
             lengths = sorted(map(cell_len, cells))
             width = max(lengths[-1], len(column.title))
-            laid.append(_Laid(column.title, column.kind, column.style, column.spare, cells, lengths, width))
+            sized.append(_Sized(column.title, column.kind, column.style, column.spare, cells, lengths, width))
     if screen.terminal:
-        _fit(laid, screen.width)
-    if any(column.title for column in laid):
-        yield from _row([column.title for column in laid], laid, "bold dim")
-    for row in zip(*(column.cells for column in laid), strict=True):
-        yield from _row(row, laid)
+        _fit(sized, screen.width)
+    if any(column.title for column in sized):
+        yield from _row([column.title for column in sized], sized, "bold dim")
+    for row in zip(*(column.cells for column in sized), strict=True):
+        yield from _row(row, sized)
 
 
-def _fit(columns: list[_Laid], room: int) -> None:
-    """Prose and a few long cells give way first, then the spare columns from the right, and then all that can."""
+def _fit(columns: list[_Sized], room: int) -> None:
+    """Narrow prose and a few long cells first, then drop spare columns from the right, and then narrow the rest."""
 
     def excess() -> int:
         return sum(column.width + _GAP for column in columns) - _GAP - room
@@ -75,7 +74,7 @@ def _fit(columns: list[_Laid], room: int) -> None:
         column.width = max(column.width, min(column.width - min(excess(), 0), column.lengths[-1]))
 
 
-def _row(cells: Sequence[str], columns: Sequence[_Laid], style: str = "") -> Iterator[Line]:
+def _row(cells: Sequence[str], columns: Sequence[_Sized], style: str = "") -> Iterator[Line]:
     line: Line = []
     used = start = 0
     for cell, column in zip(cells, columns, strict=True):

@@ -1,4 +1,6 @@
-"""From typed words to commands, for the command line and the REPL alike: it takes words, and gives an exit status.
+"""Runs typed words as a command, for the command line and the REPL alike, and returns its exit status.
 
-Start at `dispatch.run`. `parser` turns a command's signature into its parser and help, and `complete` into completions.
+Start at `dispatch.run`. `catalogue` finds a command, and `parser` builds its parser and help from its signature.
+`complete` offers completions, from `name_index`, to the REPL's `prompt` and to the shells' `scripts`. `words` splits a
+REPL line, and `banner` greets the user.
 """

@@ -1,4 +1,4 @@
-"""What the REPL shows when it opens a model: what that is, and commands that work on it."""
+"""What the REPL shows when it opens a model: what the model is, and commands that work on it."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _MOST_PORTS = 3
 _MOST_TRIED = 4
 _TYPABLE = re.compile(r"\w[\w./-]*", re.ASCII)
 _WEIGHTS = ("Const", "ReadVariableOp")
-_TELLING = ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")
+_INTERESTING = ("Relu", "Relu6", "Tanh", "MatMul", "Conv2D")
 
 # The banner appears before TensorFlow has loaded, so it cannot try a run. It suggests one only if that consists of
 # these ops, which take any numbers on any device.
@@ -36,7 +36,7 @@ _HARMLESS = frozenset(
 
 def banner(model: Model) -> list[Line]:
     ports, facts, commands = model.io(infer=False), model.title, ["info"]
-    with suppress(Error), notes.listening(notes.Silent()):
+    with suppress(Error), notes.silenced():
         ops = count(len(model.needed_operations), "op") + " in use" * bool(model.signature)
         facts += f", {ops}, {count(model.parameters, 'parameter')}"
         commands = suggestions(model)
@@ -64,12 +64,12 @@ def suggestions(model: Model) -> list[str]:
 def _names(model: Model) -> Iterator[str]:
     """The first layer with weights, then what else may be worth a look."""
     yield from islice((layer.name for layer in model.layers() if layer.parameters), 1)
-    yield from islice((model.short_name(op) for op in model.needed_operations if op.type in _TELLING), 1)
-    yield from (port.key or port.name.removesuffix(":0") for port in model.io(infer=False).outputs)
+    yield from islice((model.short_name(op) for op in model.needed_operations if op.type in _INTERESTING), 1)
+    yield from (port.label for port in model.io(infer=False).outputs)
 
 
 def _takes_random(model: Model, name: str) -> bool:
-    """Whether all that a name needs is harmless, and its inputs are numbers of which only the batch size is open."""
+    """Whether all that a name needs is harmless, and its inputs are numbers with at most the batch size unknown."""
     try:
         ops = model.ls(wanted=[model.tensor(name).output.name])
     except Error:

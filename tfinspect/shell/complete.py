@@ -104,9 +104,7 @@ class Completer:
         if equals:
             return starting([Candidate(word, start=len(name) + 1) for word in ("zeros", "ones", "random", "@")], value)
         ports = self._context.model.io(infer=False).inputs
-        inputs = [
-            Candidate(f"{p.key or p.name.removesuffix(':0')}=", f"{p.dtype} {shape_text(p.shape)}") for p in ports
-        ]
+        inputs = [Candidate(f"{port.label}=", f"{port.dtype} {shape_text(port.shape)}") for port in ports]
         return starting([each for each in inputs if each.text.isprintable()], typed) or self._names(typed)
 
     def _in_expression(self, typed: str) -> list[Candidate]:
@@ -127,9 +125,8 @@ class Completer:
         if model.signature:
             ports = model.io(infer=False)
             named += [Candidate(port.key or "", "signature key") for port in (*ports.outputs, *ports.inputs)]
-        named += [
-            Candidate(name, f"layer, {printable(kind)}") for name, kind in index.layers.items() if typed or not here
-        ]
+        if typed or not here:
+            named += [Candidate(name, f"layer, {printable(kind)}") for name, kind in index.layers.items()]
         found = {each.text: each for each in starting(named, typed)[: MOST // 2] if each.text.isprintable()}
         for text, op in index.inside(typed) if "/" in typed else ():
             found.setdefault(text, self._described(text, op))
@@ -147,22 +144,19 @@ class Completer:
         """The name from the segment that holds the typed text, if that ending means the same op."""
         at = name.lower().rfind(typed.lower())
         ending, model = name[name.rfind("/", 0, at + 1) + 1 :], self._context.model
-        is_sure = ending not in self.index.ops and not model.scope and len(name) - len(ending) > 15
-        return ending if is_sure and [op.name for op in model.ending_in(ending)] == [name] else name
+        may_shorten = ending not in self.index.ops and not model.scope and len(name) - len(ending) > 15
+        return ending if may_shorten and [op.name for op in model.ending_in(ending)] == [name] else name
 
     def _scopes(self, typed: str) -> list[Candidate]:
         found = [each for each in self._names(typed) if each.text.endswith("/")]
-        names = (name.removeprefix("layer:") for name in self.index.layers if typed and name.isprintable())
-        found += starting((Candidate(f"{name}/", "layer") for name in names), typed)
+        layers = (name.removeprefix("layer:") for name in self.index.layers if typed and name.isprintable())
+        found += starting((Candidate(f"{name}/", "layer") for name in layers), typed)
         found = list({each.text: each for each in found}.values())
         if typed and not found:
-            places = (
-                (name, name.find("/", name.lower().find(typed.lower()) + len(typed) - 1))
-                for name in islice(self.index.containing(typed), 2000)
-            )
-            found = [
-                Candidate(scope, "scope") for scope in dict.fromkeys(name[: end + 1] for name, end in places if end > 0)
-            ]
+            names = islice(self.index.containing(typed), 2000)
+            places = ((name, name.find("/", name.lower().find(typed.lower()) + len(typed) - 1)) for name in names)
+            scopes = dict.fromkeys(name[: end + 1] for name, end in places if end > 0)
+            found = [Candidate(scope, "scope") for scope in scopes]
         return found[:MOST]
 
     def _described(self, text: str, op: Operation | None) -> Candidate:
@@ -179,6 +173,4 @@ def files(typed: str) -> list[Candidate]:
     except (OSError, ValueError):
         return []
     shown = [e for e in entries if e.name.startswith(start) and e.name.isprintable() and (start or e.name[0] != ".")]
-    return [
-        Candidate(os.path.join(folder, entry.name) + "/" * os.path.isdir(entry.path)) for entry in shown[: MOST * 5]
-    ]
+    return [Candidate(os.path.join(folder, e.name) + "/" * os.path.isdir(e.path)) for e in shown[: MOST * 5]]

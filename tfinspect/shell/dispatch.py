@@ -66,7 +66,7 @@ def guarded(action: Callable[[], int], in_repl: bool) -> int:
 
 
 def failed_io(error: OSError) -> int:
-    """Report an error of the system that nothing else has explained, and give its status. Most are stdout's."""
+    """Report an OS error that nothing else has handled, and return its status. Most come from writing to stdout."""
     if isinstance(error, BrokenPipeError):
         _drop_stdout()
         return CLOSED_PIPE
@@ -85,7 +85,6 @@ def _drop_stdout() -> None:
 
 
 def _feeding_advice(error: MissingFeedsError, name: str, words: Sequence[str], in_repl: bool) -> list[str]:
-    example = (
-        "feed " + " ".join(error.flags[1::2]) if in_repl else shlex.join(["tfinspect", name, *words, *error.flags])
-    )
+    flags = error.flags
+    example = "feed " + " ".join(flags[1::2]) if in_repl else shlex.join(["tfinspect", name, *words, *flags])
     return ["Give each a literal, @FILE, zeros, ones or random, or add --fill random. To start with:", f"  {example}"]

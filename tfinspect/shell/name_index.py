@@ -24,7 +24,7 @@ class NameIndex:
         except LimitError:
             preferred = everything = tuple(model.ls(raw=True, everything=True))
         self.types = sorted({op.type for op in everything})
-        self.layers: dict[str, str] = {}  # the kind of each, by the name that means it
+        self.layers: dict[str, str] = {}  # the kind of each, by the name that selects it
         with suppress(Error):
             for layer in model.layers():
                 is_an_op = model.find(layer.name) or len(model.ending_in(layer.name)) == 1  # and ops come first
@@ -52,7 +52,7 @@ class NameIndex:
         return now == (self._model, self._signature, self._entered)
 
     def segments(self, prefix: str) -> list[str]:
-        """The names that start so, each cut after its next segment. The signature's, if it has any."""
+        """The names with this prefix, each cut after its next segment. Only the signature's, if it has any."""
         for names in self._tiers:
             found: list[str] = []
             at = bisect_left(names, prefix)

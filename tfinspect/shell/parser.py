@@ -45,10 +45,9 @@ def parameters(command: Command, in_repl: bool) -> list[Parameter]:
     found = list(command.parameters())
     if command.formats:
         default = "a table on a terminal, TSV in a pipe" if command.formats[0] == "table" else command.formats[0]
+        choice = Option("--format", choices=command.formats, help=f"Default: {default}.")
         found += [
-            Parameter(
-                "format", Option("--format", choices=command.formats, help=f"Default: {default}."), str, group=_SHELL
-            ),
+            Parameter("format", choice, str, group=_SHELL),
             Parameter("json", Option("--json", help="Short for --format json."), bool, group=_SHELL),
             Parameter("names", Option("-1", help="Print names alone."), bool, group=_SHELL),
         ]
@@ -99,13 +98,8 @@ def help_text(command: Command, in_repl: bool) -> str:
 
 def overview(commands: Iterable[Command], about: str, epilog: str, in_repl: bool) -> str:
     """The page that lists the commands."""
-    app = typer.Typer(
-        help=about,
-        epilog=epilog.translate(_UNBROKEN),
-        add_completion=False,
-        rich_markup_mode=None,
-        add_help_option=False,
-    )
+    epilog = epilog.translate(_UNBROKEN)
+    app = typer.Typer(help=about, epilog=epilog, add_completion=False, rich_markup_mode=None, add_help_option=False)
     for each in commands:
         app.command(each.name, short_help=each.summary.translate(_UNBROKEN))(lambda: None)
     group = typer.main.get_group(app)
@@ -142,28 +136,22 @@ def _field(parameter: Parameter) -> tuple[object, object]:
     """Its type and its description, for typer. Whatever is not given comes back as None."""
     option, is_number = parameter.option, parameter.type in (int, float)
     kind: Any = parameter.type
-    is_required = (
-        parameter.default is MISSING
-        and parameter.type is not bool
-        and (not parameter.many or parameter.name == "model")
-    )
+    may_be_absent = kind is bool or (parameter.many and parameter.name != "model")
+    is_required = parameter.default is MISSING and not may_be_absent
+    convert = partial(_number, kind) if is_number else partial(_choice, option.choices) if option.choices else None
     default = ... if is_required else False if kind is bool else None
     described: dict[str, Any] = {
         "help": parameter.description.translate(_UNBROKEN),
         "metavar": option.metavar or None,
         "show_default": False,
-        "parser": partial(_number, parameter.type)
-        if is_number
-        else partial(_choice, option.choices)
-        if option.choices
-        else None,
+        "parser": convert,
     }
     info = typer.Option(default, *option.flags, **described) if option.flags else typer.Argument(default, **described)
     return list[kind] if parameter.many else kind, info
 
 
 def _key(parameter: Parameter) -> str:
-    """Its name for click. Two groups may each have a parameter of one name."""
+    """Its name for typer. Two groups may have parameters with the same name."""
     return f"{parameter.group or 'own'}_{parameter.name}"
 
 
@@ -172,9 +160,8 @@ def _pairs(parameter: Parameter, items: Sequence[str]) -> dict[str, str]:
     for item in items:
         name, equals, text = item.partition("=")
         if not equals or not name.strip():
-            raise UsageError(
-                f"{parameter.option.flags[-1]} takes a name and a value, as in {parameter.option.metavar}, not '{brief(item)}'."
-            )
+            advice = f"takes a name and a value, as in {parameter.option.metavar}"
+            raise UsageError(f"{parameter.option.flags[-1]} {advice}, not '{brief(item)}'.")
         if name.strip() in found:
             raise UsageError(f"{parameter.option.flags[-1]} names {brief(name)} twice. Give it once.")
         found[name.strip()] = text

@@ -57,9 +57,8 @@ class LineCompleter(Completer):
             if not texts or texts == ["help"]:
                 found = complete.starting(complete.commands(WORDS), typed)
             else:
-                found = self.words.offer(
-                    complete.expected(catalogue.find(texts[0]), texts[1:], typed, in_repl=True), typed
-                )
+                wanted = complete.expected(catalogue.find(texts[0]), texts[1:], typed, in_repl=True)
+                found = self.words.offer(wanted, typed)
             for each in found:
                 text = each.text if last.quoted else each.text.replace(" ", "\\ ")
                 shown = each.text if len(each.text) <= 52 else "…" + each.text[-51:]

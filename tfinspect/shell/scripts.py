@@ -48,13 +48,13 @@ complete -c tfinspect -f -a '(tfinspect __complete (commandline --current-proces
 
 
 def answer(line: str, own: Sequence[declare.Command]) -> str:
-    """The words that may end a command line, each with a description. `own` are the program's further commands."""
+    """The words that may end a command line, each with a description. `own` are the program's own commands."""
     split = words.split(line, partial=True)
     typed = [word.text for word in split[1:]] + [""] * (not split or split[-1].end < len(line))
     *before, current = typed or [""]
     extra = {command.name: command for command in own}
     try:
-        with notes.listening(notes.Silent()):
+        with notes.silenced():
             if not before or before == ["help"]:
                 listed = complete.commands(name for name in catalogue.HOMES if name not in catalogue.REPL_ONLY)
                 found = listed + [complete.Candidate(name, command.summary) for name, command in extra.items()]

@@ -19,11 +19,11 @@ class Word(NamedTuple):
     start: int
     end: int
     quoted: bool = False
-    negated: bool = False  # its dash is a sign, and starts no flag
+    negated: bool = False  # its dash is a minus sign, not the start of a flag
 
 
 def split(line: str, partial: bool = False) -> list[Word]:
-    """With `partial`, an open quote is no error: the line is still being typed."""
+    """With `partial`, an unclosed quote is allowed: the line is still being typed."""
     words, at = [], 0
     while at < len(line):
         if line[at].isspace():
@@ -64,7 +64,7 @@ def _word(line: str, start: int, partial: bool) -> Word:
 
 
 def with_signs(words: list[Word], flags: Sequence[str]) -> list[Word]:
-    """Make `-x` and `-2`, which are no flags, parts of an expression: a subtraction, or else a negation."""
+    """Make `-x` and `-2`, which are not flags, parts of an expression: a subtraction, or else a negation."""
     found = words[:1]
     for word in words[1:]:
         is_flag = word.text in (*flags, "-h") or re.match(r"-(-|$|[fk].*[=\d]$)", word.text)
@@ -79,7 +79,7 @@ def with_signs(words: list[Word], flags: Sequence[str]) -> list[Word]:
 
 
 def joined(words: list[Word], operators: str) -> list[str]:
-    """The texts, with words that an operator links made into one: `x * -2`, or `x = 3`.
+    """The words' texts, with those around an operator joined into one: `x * -2`, or `x = 3`.
 
     One that starts with a sign is put in brackets, so that it is not taken for a flag.
     """

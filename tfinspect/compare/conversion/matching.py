@@ -1,4 +1,4 @@
-"""Finding each inner value of a conversion in the original: names give the candidates, and the values decide."""
+"""Matching each inner tensor of a conversion to one of the original: candidates by name, then the closest by value."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Match(NamedTuple):
 
 
 class InnerMatcher:
-    """A value's candidates come from its own names. If the converter has named it anew, they come from its readers'."""
+    """A tensor's candidates come from its names. If it was renamed, they are the inputs of its consumers' matches."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class InnerMatcher:
 
     @property
     def converted_outputs(self) -> list[Output]:
-        """Those whose values `matches` needs."""
+        """The conversion's tensors whose values `matches` needs."""
         return [*self._named, *self._read]
 
     @property
@@ -66,9 +66,9 @@ class InnerMatcher:
     def _by_name(
         self, original: Mapping[Output, Array], array: Array, named: Sequence[Sequence[Output]]
     ) -> Match | None:
-        """The closest candidate. A value that is close to none is held to the op of its own name, or one fused in."""
+        """The closest candidate. If none is close, the op of the tensor's own name, or an op that was fused into it."""
         every = [value for values in named for value in values]
-        best = self._closest(original, array, self._candidates.with_fused(every), surely_shaped=False)
+        best = self._closest(original, array, self._candidates.with_fused(every), strict_shapes=False)
         if best is None or best.snr_db >= _RECOGNISABLE_DB:
             return best
         own = self._candidates.with_fused(named[0][:1])
@@ -76,24 +76,24 @@ class InnerMatcher:
         return self._closest(original, array, self._candidates.with_fused([last]))
 
     def _closest(
-        self, original: Mapping[Output, Array], array: Array, among: Sequence[Output], surely_shaped: bool = True
+        self, original: Mapping[Output, Array], array: Array, among: Sequence[Output], strict_shapes: bool = True
     ) -> Match | None:
-        """Of equally close ones, the first."""
+        """The first one wins a tie. With `strict_shapes`, only the layouts that the shapes confirm are tried."""
         matches = (
-            Match(output, laid, measure(original[output], laid).snr_db)
+            Match(output, arranged, measure(original[output], arranged).snr_db)
             for output in among
             if output in original
-            for laid, is_sure in arrangements(array, original[output].shape, self._channels_first)
-            if is_sure or not surely_shaped
+            for arranged, is_confirmed in arrangements(array, original[output].shape, self._channels_first)
+            if is_confirmed or not strict_shapes
         )
         return max(matches, key=lambda match: match.snr_db, default=None)
 
 
 def arrangements(array: Array, shape: tuple[int, ...], channels_first: bool) -> Iterator[tuple[Array, bool]]:
-    """Each way to lay a value out in a shape, and whether the shapes alone bear that way out."""
+    """Each way to reshape or transpose an array to `shape`, and whether the two shapes alone confirm it."""
     if array.size != math.prod(shape):
         return
     for each in [array, np.moveaxis(array, 1, -1)] if channels_first and array.ndim > 2 else [array]:
         lengths = [[length for length in sizes if length != 1] for sizes in (each.shape, shape)]
-        is_sure = lengths[0] == lengths[1] or (len(shape) != each.ndim and lengths[0][-1:] == lengths[1][-1:])
-        yield each.reshape(shape), is_sure
+        is_confirmed = lengths[0] == lengths[1] or (len(shape) != each.ndim and lengths[0][-1:] == lengths[1][-1:])
+        yield each.reshape(shape), is_confirmed

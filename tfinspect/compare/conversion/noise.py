@@ -1,4 +1,4 @@
-"""Following the signal-to-noise ratio through a conversion: which pairs are sure, and where it falls most."""
+"""Following the signal-to-noise ratio through a conversion: which matches are wrong, and where it falls most."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from tfinspect.compare.conversion.candidates import ConvertedValue
 from tfinspect.model import Output
 
-_MARGIN_DB = 15  # a fall by less raises no doubt about a pair, and a rise by less is no recovery
+_MARGIN_DB = 15  # a smaller fall casts no doubt on a match, and a smaller rise is not a recovery
 _STEEP_DB = 10
 
 
 def sound_db(stored_types: Collection[str]) -> float:
-    """The ratio that the narrowest of some dtypes allows a sound layer. A fall to here is only the price of it."""
+    """The ratio that a correct layer reaches in the narrowest of these dtypes. A fall to this level is expected."""
     if any(name.startswith(("int4", "int8", "uint8")) for name in stored_types):
         return 40
     return 60 if stored_types else 100
@@ -20,12 +20,12 @@ def sound_db(stored_types: Collection[str]) -> float:
 def contradicted(
     steps: Sequence[ConvertedValue], ratios: Mapping[Output, float], outputs: Collection[Output], sound: float
 ) -> set[Output]:
-    """The paired steps whose error is gone again on every way to the outputs.
+    """The matched steps whose error disappears again on every path to the outputs.
 
-    A real error is handed on. One that is not shows two different values that bear one name, such as a product before
+    A real error propagates. One that does not means that two different tensors share a name, such as a product before
     and after a scale that the converter has moved.
     """
-    recovery = dict.fromkeys(outputs, -math.inf)  # the best ratio after a step, on its worst way on
+    recovery = dict.fromkeys(outputs, -math.inf)  # the best ratio after a step, on its worst path to an output
     for step in reversed(steps):
         if step.output in recovery:
             onward = max(recovery[step.output], ratios.get(step.output, -math.inf))
@@ -37,7 +37,8 @@ def contradicted(
         before, own = min(sound, _before(step, levels)), ratios.get(step.output)
         if own is not None and own < before - _MARGIN_DB:
             later = recovery.get(step.output, math.inf)
-            found |= {step.output} if later > max(before - _MARGIN_DB, own + _MARGIN_DB) else set()
+            if later > max(before - _MARGIN_DB, own + _MARGIN_DB):
+                found.add(step.output)
         levels[step.output] = before if own is None or step.output in found else own
     return found
 
@@ -45,7 +46,7 @@ def contradicted(
 def greatest_fall(
     steps: Sequence[ConvertedValue], ratios: Mapping[Output, float], among: Collection[Output], sound: float
 ) -> tuple[Output, float]:
-    """The step `among` some at which most is lost, and the ratio before it."""
+    """The step of `among` at which the ratio falls most, and the ratio before it."""
     levels: dict[Output, float] = {}
     falls = {}
     for step in steps:

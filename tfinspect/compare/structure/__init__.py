@@ -1,5 +1,6 @@
-"""Two models of one runtime, op by op.
+"""Comparing two models of one backend, op by op, without running them.
 
-`matching` matches the ops, `by_name` or else `by_position` with the help of `fingerprints`. `changes` then compares each
-match (`op_differences`, `stored_values`), and `whole_layers` makes one change of an added or removed layer.
+Start at `changes.structural_changes`. `matching` matches the ops, `by_name` or else `by_position` with the help of
+`fingerprints`. `changes` compares each matched pair, `stored_values` compares their weights, and `whole_layers` reports
+an added or removed layer as one change.
 """

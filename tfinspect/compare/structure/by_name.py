@@ -1,4 +1,4 @@
-"""The ops of a model as they are compared, and pairing those of two models by name."""
+"""The ops of a model as they are compared, and matching those of two models by name."""
 
 import re
 from collections import Counter
@@ -14,16 +14,16 @@ from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.run.opened import Opened
 
 WEIGHTS = VARIABLES | {"Const"}
-# The names of calls, the serial number of a table's initialiser, and that of a body which freezing has opened.
+# The names of calls, the serial number of a table's initialiser, and that of a body that freezing has inlined.
 _INCIDENTAL = re.compile(r"(?<![^/])((Stateful)?PartitionedCall(_\d+)?|_\d+)/|(?<=_init)\d+(?=/)")
 _NUMBERED = re.compile(r"(Const|Variable|unknown|hash_table)(_\d+)?")
-_SEEN_THROUGH = HANDS_ON | {"ReadVariableOp", "NoOp", "_SwitchN"}
+_SKIPPED_IF_LOOSE = HANDS_ON | {"ReadVariableOp", "NoOp", "_SwitchN"}
 
 Pairs = dict[Operation, Operation]  # from our ops to theirs
 
 
 class LayerNames:
-    """The layer of an op, also in another signature's call of the same function."""
+    """Finds the layer of an op, even of one in another signature's call of the same function."""
 
     def __init__(self, opened: Opened) -> None:
         self._opened = opened
@@ -41,15 +41,20 @@ class LayerNames:
 
 
 def without_calls(text: str) -> str:
-    """A name, or a sentence with names in it, less the calls that TensorFlow wraps a model in."""
+    """A name, or a sentence with names in it, without the calls that TensorFlow wraps a model in."""
     return re.sub(r"(?<![^/ ])(Stateful)?PartitionedCall(_\d+)?/", "", text)
 
 
-class Side:
-    """One model's ops under names without their calls.
+def name_inside(layer: str | None, name: str) -> str:
+    """An op's name from its layer's scope on. The whole name, if the op is outside that scope."""
+    return f"/{without_calls(name)}".split(f"/{layer}/", 1)[-1].removeprefix("/")
 
-    Calls and their arguments are seen through. If `loose`, so are identities, reads of variables and the
-    ops that steer loops and branches, which is where a model and its frozen graph differ.
+
+class Side:
+    """One model's ops, by their names without the enclosing calls.
+
+    Calls and their arguments are skipped. If `loose`, so are identities, variable reads and control-flow ops, in which
+    a model and its frozen graph differ.
     """
 
     def __init__(self, ops: Iterable[Operation], loose: bool) -> None:
@@ -65,15 +70,12 @@ class Side:
                 seen[name] += 1
 
     def source(self, value: Output) -> Output:
-        """The value behind one that is only handed on: inside a loop its first, and after a loop its last."""
+        """The tensor behind the skipped ops: inside a loop its initial value, and after a loop its final one."""
         seen, leaving = set(), False
         while (value, leaving) not in seen and self._is_transparent(op := value.op):
             seen.add((value, leaving))
-            options = (
-                [op.input(min(value.index, op.num_inputs - 1) if op.type == "IdentityN" else 0)]
-                if op.num_inputs
-                else []
-            )
+            slot = min(value.index, op.num_inputs - 1) if op.type == "IdentityN" else 0
+            options = [op.input(slot)] if op.num_inputs else []
             if calls.is_arg(op):
                 options = list(filter(None, [calls.passed_to(op)]))
             elif op.bodies:
@@ -104,21 +106,19 @@ class Side:
         return None, ""
 
     def type(self, op: Operation) -> str:
-        """The op's type, with one name for those that freezing exchanges."""
-        if self.loose and op.type in ("ResourceGather", "GatherV2"):
-            return "Gather"
-        return op.type
+        """The op's type, with one name for the types that freezing swaps."""
+        return "Gather" if self.loose and op.type in ("ResourceGather", "GatherV2") else op.type
 
     def _is_transparent(self, op: Operation) -> bool:
-        """Whether an op is left out of the comparison, with its readers taken to read what it reads."""
+        """Whether an op is skipped, so that its consumers count as reading its inputs."""
         opened = (BodyKind.CALL, BodyKind.LOOP, BodyKind.BRANCH) if self.loose else (BodyKind.CALL,)
         if calls.is_arg(op):
             return op.graph.kind in opened
-        return (self.loose and op.type in _SEEN_THROUGH) or (bool(op.bodies) and op.bodies[0].kind in opened)
+        return (self.loose and op.type in _SKIPPED_IF_LOOSE) or (bool(op.bodies) and op.bodies[0].kind in opened)
 
 
 def pair_by_name(ours: Side, theirs: Side) -> Pairs:
-    """Ops pair by name. Weights, and inputs if the sides are loose, also pair by the place where they are read."""
+    """Ops match by name. Weights, and inputs if the sides are loose, also match by where they are read."""
     pairs: Pairs = {}
     taken: set[Operation] = set()
 
@@ -145,15 +145,14 @@ def pair_by_name(ours: Side, theirs: Side) -> Pairs:
 
 
 def _pair_renamed(ours: Side, theirs: Side, pairs: Pairs, join: Callable[[Operation, Operation], None]) -> None:
-    """Freezing may rename ops. Pair those of one type that read the same things, starting from a lone input."""
+    """Freezing may rename ops. Match those that have the same type and inputs, starting from a sole input."""
     inputs = [[op for op in side.ops.values() if op.type in PLACEHOLDERS] for side in (ours, theirs)]
     if len(inputs[0]) == len(inputs[1]) == 1:
         join(inputs[0][0], inputs[1][0])
 
     def reading(op: Operation, side: Side, known: Callable[[Operation], Operation | None]) -> tuple[object, ...]:
-        return side.type(op), *(
-            None if v.op.role in WEIGHTS else (known(v.op) or v.op, v.index) for v in side.inputs(op)
-        )
+        reads = (None if v.op.role in WEIGHTS else (known(v.op) or v.op, v.index) for v in side.inputs(op))
+        return side.type(op), *reads
 
     waiting: dict[tuple[object, ...], list[Operation]] = {}
     taken = set(pairs.values())
@@ -163,8 +162,3 @@ def _pair_renamed(ours: Side, theirs: Side, pairs: Pairs, join: Callable[[Operat
     for op in dependency_order(ours.ops.values()):
         if op.num_inputs and op not in pairs and (same := waiting.get(reading(op, ours, pairs.get))):
             join(op, same.pop())
-
-
-def name_inside(layer: str | None, name: str) -> str:
-    """An op's name from its layer's scope on. The whole name, if it is stored elsewhere."""
-    return f"/{without_calls(name)}".split(f"/{layer}/", 1)[-1].removeprefix("/")

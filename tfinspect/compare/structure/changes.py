@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from tfinspect.base import notes
-from tfinspect.base.text import count, printable
+from tfinspect.base.text import count
 from tfinspect.compare import ports
 from tfinspect.compare.measures import Tolerance, measure
 from tfinspect.compare.ports import Keys, port_name
@@ -43,19 +43,19 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
     reported: set[Hashable] = set()
     with notes.progress("Comparing"):
         for pair in keys:
-            comparison = OpMatching(ours, theirs, pair)
-            whole = WholeLayers(comparison)
+            matching = OpMatching(ours, theirs, pair)
+            whole = WholeLayers(matching)
             if (pair[0] and pair[1]) or ours.stored.tensor_names:
-                changes += ports.signature_changes(*comparison.ports)
-            changes += _port_changes(comparison, whole)
+                changes += ports.signature_changes(*matching.ports)
+            changes += _port_changes(matching, whole)
             found = [
                 (change, (change.kind, change.change, without_calls(change.detail), frozenset(map(place, ops))))
-                for change, ops in _graph_changes(comparison, whole, values, tolerance)
+                for change, ops in _graph_changes(matching, whole, values, tolerance)
             ]
             changes += [change for change, identity in found if identity not in reported]
             reported.update(identity for _, identity in found)  # another signature may call the same function
             if pair == keys[0]:
-                _note_renamed(comparison)
+                _note_renamed(matching)
     changes += _asset_changes(ours, theirs)
     if values.unread:
         notes.note(f"The values of {count(values.unread, 'variable')} were not compared: neither model has them.")
@@ -63,7 +63,7 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
 
 
 def _signatures(ours: Opened, theirs: Opened, every_signature: bool) -> tuple[list[Change], list[Keys]]:
-    """The signatures that came or went, and those to compare, with the one in use first."""
+    """The signatures that were added or removed, and those to compare, with the one in use first."""
     chosen, a, b = ports.chosen_keys(ours, theirs), ours.stored.signatures, theirs.stored.signatures
     if not (every_signature and ours.stored.kind == theirs.stored.kind):
         return [], [chosen]
@@ -73,30 +73,30 @@ def _signatures(ours: Opened, theirs: Opened, every_signature: bool) -> tuple[li
     return changes, sorted(shared, key=lambda pair: pair != chosen) or [chosen]
 
 
-def _port_changes(comparison: OpMatching, whole: WholeLayers) -> Iterator[Change]:
-    """Ports that lead to other ops than they did, and without a signature, those that callers must name anew."""
-    (ours, theirs), (old, new) = comparison.sides, comparison.ports
-    for noun, pairs in (("input", comparison.inputs), ("output", comparison.outputs)):
+def _port_changes(matching: OpMatching, whole: WholeLayers) -> Iterator[Change]:
+    """Ports that are connected to other ops than before, and, without a signature, those that were renamed."""
+    (ours, theirs), (old, new) = matching.sides, matching.ports
+    for noun, pairs in (("input", matching.inputs), ("output", matching.outputs)):
         for a, b in pairs:
             if a.output and b.output:
                 x, y = ours.source(a.output), theirs.source(b.output)
-                if x.op in comparison.pairs and y.op in comparison.reverse_pairs and whole.is_rewired(x, y):
-                    detail = f"the {noun} was {x.name}, and is {comparison.our_name(y)}"
+                if x.op in matching.pairs and y.op in matching.reverse_pairs and whole.is_rewired(x, y):
+                    detail = f"the {noun} was {x.name}, and is {matching.our_name(y)}"
                     yield Change("signature", "changed", port_name(old, a.label), detail)
     if not (ours.loose or any(port.key for port in (*old.outputs, *new.outputs))):
         for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
             ends = {port.output.op for port in after if port.output}
             for op in dict.fromkeys(port.output.op for port in before if port.output):
-                if (twin := comparison.pairs.get(op)) and twin in ends and twin.name != op.name:
-                    yield Change("signature", "changed", op.name, f"the {noun} is now named {twin.name}")
+                if (match := matching.pairs.get(op)) and match in ends and match.name != op.name:
+                    yield Change("signature", "changed", op.name, f"the {noun} is now named {match.name}")
 
 
 def _graph_changes(
-    comparison: OpMatching, whole: WholeLayers, values: WeightComparer, tolerance: Tolerance
+    matching: OpMatching, whole: WholeLayers, values: WeightComparer, tolerance: Tolerance
 ) -> Iterator[_Located]:
-    (ours, theirs), pairs, names = comparison.sides, comparison.pairs, comparison.layers
+    (ours, theirs), pairs, names = matching.sides, matching.pairs, matching.layers
     for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
-        differences = () if {a.role, b.role} <= WEIGHTS else op_differences(a, b, comparison, whole, tolerance)
+        differences = () if {a.role, b.role} <= WEIGHTS else _op_differences(a, b, matching, whole, tolerance)
         for kind, detail in (("op", "; ".join(differences)), ("weight", values.difference(a, b))):
             if detail:
                 yield Change(kind, "changed", a.name, detail, names[0].of(a)), [a, b]
@@ -104,7 +104,7 @@ def _graph_changes(
     kept: dict[str | None, str | None] = {}  # from their names of layers to ours
     if len(pairs) < len(theirs.ops):
         kept = {names[1].of(b): names[0].of(a) for a, b in pairs.items() if a.role not in WEIGHTS} | {None: None}
-    for side, matched, change in ((ours, pairs, "removed"), (theirs, comparison.reverse_pairs, "added")):
+    for side, matched, change in ((ours, pairs, "removed"), (theirs, matching.reverse_pairs, "added")):
         read = {value.op for op in side.ops.values() for value in side.inputs(op)} if side.loose else None
         for op in (op for op in side.ops.values() if op not in matched and not whole.holds(op)):
             layer = names[0].of(op) if side is ours else kept.get(names[1].of(op)) or names[1].of(op)
@@ -116,13 +116,12 @@ def _graph_changes(
                     yield Change("weight", change, op.name, detail, layer), [op]
 
 
-def _note_renamed(comparison: OpMatching) -> None:
-    ours, theirs = ({op: name for name, op in side.ops.items()} for side in comparison.sides)
-    computing = ((a, b) for a, b in comparison.pairs.items() if a.num_inputs and a.type != "ReadVariableOp")
-    if not comparison.sides[0].loose and (
-        renamed := [(ours[a], theirs[b]) for a, b in computing if ours[a] != theirs[b]]
-    ):
-        old, new = map(printable, renamed[0])
+def _note_renamed(matching: OpMatching) -> None:
+    ours, theirs = ({op: name for name, op in side.ops.items()} for side in matching.sides)
+    computing = ((a, b) for a, b in matching.pairs.items() if a.num_inputs and a.type != "ReadVariableOp")
+    renamed = [(ours[a], theirs[b]) for a, b in computing if ours[a] != theirs[b]]
+    if renamed and not matching.sides[0].loose:
+        old, new = renamed[0]
         notes.note(f"Paired {count(len(renamed), 'op')} by structure, under other names: {old} is {new}.")
 
 
@@ -133,16 +132,15 @@ def _asset_changes(ours: Opened, theirs: Opened) -> Iterator[Change]:
     for name in sorted(old | new) if ours.stored.kind == theirs.stored.kind else ():
         if name not in old or name not in new:
             yield Change("weight", "added" if name in new else "removed", f"assets/{name}", "an asset file")
-            continue
-        if not has_same_content(old[name], new[name]):
+        elif not has_same_content(old[name], new[name]):
             yield Change("weight", "changed", f"assets/{name}", "the asset's content differs")
 
 
-def op_differences(
-    a: Operation, b: Operation, comparison: OpMatching, whole: WholeLayers, tolerance: Tolerance
+def _op_differences(
+    a: Operation, b: Operation, matching: OpMatching, whole: WholeLayers, tolerance: Tolerance
 ) -> Iterator[str]:
     """Each difference between our op `a` and their op `b`, in words."""
-    (ours, theirs), pairs = comparison.sides, comparison.pairs
+    (ours, theirs), pairs = matching.sides, matching.pairs
     if ours.type(a) != theirs.type(b) and not (a.calls and b.calls and not a.calls[0].attr):
         yield f"{a.type} became {b.type}"
     before, after = ours.inputs(a), theirs.inputs(b)
@@ -150,12 +148,12 @@ def op_differences(
         yield f"{count(len(before), 'input')} became {len(after)}"
     for slot, (x, y) in enumerate(zip(before, after, strict=False)):
         if whole.is_rewired(x, y):
-            yield f"input {slot} was {x.name}, and is {comparison.our_name(y)}"
-    yield from _body_differences(a, b, comparison, whole)
+            yield f"input {slot} was {x.name}, and is {matching.our_name(y)}"
+    yield from _body_differences(a, b, matching, whole)
     if not ours.loose:
         waited, waits = ([c for c in op.control_inputs if not c.bodies and not whole.holds(c)] for op in (a, b))
         was_named = {(op in pairs, op.name) for op in waited}
-        is_named = {(op in comparison.reverse_pairs, comparison.reverse_pairs.get(op, op).name) for op in waits}
+        is_named = {(op in matching.reverse_pairs, matching.reverse_pairs.get(op, op).name) for op in waits}
         if was_named != is_named:
             yield f"control inputs changed: {', '.join(sorted({name for _, name in was_named ^ is_named}))}"
         if a.device != b.device:
@@ -164,7 +162,7 @@ def op_differences(
         if detail := f"{x.dtype} became {y.dtype}" if x.dtype != y.dtype else quantization_difference(x, y):
             yield f"in output {x.index}, {detail}"
     if a.type == b.type:
-        old, new = _attrs(a, comparison.models[0]), _attrs(b, comparison.models[1])
+        old, new = _attrs(a, matching.models[0]), _attrs(b, matching.models[1])
         for name in sorted(old | new):
             if old.get(name) == new.get(name):
                 continue
@@ -176,9 +174,9 @@ def op_differences(
                 yield f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
 
 
-def _body_differences(a: Operation, b: Operation, comparison: OpMatching, whole: WholeLayers) -> Iterator[str]:
-    """How the two differ in the loop or branch that they lie in, and in what their own bodies return."""
-    (ours, theirs), pairs = comparison.sides, comparison.pairs
+def _body_differences(a: Operation, b: Operation, matching: OpMatching, whole: WholeLayers) -> Iterator[str]:
+    """How the two differ in the loop or branch that they are in, and in what their own bodies return."""
+    (ours, theirs), pairs = matching.sides, matching.pairs
     (old, old_role), (new, new_role) = ours.home(a), theirs.home(b)
     if (old and pairs.get(old), old_role) != (new, new_role):
         places = (f"{op.name}/{role}" if op else "the top level" for op, role in ((old, old_role), (new, new_role)))
@@ -189,11 +187,11 @@ def _body_differences(a: Operation, b: Operation, comparison: OpMatching, whole:
         for slot, (x, y) in enumerate(zip(before.results, after.results, strict=False)):
             x, y = ours.source(x), theirs.source(y)
             if x.op in pairs and whole.is_rewired(x, y):
-                yield f"result {slot} of {before.prefix[:-1]} was {x.name}, and is {comparison.our_name(y)}"
+                yield f"result {slot} of {before.prefix[:-1]} was {x.name}, and is {matching.our_name(y)}"
 
 
 def _tensor_difference(was: Constant, now: Constant, tolerance: Tolerance) -> str | None:
-    """Tensors go by their values: a large one is stored as its place in the file, which says nothing of them."""
+    """Compares the values, as a large tensor's attribute holds only its offset in the file."""
     if was.dtype != now.dtype:
         return f"{was.dtype} became {now.dtype}"
     if was.dtype is None or was.dtype.is_handle:

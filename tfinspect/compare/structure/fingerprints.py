@@ -1,4 +1,4 @@
-"""What an op can be recognised by in another model, when its name has other numbers or is another altogether."""
+"""What an op can be recognised by in another model, when it has been renumbered or renamed."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -13,7 +13,7 @@ from tfinspect.run.opened import Opened
 
 
 class Fingerprint(NamedTuple):
-    """An op's marks, from the surest to the weakest. Ops that share a mark may pair; None is shared with no op."""
+    """From the most specific field to the least. Ops that agree in a field may match; None agrees with nothing."""
 
     learned: Hashable  # the values of the parameters that its layer reads, and its role there
     own_learned: Hashable  # those of the parameters that it reads itself
@@ -32,7 +32,7 @@ class Checksums:
         self._known: dict[Operation, int | None] = {}
 
     def of(self, op: Operation) -> int | None:
-        """None for what has no parameters, or no stored value."""
+        """None for an op without parameters, or without a stored value."""
         if op not in self._known:
             found = [weight for weight in weights.weights_among([op]) if weight.parameters]
             self._known[op] = self._opened.backend.checksum(found[0]) if found else None
@@ -40,13 +40,13 @@ class Checksums:
 
 
 class Fingerprints:
-    """The marks of a side's ops. Without `checksums`, those that go by values are None."""
+    """The fingerprints of a side's ops. Without `checksums`, the fields that depend on weights' values are None."""
 
     def __init__(self, side: Side, layers: LayerNames, checksums: Checksums | None) -> None:
         self._side, self._checksums = side, checksums
-        # A weight pairs with whichever is read in its place.
-        self.marks = {op: Fingerprint(None, None, *["weight"] * 5) for op in side.ops.values() if op.role in WEIGHTS}
-        self.layer_mates: dict[Operation, list[Operation]] = {}
+        # A weight matches whichever is read in its place.
+        self.of = {op: Fingerprint(None, None, *["weight"] * 5) for op in side.ops.values() if op.role in WEIGHTS}
+        self.layer_ops: dict[Operation, list[Operation]] = {}
         members: dict[tuple[bool, str], list[tuple[str, Operation]]] = {}
         for name, op in side.ops.items():
             if op.role not in WEIGHTS:
@@ -54,13 +54,13 @@ class Fingerprints:
                 scope = layer or name.rpartition("/")[0]
                 members.setdefault((bool(layer), scope), []).append((name_inside(scope, name), op))
         for (is_layer, scope), named in members.items():
-            self._mark(scope, sorted(named, key=lambda each: numbers(each[0])), is_layer)
+            self._add_scope(scope, sorted(named, key=lambda each: numbers(each[0])), is_layer)
             if is_layer:
                 ops = [op for _, op in named]
-                self.layer_mates |= dict.fromkeys(ops, ops)
+                self.layer_ops |= dict.fromkeys(ops, ops)
 
-    def _mark(self, scope: str, named: list[tuple[str, Operation]], is_layer: bool) -> None:
-        """An op's role is its stem and type, and in a layer, which of those it is."""
+    def _add_scope(self, scope: str, named: list[tuple[str, Operation]], is_layer: bool) -> None:
+        """An op's role is its stem and type, and in a layer also its number among the ops that share those."""
         side, plain = self._side, Side((), loose=True)
         seen: Counter[Hashable] = Counter()
         facts = []
@@ -74,7 +74,7 @@ class Fingerprints:
         form = hash(frozenset((role, shapes) for *_, role, shapes, _ in facts))
         learned = frozenset((role, values) for *_, role, _, values in facts if values)
         for op, kind, family, role, shapes, values in facts:
-            self.marks[op] = Fingerprint(
+            self.of[op] = Fingerprint(
                 learned=(role, form, hash(learned)) if learned else None,
                 own_learned=(kind, values) if values else None,
                 same_layer=(stem(scope), role, form),
@@ -85,8 +85,8 @@ class Fingerprints:
             )
 
 
-def sure_names(side: Side) -> dict[str, Operation]:
-    """The ops, by stem, whose names cannot have shifted: no other op or scope differs from them only in numbers."""
+def stable_names(side: Side) -> dict[str, Operation]:
+    """The ops, by stem, that cannot have been renumbered: no other op or scope has the same stem."""
     paths = {name[:at] for name in side.ops for at, letter in enumerate(name) if letter == "/"} | set(side.ops)
     stems = {path: stem(path) for path in paths}
     uses = Counter(stems.values())

@@ -1,4 +1,4 @@
-"""Choosing which ops of two models to compare, those that a signature of each needs, and which with which."""
+"""Choosing the ops of two models to compare, which are those that a signature of each needs, and matching them."""
 
 from tfinspect.compare.ports import Keys, match_ports
 from tfinspect.compare.structure.by_name import WEIGHTS, LayerNames, Pairs, Side, pair_by_name
@@ -23,10 +23,8 @@ class OpMatching:
         loose = ours.stored.kind != theirs.stored.kind or has_variables[0] != has_variables[1]
         self.sides = [Side(_compared_ops(each, key, loose), loose) for each, key in zip(self.models, keys, strict=True)]
         self.ports = old, new = ours.stored.ports(keys[0]), theirs.stored.ports(keys[1])
-        self.inputs, self.outputs = (
-            match_ports(old.inputs, new.inputs, (ours.stored, theirs.stored)),
-            match_ports(old.outputs, new.outputs, (ours.stored, theirs.stored)),
-        )
+        self.inputs = match_ports(old.inputs, new.inputs, (ours.stored, theirs.stored))
+        self.outputs = match_ports(old.outputs, new.outputs, (ours.stored, theirs.stored))
         self._ends = [
             (self.sides[0].source(a.output), self.sides[1].source(b.output))
             for a, b in self.inputs + self.outputs
@@ -40,24 +38,24 @@ class OpMatching:
         return Output(self.reverse_pairs.get(theirs.op, theirs.op), theirs.index).name
 
     def _best_pairs(self) -> Pairs:
-        """By name, by structure, or by structure and the weights' values: the first that fits, or else the best."""
+        """By name, by structure, or by structure and the weights' values: the first that is exact, or else the best."""
         tried = [pair_by_name(*self.sides)]
         checksums = [Checksums(model) for model in self.models]
         ends = [(a.op, b.op) for a, b in self._ends]
-        misfits = [self._misfits(tried[0])]
+        mismatches = [self._mismatches(tried[0])]
         for known in ([None, None], checksums):
-            if misfits[-1]:
+            if mismatches[-1]:
                 ours, theirs = (Wired(self.sides[at], self.layers[at], known[at]) for at in (0, 1))
                 tried.append(pair_by_structure(ours, theirs, ends))
-                misfits.append(self._misfits(tried[-1]))
-        if not misfits[-1]:
+                mismatches.append(self._mismatches(tried[-1]))
+        if not mismatches[-1]:
             return tried[-1]
         old, new = checksums
         reweighted = [sum(old.of(a) != new.of(b) for a, b in pairs.items() if a.role in WEIGHTS) for pairs in tried]
-        return tried[min(range(len(tried)), key=lambda at: misfits[at] + reweighted[at])]
+        return tried[min(range(len(tried)), key=lambda at: mismatches[at] + reweighted[at])]
 
-    def _misfits(self, pairs: Pairs) -> int:
-        """How many ops have no partner, or one of another type, and how many edges lead elsewhere."""
+    def _mismatches(self, pairs: Pairs) -> int:
+        """How many ops have no match, or one of another type, and how many edges lead elsewhere."""
         ours, theirs = self.sides
         total = len(ours.ops) + len(theirs.ops) - 2 * len(pairs)
         edges = list(self._ends)
@@ -75,7 +73,7 @@ def _compared_ops(opened: Opened, key: str | None, loose: bool) -> list[Operatio
         return stored.graph.expanded()
     targets: list[Output | Operation]
     if key is None:
-        targets = [*opened.stored.every_output()]
+        targets = [*stored.every_output()]
     else:
         targets = [port.output for port in stored.ports(key).outputs if port.output]
     while True:  # an initialiser may read another resource, as a table's does the variable with its asset's path

@@ -1,4 +1,4 @@
-"""Comparing the values that two models store."""
+"""Comparing what two models store: weights, their quantization, table contents and asset files."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class WeightComparer:
         if old and new and old.name != new.name and not has_same_content(old, new):
             return f"it named the asset {old.name}, and names {new.name}"
         if old or new:
-            return None  # assets of one name are compared as files
+            return None  # assets with the same name are compared as files
         if not {a.role, b.role} <= WEIGHTS:
             return self._compare_tables(a, b) if is_resource(a) and is_resource(b) else None
         if (a, b) not in self._known:

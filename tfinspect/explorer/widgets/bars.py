@@ -47,9 +47,8 @@ class Status(Static):
         self._ticks = self._ticks + 1 if work else 0
         if work and self._ticks > 1:
             spinner = f"{SPINNER[self._ticks % len(SPINNER)]} {work.label}"
-            self.update(
-                Text.assemble((spinner, "cyan"), ("  Esc cancels" * work.can_cancel, "dim")), layout=self._ticks == 2
-            )
+            hint = "  Esc cancels" * work.can_cancel
+            self.update(Text.assemble((spinner, "cyan"), (hint, "dim")), layout=self._ticks == 2)
         elif was_shown:
             self.update(self._message)
 

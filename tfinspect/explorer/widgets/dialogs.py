@@ -24,7 +24,7 @@ KEYS = (
     ("v", "heat map, grid, histogram or top entries"),
     ("[ ]", "through the channels"),
     ("a", "draw the last two axes, as attention weights need"),
-    (", .", "through the turns of a loop"),
+    (", .", "through the iterations of a loop"),
     ("o", "the next output"),
     ("z d", "the value, or the details, on the whole screen"),
     ("r", "run again, also where that changes a variable"),
@@ -39,8 +39,7 @@ KEYS = (
 
 class Dialog(ModalScreen[None]):
     BINDINGS = at_once(
-        Binding("escape,enter,question_mark,s", "dismiss", show=False),
-        Binding("q", "app.quit", show=False),
+        Binding("escape,enter,question_mark,s", "dismiss", show=False), Binding("q", "app.quit", show=False)
     )
 
     def __init__(self, title: str, content: Table | Text) -> None:

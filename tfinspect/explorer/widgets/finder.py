@@ -18,7 +18,8 @@ class Search:
     def matches(self, query: str) -> tuple[list[Node], int]:
         """Rows for the first matches, and how many there are. Each word must be in the name or the type.
 
-        Those come first in which the last word ends a name or a type, and the others are whole scopes. Then layers do.
+        The best matches come first: the last word ends a name or a type, and the other words are whole scopes.
+        Among equals, layers come before ops.
         """
         words, texts = query.lower().split(), self._texts
         found = range(len(texts)) if words else []
@@ -31,7 +32,7 @@ class Search:
         return [Node(plain_name(item.name), item) for item in items], len(found)
 
     def prepare(self) -> None:
-        """Do now what the first search would."""
+        """Build the index ahead of the first search."""
         self._texts  # noqa: B018
 
     @cached_property

@@ -17,8 +17,8 @@ from tfinspect.layers.layer import Layer
 from tfinspect.model import Operation
 from tfinspect.render.screen import Line
 
-_NARROWEST = 11  # the place of one neighbour
-# By which of up, down, left and right a line leaves a cell.
+_NARROWEST = 11  # the width of one neighbour
+# Keyed by the directions in which lines leave a cell: up, down, left and right.
 _JOINTS = {"ud": "│", "lr": "─", "ur": "╰", "ul": "╯", "dr": "╭", "dl": "╮", "ulr": "┴", "dlr": "┬"}
 _JOINTS |= {"udr": "├", "udl": "┤", "udlr": "┼"}
 
@@ -32,14 +32,14 @@ class Neighbours:
     def before(self, item: Item) -> list[Item]:
         if isinstance(item, Layer):
             return list(dict.fromkeys(self.outline.layer_of(value.op) or value.op for value in item.inputs))
-        with notes.listening(notes.Silent()):
+        with notes.silenced():
             sources = [each.op for each in self.outline.model.producers(item, 1)]
         return [op for op in dict.fromkeys([*sources, *item.control_inputs]) if op.exists]
 
     def after(self, item: Item) -> list[Item]:
         if isinstance(item, Layer) or (self.outline.is_input(item) and item in self._reading_layers):
             return list(self._reading_layers.get(item, ()))
-        with notes.listening(notes.Silent()):
+        with notes.silenced():
             readers: list[Operation] = [each.op for each in self.outline.model.consumers(item, 1)]
         return list(dict.fromkeys([*readers, *item.control_outputs]))
 

@@ -1,4 +1,4 @@
-"""A pane of lines that scrolls."""
+"""A pane of lines that scrolls, and the helpers that the other widgets share."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -30,7 +30,7 @@ def strip_of(line: Line, width: int | None = None) -> Strip:
 
 
 def fitted(text: str, width: int) -> str:
-    """A printable text in a width. A name's end says the most, so its start goes."""
+    """A printable text, cut to a width. A name's end says the most, so its start is cut."""
     text = printable(text)
     return text if len(text) <= width else "…" + text[len(text) - width + 1 :]
 
@@ -90,5 +90,5 @@ class Pane(ScrollView, can_focus=True):
 
 
 def at_once(*bindings: BindingType) -> list[BindingType]:
-    """Textual queues a key for the widget in focus. Keys typed ahead would miss a prompt that the first one opens."""
+    """Priority bindings. Textual queues other keys for the focused widget, so typing ahead would miss a new prompt."""
     return [replace(each, priority=True) for each in Binding.make_bindings(bindings)]

@@ -31,7 +31,7 @@ class ValuePane(Pane):
         self._outline, self._runs, self._background = outline, runs, background
         self.viewpoint, self.result = viewpoint, Result()
         self._item: Item | None = None
-        self._awaited: object = None  # stands for the one request whose answer is to be shown
+        self._awaited: object = None  # a token for the one request whose result is to be shown
         self._pause: Timer | None = None
 
     @property
@@ -39,9 +39,9 @@ class ValuePane(Pane):
         outputs = outputs_of(self._item)
         return outputs[self.viewpoint.output] if outputs else None
 
-    def select(self, item: Item | None, output: int = 0, turn: int | None = None, is_asked: bool = False) -> None:
+    def select(self, item: Item | None, output: int = 0, iteration: int | None = None, is_asked: bool = False) -> None:
         channel = self.viewpoint.channel if item is self._item else None
-        self._item, self.viewpoint = item, replace(self.viewpoint, output=output, turn=turn, channel=channel)
+        self._item, self.viewpoint = item, replace(self.viewpoint, output=output, iteration=iteration, channel=channel)
         self._take_result(None, Result(remark="It has no outputs." if item and not item.outputs else ""), force=True)
         if self._pause:
             self._pause.stop()
@@ -52,20 +52,19 @@ class ValuePane(Pane):
             self._pause = self.set_timer(_PAUSE, partial(self._background.submit, work))
 
     def step(self, what: str, by: int) -> None:
-        """Go to the next `view`, `channel`, `axes`, `turn` or `output`, or `run` again."""
+        """Go to the next `view`, `channel`, `axes`, `iteration` or `output`, or `run` again."""
         now, value = self.viewpoint, self.result.value
         array = now.array_of(value) if value else None
         if what in ("output", "run") and (outputs := outputs_of(self._item)):
             self.select(self._item, (now.output + (what == "output")) % len(outputs), is_asked=what == "run")
         elif value and array is not None:
             view = now.view_of(array)
+            next_view = _VIEWS[(_VIEWS.index(view) + 1) % len(_VIEWS)] if view in _VIEWS else "heatmap"
             self.viewpoint = {
-                "view": replace(
-                    now, view=_VIEWS[(_VIEWS.index(view) + 1) % len(_VIEWS)] if view in _VIEWS else "heatmap"
-                ),
+                "view": replace(now, view=next_view),
                 "channel": replace(now, channel=stepped(now.channel, by, now.channels_of(array))),
                 "axes": replace(now, axes=() if now.axes else (-2, -1), channel=None),
-                "turn": replace(now, turn=stepped(now.turn, by, len(value.iterations or ()))),
+                "iteration": replace(now, iteration=stepped(now.iteration, by, len(value.iterations or ()))),
             }[what]
             self._show_result()
 
@@ -79,8 +78,8 @@ class ValuePane(Pane):
     def _take_result(self, token: object, result: Result, force: bool = False) -> None:
         if force or token is self._awaited:
             self._awaited, self.result = None, result
-            if result.value and (self.viewpoint.turn or 0) >= len(result.value.iterations or ()):
-                self.viewpoint = replace(self.viewpoint, turn=None)
+            if result.value and (self.viewpoint.iteration or 0) >= len(result.value.iterations or ()):
+                self.viewpoint = replace(self.viewpoint, iteration=None)
             self._show_result()
 
     def _show_result(self) -> None:
@@ -89,10 +88,6 @@ class ValuePane(Pane):
         self.border_title = title + (f": output {viewpoint.output} of {outputs}" if outputs > 1 else "")
         array = viewpoint.array_of(result.value) if result.value else None
         self.border_subtitle = "" if array is None else _TITLES.get(view := viewpoint.view_of(array), view)
-        if not (result.value or result.remark):
-            self.show(lambda screen, height: [])
-            return
-
         self.show(partial(value_lines, result, viewpoint))
 
 
@@ -124,9 +119,9 @@ def value_lines(result: Result, viewpoint: Viewpoint, screen: Screen, height: in
 
 
 def _places(value: Value, array: Array, viewpoint: Viewpoint) -> Iterator[tuple[str, str]]:
-    if (turns := len(value.iterations or ())) > 1 or value.capped:
-        which = "the last turn" if viewpoint.turn is None else f"turn {viewpoint.turn}"
-        yield f"  {which} of {'more than ' * value.capped}{turns:,}", "cyan"
+    if (iterations := len(value.iterations or ())) > 1 or value.capped:
+        which = "the last iteration" if viewpoint.iteration is None else f"iteration {viewpoint.iteration}"
+        yield f"  {which} of {'more than ' * value.capped}{iterations:,}", "cyan"
         yield " , .", "dim"
     if (channels := viewpoint.channels_of(array)) > 1:
         is_one = viewpoint.channel is not None and viewpoint.channel < channels

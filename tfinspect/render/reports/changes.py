@@ -13,7 +13,7 @@ from tfinspect.render.numbers import bar, number
 from tfinspect.render.plain import plain
 from tfinspect.render.report import Listing
 from tfinspect.render.screen import BAD, GOOD, Column, Line, Screen
-from tfinspect.render.table import table
+from tfinspect.render.table import ALARMS, table
 
 _BAR = 12  # characters
 
@@ -23,7 +23,6 @@ _COLUMNS: list[Column[Change]] = [
     Column("name", lambda change: change.name, kind="name"),
     Column("detail", lambda change: change.detail, kind="prose"),
 ]
-_STYLES = {"removed": "red", "added": "green", "changed": "yellow"}
 _CALLS = re.compile(r"(?<![^ ])((Stateful)?PartitionedCall(_\d+)?/)+")
 _MOST_SHOWN = 8  # of one kind, on a terminal
 
@@ -38,20 +37,15 @@ class Changes(Listing[Change]):
         outputs_only: bool = False,
         unfolded: bool = False,
     ) -> None:
-        super().__init__(
-            changes,
-            _COLUMNS,
-            self._record,
-            footer=count(len(changes), "difference") if changes else "No differences.",
-            name=lambda change: change.name,
-        )
+        footer = count(len(changes), "difference") if changes else "No differences."
+        super().__init__(changes, _COLUMNS, self._record, footer=footer, name=lambda change: change.name)
         self._models, self._by_layer, self._outputs_only, self._unfolded = models, by_layer, outputs_only, unfolded
         self.status = int(bool(changes))
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         """A terminal gets the first difference, how far the outputs moved, and the first few changes of each kind."""
         if isinstance(self.items, ChangeList) and self.items.conversion:
-            yield from conversion_lines(self.items.conversion, self.items, screen)
+            yield from _conversion_lines(self.items.conversion, self.items, screen)
             return
         if not (screen.terminal and self.items):
             yield from super().lines(screen)
@@ -120,7 +114,7 @@ def _entries(changes: Sequence[Change], screen: Screen) -> Iterator[Line]:
     width = max(map(len, names))
     beside = len("  removed  ") + width + 2 + max(map(len, details)) <= screen.width
     for change, name, detail in zip(changes, names, details, strict=True):
-        line = [(f"  {change.change:<7}  ", _STYLES[change.change]), (name, "")]
+        line = [(f"  {change.change:<7}  ", ALARMS[change.change]), (name, "")]
         if beside:
             yield [*line, (" " * (width - len(name) + 2) + detail, "")]
         else:
@@ -129,7 +123,7 @@ def _entries(changes: Sequence[Change], screen: Screen) -> Iterator[Line]:
 
 
 def _shown_name(change: Change, screen: Screen) -> str:
-    """What was added is not in the model by which a screen shortens names."""
+    """An added op is not in the model that the screen uses to shorten names."""
     if change.change == "added":
         return printable(_CALLS.sub("", change.name))
     return printable(change.output) if change.output else screen.short(change.name)
@@ -143,7 +137,7 @@ def _sentence(change: Change) -> str:
     return f"{change.output or change.name}: {change.detail or _title(change)}"
 
 
-def conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) -> Iterator[Line]:
+def _conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) -> Iterator[Line]:
     shared = Counter(pair.layer for pair in found.pairs)
     ratios = sorted(pair.snr_db for pair in found.pairs if math.isfinite(pair.snr_db))
     full = 60 if ratios and ratios[len(ratios) * 9 // 10] < 60 else 150  # decibels, of a full bar
@@ -163,10 +157,10 @@ def conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) -> 
         Column("step", lambda pair: number(pair.step, 2), "dim", kind="number"),
         Column("dB", lambda pair: _decibels(pair.snr_db), kind="number"),
         Column("signal/noise", lambda pair: bar(pair.snr_db / full, _BAR), "blue"),
-        Column("", remark, BAD, kind="prose"),
         Column("cosine", lambda p: None if p.cosine is None else f"{p.cosine:.4f}", "dim", kind="number", spare=True),
+        Column("", remark, BAD, kind="prose"),
     ]
-    yield from table(found.pairs, [*columns[:5], columns[6], columns[5]], screen)
+    yield from table(found.pairs, columns, screen)
     for change in changes:
         if change.kind == "signature":
             yield from screen.wrapped(f"The other model lacks the output {change.name}.", BAD)
@@ -177,10 +171,10 @@ def conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) -> 
         how = "are equal" if worst == math.inf else f"agree, at {_decibels(worst)} dB or more"
         yield from screen.wrapped(f"The outputs that both return {how}." if changes else f"The outputs {how}.", GOOD)
     elif len(found.pairs) > sum(bool(pair.output) for pair in found.pairs):
-        yield from screen.wrapped(verdict(found), "bold")
+        yield from screen.wrapped(_verdict(found), "bold")
 
 
-def verdict(found: Conversion) -> str:
+def _verdict(found: Conversion) -> str:
     """One sentence on where the ratio falls most."""
     assert found.fall
     pair, before, is_break, layers = found.fall

@@ -31,12 +31,7 @@ class Drawing(Report):
     def document(self) -> object:
         nodes = [{"name": b.name, "type": b.op.type if b.op else None, "ops": b.ops} for b in self._sketch.boxes]
         edges = [
-            {
-                "from": a.source.name,
-                "to": a.target.name,
-                "control": a.value is None,
-                "shape": a.value.shape if a.value else None,
-            }
+            {"from": a.source.name, "to": a.target.name, "control": not a.value, "shape": a.value and a.value.shape}
             for a in self._sketch.arrows
         ]
         return {"nodes": nodes, "edges": edges}
@@ -48,10 +43,8 @@ class Drawing(Report):
         return (box.name for box in self._sketch.boxes)
 
     def lines(self, screen: Screen) -> Iterator[Line]:
-        return (
-            [(f"{printable(source)} → {printable(target)}  ", ""), (label, "dim")]
-            for source, target, label in self.rows()
-        )
+        for source, target, label in self.rows():
+            yield [(f"{printable(source)} → {printable(target)}  ", ""), (label, "dim")]
 
     def text(self, format: str) -> str:
         return "\n".join(self._dot() if format == "dot" else self._mermaid()) + "\n"
@@ -73,17 +66,18 @@ class Drawing(Report):
         notes.note(f"Wrote {count(len(self._ids), 'node')} to {path}.")
 
     def _label(self, box: Box) -> list[str]:
-        name = (
-            "…/" + box.name.removeprefix(self._prefix)
-            if self._prefix and box.name.startswith(self._prefix)
-            else box.name
-        )
+        has_prefix = self._prefix and box.name.startswith(self._prefix)
+        name = "…/" + box.name.removeprefix(self._prefix) if has_prefix else box.name
         if box.op:
             return [name, box.op.type or "not in the graph"]
-        return [
-            f"{name}/",
-            count(box.ops, "op") + (f", {count(box.parameters, 'parameter')}" if box.parameters else ""),
-        ]
+        parameters = f", {count(box.parameters, 'parameter')}" if box.parameters else ""
+        return [f"{name}/", count(box.ops, "op") + parameters]
+
+    def _fill(self, box: Box) -> str:
+        """The colour of a scope, of the focus or of an input. Other ops have the default."""
+        if not box.op:
+            return "#dbe9ff"
+        return "#ffe9a8" if box.op is self._sketch.focus else "#d9f2d9" if box.op.type.startswith("Placeholder") else ""
 
     def _dot(self) -> Iterator[str]:
         yield "digraph model {"
@@ -92,16 +86,7 @@ class Drawing(Report):
         if self._prefix:
             yield f'  labelloc=t; fontname="Helvetica"; label={_dot_text([f"…/ is {self._prefix}"])};'
         for box, id in self._ids.items():
-            is_input = box.op and box.op.type.startswith("Placeholder")
-            fill = (
-                "#dbe9ff"
-                if not box.op
-                else "#ffe9a8"
-                if box.op is self._sketch.focus
-                else "#d9f2d9"
-                if is_input
-                else ""
-            )
+            fill = self._fill(box)
             yield f"  {id} [label={_dot_text(self._label(box))}" + (f', fillcolor="{fill}"];' if fill else "];")
         for arrow in self._sketch.arrows:
             style = f"label={_dot_text([' ' + edge_label(arrow)])}" if arrow.value else "style=dashed"
@@ -113,11 +98,8 @@ class Drawing(Report):
         if self._prefix:
             yield f"  prefix>{_mermaid_text([f'…/ is {self._prefix}'])}]"
         for box, id in self._ids.items():
-            yield (
-                f"  {id}({_mermaid_text(self._label(box))})"
-                if box.op
-                else f"  {id}[[{_mermaid_text(self._label(box))}]]"
-            )
+            label = _mermaid_text(self._label(box))
+            yield f"  {id}({label})" if box.op else f"  {id}[[{label}]]"
         for arrow in self._sketch.arrows:
             link = f"-->|{_mermaid_text([edge_label(arrow)])}|" if arrow.value else "-.->"
             yield f"  {self._ids[arrow.source]} {link} {self._ids[arrow.target]}"

@@ -18,13 +18,9 @@ _COLUMNS: list[Column[Finding]] = [
 ]
 
 
-def finding_record(finding: Finding) -> dict[str, object]:
-    return {field: getattr(finding, field) for field in ("model", "tags", "rule", "level", "op", "message")}
-
-
 class Findings(Listing[Finding]):
     def __init__(self, findings: Sequence[Finding], models: Sequence[str], strict: bool) -> None:
-        super().__init__(findings, _COLUMNS, finding_record, name=lambda finding: finding.op or finding.model)
+        super().__init__(findings, _COLUMNS, _record, name=lambda finding: finding.op or finding.model)
         self._by_model = {model: [each for each in findings if each.model == model] for model in models}
         self._strict = strict
         self.status = int(any(map(self._fails, findings)))
@@ -36,16 +32,12 @@ class Findings(Listing[Finding]):
             for finding in findings:
                 tags = f"  [{printable(','.join(finding.tags))}]" if several else ""
                 style = BAD if finding.level == "error" else WARN
-                yield [
-                    (f"{finding.level} {finding.rule}", style),
-                    (f"  {screen.short(finding.op or '')}", ""),
-                    (tags, "dim"),
-                ]
+                where = f"  {screen.short(finding.op or '')}"
+                yield [(f"{finding.level} {finding.rule}", style), (where, ""), (tags, "dim")]
                 yield from screen.wrapped(finding.message, indent="  ")
             errors = sum(finding.level == "error" for finding in findings)
-            totals = (
-                f"{count(errors, 'error')}, {count(len(findings) - errors, 'warning')}" if findings else "no findings"
-            )
+            warnings = len(findings) - errors
+            totals = f"{count(errors, 'error')}, {count(warnings, 'warning')}" if findings else "no findings"
             verdict = ("✗ ", BAD) if any(map(self._fails, findings)) else ("✓ ", GOOD)
             yield [verdict, (printable(model), "bold"), (f": {totals}", "")]
 
@@ -60,6 +52,10 @@ class Findings(Listing[Finding]):
     def _case(self, finding: Finding) -> ci_formats.Case:
         title = f"{finding.rule} {finding.op or ''}".strip()
         return ci_formats.Case(title, finding.rule, _sentence(finding), self._fails(finding))
+
+
+def _record(finding: Finding) -> dict[str, object]:
+    return {column.title: getattr(finding, column.title) for column in _COLUMNS}
 
 
 def _sentence(finding: Finding) -> str:

@@ -1,21 +1,16 @@
 """Reports about layers: `summary` and `show LAYER`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from tfinspect.api.records import LayerRow, Summary
 from tfinspect.base.text import count, printable
+from tfinspect.graph.weights import Weight
+from tfinspect.layers.layer import Layer
 from tfinspect.model import Output
 from tfinspect.render.numbers import bar, duration
 from tfinspect.render.report import Listing, Report
-from tfinspect.render.screen import DTYPE, SHAPE, TYPE, Column, Line, Screen
+from tfinspect.render.screen import DTYPE, SHAPE, TYPE, Column, Line, Screen, numeric
 from tfinspect.tensors.shapes import shape_text
-
-if TYPE_CHECKING:
-    from tfinspect.api.records import LayerRow, Summary
-    from tfinspect.graph.weights import Weight
-    from tfinspect.layers.layer import Layer
 
 
 def rounded(number: int) -> str:
@@ -43,18 +38,8 @@ def summary_listing(summary: Summary) -> Listing[LayerRow]:
         Column("outputs", lambda row: ",".join(output.name for output in row.outputs), only="tsv"),
         Column("dtypes", lambda row: ",".join(output.dtype or "?" for output in row.outputs), only="tsv"),
         Column("output", lambda row: " ".join(shape_text(each.shape) for each in row.outputs), SHAPE, shown=_shapes),
-        Column(
-            "params",
-            lambda row: row.parameters,
-            kind="number",
-            shown=lambda r: (r.parameters and f"{r.parameters:,}") or "",
-        ),
-        Column(
-            "MACs",
-            lambda row: row.macs,
-            kind="number",
-            shown=lambda r: "?" if r.macs is None else (r.macs and rounded(r.macs)) or "",
-        ),
+        numeric("params", lambda row: row.parameters, lambda row: f"{row.parameters:,}" if row.parameters else ""),
+        numeric("MACs", lambda r: r.macs, lambda r: "?" if r.macs is None else rounded(r.macs) if r.macs else ""),
     ]
     totals = [count(len(summary), "layer"), count(summary.parameters, "parameter")]
     counted = sum(row.macs or 0 for row in summary)
@@ -65,12 +50,7 @@ def summary_listing(summary: Summary) -> Listing[LayerRow]:
     if summary.microseconds is not None:
         slowest = max(row.microseconds or 0 for row in summary) or 1
         columns += [
-            Column(
-                "time",
-                lambda row: round(row.microseconds or 0, 1),
-                kind="number",
-                shown=lambda row: duration(row.microseconds or 0),
-            ),
+            numeric("time", lambda row: round(row.microseconds or 0, 1), lambda row: duration(row.microseconds or 0)),
             Column("", lambda row: bar((row.microseconds or 0) / slowest, 8), "blue", only="table", spare=True),
         ]
         totals.append(f"{duration(summary.microseconds)} over all threads")
@@ -78,7 +58,7 @@ def summary_listing(summary: Summary) -> Listing[LayerRow]:
     return Listing(summary, columns, _row_record, footer=", ".join(totals) + "." + unknown)
 
 
-def _value_record(value: Output) -> dict[str, object]:
+def _value_record(value: Output | Weight) -> dict[str, object]:
     return {"name": value.name, "dtype": value.dtype, "shape": value.shape}
 
 
@@ -93,7 +73,7 @@ class LayerDetail(Report):
             "kind": layer.kind,
             "inputs": list(map(_value_record, layer.inputs)),
             "outputs": list(map(_value_record, layer.outputs)),
-            "weights": [{"name": each.name, "dtype": each.dtype, "shape": each.shape} for each in layer.weights],
+            "weights": list(map(_value_record, layer.weights)),
             "parameters": layer.parameters,
             "types": layer.types,
         }

@@ -1,9 +1,10 @@
-"""Reports about a whole model: `info` and `io`."""
+"""Reports about a whole model: `info`, `io` and `extract`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tfinspect.api.records import Info
+from tfinspect.backends.findings import Finding
 from tfinspect.base.text import count, printable, size, some
 from tfinspect.extract.plan import Extracted
 from tfinspect.graph.features import Feature
@@ -12,10 +13,6 @@ from tfinspect.render.plain import compact
 from tfinspect.render.report import Report
 from tfinspect.render.screen import BAD, DTYPE, SHAPE, WARN, Column, Line, Screen, cell_text
 from tfinspect.tensors.shapes import shape_text
-
-if TYPE_CHECKING:
-    from tfinspect.backends.findings import Finding
-
 
 _MOST_PORTS = 12
 
@@ -165,5 +162,5 @@ class ExtractedReport(IoReport):
         made = self._made
         yield from super().lines(screen)
         verdict = "It gives the same values as the model." if made.verified else "It is not verified."
-        told = f"Wrote {printable(made.path)}: {count(made.ops, 'op')}, {size(made.bytes)}. {verdict}"
-        yield from screen.wrapped(told, "green" if made.verified else "yellow")
+        text = f"Wrote {printable(made.path)}: {count(made.ops, 'op')}, {size(made.bytes)}. {verdict}"
+        yield from screen.wrapped(text, "green" if made.verified else "yellow")

@@ -13,7 +13,7 @@ from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Column, Line, Scree
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape, shape_text
 
-# The ops that hold weights, hand arguments in, or fill and save variables. A terminal lists them last.
+# The ops that hold weights, pass arguments, or initialise and save variables. A terminal lists them last.
 _SUPPORTING_TYPES = frozenset(
     {"Const", "HostConst", "Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "VarIsInitializedOp"}
     | {"_Arg", "NoOp", "SaveV2", "RestoreV2", "stablehlo.constant", "VariableTensor"}
@@ -23,9 +23,8 @@ _SUPPORTING_NAMES = re.compile(r"/(read|Assign|ReadVariableOp|Read/Identity)$|/I
 
 def op_record(op: Operation, long: bool) -> dict[str, object]:
     layout = op.layout
-    outputs: list[dict[str, object]] = [
-        {"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)
-    ]
+    outputs: list[dict[str, object]]
+    outputs = [{"name": f"{op.name}:{i}", "dtype": t} for i, t in enumerate(layout.output_types)]
     for entry, tensor in zip(outputs, layout.tensors, strict=False):
         entry["tensor"], entry["stored_name"] = tensor.number, tensor.name
         entry["quantization"] = tensor.quantization.as_json() if tensor.quantization else None
@@ -49,37 +48,19 @@ def op_record(op: Operation, long: bool) -> dict[str, object]:
 
 
 def op_listing(ops: Sequence[Operation], long: bool) -> Listing[Operation]:
+    num_outputs = _by_layout(lambda layout: str(len(layout.output_types)))
+    dtypes = _by_layout(lambda layout: ",".join([t or "?" for t in layout.output_types]))
     columns: list[Column[Operation]] = [
         Column("name", lambda op: op.name, kind="name"),
         Column("type", lambda op: op.type, TYPE, shown=lambda op: op.type + ("" if op.registered else " (unknown)")),
-        Column(
-            "outs",
-            _by_layout(lambda layout: str(len(layout.output_types))),
-            "dim",
-            "number",
-            only="tsv" if long else "",
-        ),
-        Column(
-            "dtypes", _by_layout(lambda layout: ",".join([t or "?" for t in layout.output_types])), DTYPE, shown=_dtypes
-        ),
+        Column("outs", num_outputs, "dim", "number", only="tsv" if long else ""),
+        Column("dtypes", dtypes, DTYPE, shown=_dtypes),
     ]
     if long:
         columns += [
-            Column(
-                "shapes",
-                lambda op: _shapes_text(op.output_shapes),
-                SHAPE,
-                shown=lambda op: _folded(map(shape_text, op.output_shapes)),
-            ),
+            Column("shapes", lambda op: _shapes_text(op.output_shapes), SHAPE, shown=_folded_shapes),
             Column("consumers", _consumers, only="tsv"),
-            Column(
-                "uses",
-                lambda op: sum(len(value.consumers) for value in op.outputs),
-                "dim",
-                "number",
-                only="table",
-                spare=True,
-            ),
+            Column("uses", _uses, "dim", "number", only="table", spare=True),
             Column("input lists", _by_layout(lambda layout: _lists(layout.input_lists)), only="tsv"),
             Column("output lists", _by_layout(lambda layout: _lists(layout.output_lists)), only="tsv"),
             Column("lists", _long_lists, "dim", only="table", spare=True),
@@ -124,6 +105,14 @@ def _shapes_text(shapes: tuple[Shape, ...]) -> str:
 
 def _dtypes(op: Operation) -> str:
     return _folded(dtype or "?" for dtype in op.layout.output_types)
+
+
+def _folded_shapes(op: Operation) -> str:
+    return _folded(map(shape_text, op.output_shapes))
+
+
+def _uses(op: Operation) -> int:
+    return sum(len(value.consumers) for value in op.outputs)
 
 
 def _by_layout(describe: Callable[[Layout], str]) -> Callable[[Operation], str]:
@@ -185,11 +174,8 @@ class OpDetail(Report):
         readers = [consumer.op for value in op.outputs for consumer in value.consumers]
         related = [op, *(value.op for value in op.inputs), *readers, *op.control_inputs, *op.control_outputs]
         yield from screen.share_prefix([each.name for each in related])
-        yield [
-            (screen.short(op.name), "bold"),
-            ("  " + printable(op.type), TYPE),
-            ("" if op.registered else "  unknown to the runtime", BAD),
-        ]
+        unknown = "" if op.registered else "  unknown to the runtime"
+        yield [(screen.short(op.name), "bold"), ("  " + printable(op.type), TYPE), (unknown, BAD)]
         for label, fact in (("in function", op.graph.body.function), ("pinned to", op.device)):
             if fact:
                 yield from screen.wrapped(f"{label} {fact}", "dim", "  ")
@@ -224,32 +210,23 @@ class OpDetail(Report):
             if text := _tensor_text(value) if op.layout.tensors else "":
                 yield from screen.wrapped(text, "dim", "      ")
             for reader, index in value.consumers:
-                yield [
-                    ("      → ", "dim"),
-                    (screen.short(reader.name), ""),
-                    (f"  {printable(reader.type)}", TYPE),
-                    (f" input {index}", "dim"),
-                ]
+                consumer = [(screen.short(reader.name), ""), (f"  {printable(reader.type)}", TYPE)]
+                yield [("      → ", "dim"), *consumer, (f" input {index}", "dim")]
             if op.graph.caller and value in op.graph.results:
-                yield [
-                    (f"      → result {op.graph.results.index(value)} of {screen.short(op.graph.caller.name)}", "dim")
-                ]
+                slot = op.graph.results.index(value)
+                yield [(f"      → result {slot} of {screen.short(op.graph.caller.name)}", "dim")]
 
     def _attrs(self, screen: Screen) -> Iterator[Line]:
         attrs = self._op.attrs
         width = max(map(len, attrs), default=0)
         for name, value in attrs.items():
-            yield [
-                (f"  {printable(name):<{width}}  ", "dim"),
-                (brief(_attr_text(value), max(screen.width - width - 4, 20)), ""),
-            ]
+            text = brief(_attr_text(value), max(screen.width - width - 4, 20))
+            yield [(f"  {printable(name):<{width}}  ", "dim"), (text, "")]
 
 
 def _labels(lists: Mapping[str, int], total: int) -> list[str]:
     """The name of each input or output, with its place and the length if it is in a list."""
-    labels = [
-        name if length == 1 else f"{name}[{i} of {length}]" for name, length in lists.items() for i in range(length)
-    ]
+    labels = [name if size == 1 else f"{name}[{i} of {size}]" for name, size in lists.items() for i in range(size)]
     labels = [printable(label) for label in labels[:total]] + [""] * (total - len(labels))
     width = max(map(len, labels), default=0)
     return [label.ljust(width) for label in labels]

@@ -11,7 +11,7 @@ from tfinspect.graph.weights import Weight
 from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
 from tfinspect.render.plain import stats_record
 from tfinspect.render.report import Listing
-from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Column, Item, Line, Screen, plain_name
+from tfinspect.render.screen import BAD, DTYPE, SHAPE, TYPE, Column, Item, Line, Screen, numeric, plain_name
 from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.stats import Stats
 
@@ -40,28 +40,17 @@ def _stats_columns(of: Callable[[Item], Stats | None]) -> list[Column[Item]]:
 
 def weight_listing(weights: Sequence[Weight], stats: Mapping[Weight, Stats] | None) -> Listing[Weight]:
     def record(weight: Weight) -> dict[str, object]:
-        made = {
-            "name": weight.name,
-            "dtype": weight.dtype,
-            "shape": weight.shape,
-            "bytes": weight.bytes,
-            "kind": weight.kind,
-        }
+        made = {field: getattr(weight, field) for field in ("name", "dtype", "shape", "bytes", "kind")}
         made["key"] = weight.saved.key if weight.saved else None
-        return made if stats is None else made | {"stats": stats_record(stats.get(weight))}  # type: ignore[return-value]
+        return made if stats is None else made | {"stats": stats_record(stats.get(weight))}
 
+    only = "tsv" if stats else ""
     columns: list[Column[Weight]] = [
         Column("name", lambda weight: weight.name, kind="name"),
         Column("dtype", lambda weight: weight.dtype, DTYPE, spare=bool(stats)),
         Column("shape", lambda weight: shape_text(weight.shape), SHAPE),
-        Column(
-            "size",
-            lambda w: w.bytes,
-            kind="number",
-            shown=lambda w: "" if w.bytes is None else size(w.bytes),
-            only="tsv" if stats else "",
-        ),
-        Column("kind", lambda weight: weight.kind, "dim", only="tsv" if stats else ""),
+        Column("size", lambda w: w.bytes, "", "number", lambda w: "" if w.bytes is None else size(w.bytes), only),
+        Column("kind", lambda weight: weight.kind, "dim", only=only),
         *(_stats_columns(stats.get) if stats is not None else ()),
     ]
     totals = f"{count(sum(w.parameters for w in weights), 'parameter')}, {size(sum(w.bytes or 0 for w in weights))}"
@@ -69,23 +58,21 @@ def weight_listing(weights: Sequence[Weight], stats: Mapping[Weight, Stats] | No
 
 
 def _trace_record(trace: Trace) -> dict[str, object]:
-    made = {
-        "name": trace.name,
-        "type": trace.output.op.type,
-        "dtype": trace.dtype,
-        "shape": trace.shape,
-        "stats": stats_record(trace.stats),
-    }
+    made = {"name": trace.name, "type": trace.output.op.type, "dtype": trace.dtype, "shape": trace.shape}
     layer = {} if trace.layer is None else {"layer": trace.layer or None}
-    return made | layer | ({"runs": len(trace.runs)} if trace.gated else {})
+    return made | {"stats": stats_record(trace.stats)} | layer | ({"runs": len(trace.runs)} if trace.gated else {})
+
+
+def _first_bad_record(trace: Trace) -> dict[str, object]:
+    where = {field: getattr(trace, field) for field in ("iteration", "turns", "weight", "index")}
+    return _trace_record(trace) | where | {"inputs": list(map(_trace_record, trace.inputs))}
 
 
 class Traces(Listing["Trace"]):
     def __init__(self, traces: Sequence[Trace]) -> None:
         def shape(trace: Trace) -> str:
-            return (
-                shape_text(trace.shape) + f" ×{len(trace.runs)}" * (len(trace.runs) > 1) if trace.runs else "never ran"
-            )
+            runs = len(trace.runs)
+            return shape_text(trace.shape) + f" ×{runs}" * (runs > 1) if runs else "never ran"
 
         by_layer = any(trace.layer is not None for trace in traces)
         layer: list[Column[Trace]] = [Column("layer", lambda trace: trace.layer, kind="name")] * by_layer
@@ -108,38 +95,24 @@ class FirstBad(Traces):
         super().__init__([trace] if trace else [])
         self._nothing = "None of the chosen ops" if is_narrowed else "No op"
         self.status = int(trace is not None)
-        self.record = lambda t: (
-            _trace_record(t)
-            | {
-                "iteration": t.iteration,
-                "turns": t.turns,
-                "weight": t.weight,
-                "index": t.index,
-                "inputs": list(map(_trace_record, t.inputs)),
-            }
-        )
+        self.record = _first_bad_record
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         if not self.items:
             yield [(f"{self._nothing} makes NaN or Inf in this run.", "green")]
         for trace in self.items:
             yield from screen.share_prefix([each.name for each in (trace, *trace.inputs)])
-            when = ", in " + " within ".join(f"iteration {turn}" for turn in trace.turns[::-1]) if trace.turns else ""
+            when = ", in " + " within ".join(f"iteration {n}" for n in trace.turns[::-1]) if trace.turns else ""
             verb = "is fed" if trace.fed else "first makes" if trace.inputs else "holds"
             assert trace.stats
-            yield [
-                (screen.short(trace.name), "bold"),
-                (f" ({printable(trace.output.op.type)}) {verb} ", ""),
-                (alarms(trace.stats), BAD),
-                (when, ""),
-            ]
+            what = f" ({printable(trace.output.op.type)}) {verb} "
+            yield [(screen.short(trace.name), "bold"), (what, ""), (alarms(trace.stats), BAD), (when, "")]
             yield _described(trace)
             if trace.layer:
                 yield [("in the layer ", "dim"), (printable(trace.layer), "")]
             if trace.weight:
-                yield from screen.wrapped(
-                    f"The weight {trace.weight} is stored so, first at {list(trace.index or ())}."
-                )
+                index = list(trace.index or ())
+                yield from screen.wrapped(f"The weight {trace.weight} is stored so, first at {index}.")
             for each in trace.inputs:
                 yield [("reads ", "dim"), (screen.short(each.name), "")]
                 yield _described(each)
@@ -155,32 +128,13 @@ def cost_listing(profile: Profile | None, costs: Sequence[Cost], shown: int | No
     total = sum(cost.microseconds for cost in costs) or 1
     slowest = max((cost.microseconds for cost in costs), default=0) or 1
     columns: list[Column[Cost]] = [
-        # A scope is known by any unique ending, so it can do without its calls.
+        # Any unique ending names a scope, so its calls can be left out.
         Column("name", lambda cost: cost.name, kind="name", shown=lambda c: c.name if c.type else plain_name(c.name)),
-        Column(
-            "type",
-            lambda cost: cost.type,
-            TYPE,
-            shown=lambda cost: "" if cost.type == cost.name else cost.type,
-            spare=True,
-        ),
-        Column(
-            "time",
-            lambda cost: round(cost.microseconds, 1),
-            kind="number",
-            shown=lambda cost: duration(cost.microseconds),
-        ),
-        Column(
-            "share",
-            lambda c: round(c.microseconds / total, 4),
-            "dim",
-            "number",
-            shown=lambda c: f"{c.microseconds / total:.0%}",
-        ),
-        Column("output", lambda cost: cost.bytes, kind="number", shown=lambda cost: size(cost.bytes)),
-        Column(
-            "calls", lambda cost: cost.calls, "dim", "number", shown=lambda cost: cost.calls if cost.calls > 1 else ""
-        ),
+        Column("type", lambda c: c.type, TYPE, shown=lambda c: "" if c.type == c.name else c.type, spare=True),
+        numeric("time", lambda cost: round(cost.microseconds, 1), lambda cost: duration(cost.microseconds)),
+        numeric("share", lambda c: round(c.microseconds / total, 4), lambda c: f"{c.microseconds / total:.0%}", "dim"),
+        numeric("output", lambda cost: cost.bytes, lambda cost: size(cost.bytes)),
+        numeric("calls", lambda cost: cost.calls, lambda cost: cost.calls if cost.calls > 1 else "", "dim"),
         Column("device", lambda cost: cost.device, only="tsv"),
         Column("", lambda cost: bar(cost.microseconds / slowest, 10), "blue", only="table"),
     ]

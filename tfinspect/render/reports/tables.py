@@ -1,21 +1,16 @@
-"""The reports that are one plain table."""
-
-from __future__ import annotations
+"""The reports that are one plain table: `types`, `functions`, `shapes`, `devices`, `feeds` and `cache`."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from tfinspect.api.records import Feed, Function, OutputShape, TypeCount
+from tfinspect.backends.request import Device
 from tfinspect.base.cache import CacheEntry
 from tfinspect.base.text import brief, count, size, some
 from tfinspect.render.report import Listing
-from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN, Column
+from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN, Column, numeric
 from tfinspect.tensors.shapes import shape_text
-
-if TYPE_CHECKING:
-    from tfinspect.api.records import Feed, Function, OutputShape, TypeCount
-    from tfinspect.backends.request import Device
 
 
 def type_listing(counts: Sequence[TypeCount]) -> Listing[TypeCount]:
@@ -40,10 +35,8 @@ def function_listing(functions: Sequence[Function]) -> Listing[Function]:
 
     columns: list[Column[Function]] = [
         Column("name", lambda row: row.name, kind="name"),
-        Column(
-            "arguments", lambda row: joined(row.arguments.values()), DTYPE, "number", lambda row: len(row.arguments)
-        ),
-        Column("results", lambda row: joined(row.results), DTYPE, "number", lambda row: len(row.results)),
+        numeric("arguments", lambda row: joined(row.arguments.values()), lambda row: len(row.arguments), DTYPE),
+        numeric("results", lambda row: joined(row.results), lambda row: len(row.results), DTYPE),
         Column("ops", lambda row: row.ops, kind="number"),
         Column("callers", lambda row: ",".join(row.callers), "dim", shown=lambda row: some(row.callers, 1)),
     ]

@@ -1,4 +1,4 @@
-"""The reports of walks and scopes, which a terminal shows as trees."""
+"""The reports of `tree`, `consumers` and `producers`, which a terminal shows as trees; `path`, `controls` and `pwd`."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,7 +6,7 @@ from tfinspect.api.records import Controls, Neighbour, ScopeSize
 from tfinspect.base.text import printable
 from tfinspect.model import Operation
 from tfinspect.render.report import Listing, Report
-from tfinspect.render.screen import SHAPE, TYPE, Column, Line, Screen
+from tfinspect.render.screen import SHAPE, TYPE, Column, Line, Screen, numeric
 
 _COUNTED = (
     "These are the ops that ls lists: by default those that the signature needs, "
@@ -30,21 +30,17 @@ def scope_listing(scopes: Sequence[ScopeSize]) -> Listing[int]:
     def label(row: int) -> str:
         return (scopes[row].scope.rpartition("/")[2] if scopes[row].depth else scopes[row].scope) + "/"
 
+    def parameters(row: int) -> str:
+        return f"{scopes[row].parameters:,}" if scopes[row].parameters else ""
+
     columns: list[Column[int]] = [
         Column("scope", lambda row: scopes[row].scope, kind="name", shown=label),
         Column("depth", lambda row: scopes[row].depth, only="tsv"),
-        Column("ops", lambda row: scopes[row].ops, kind="number", shown=lambda row: f"{scopes[row].ops:,}"),
-        Column(
-            "parameters",
-            lambda row: scopes[row].parameters,
-            SHAPE,
-            "number",
-            shown=lambda row: f"{n:,}" if (n := scopes[row].parameters) else "",
-        ),
+        numeric("ops", lambda row: scopes[row].ops, lambda row: f"{scopes[row].ops:,}"),
+        numeric("parameters", lambda row: scopes[row].parameters, parameters, SHAPE),
     ]
-    return Listing(
-        range(len(scopes)), columns, lambda row: scopes[row]._asdict(), footer=_COUNTED, indent=lines.__getitem__
-    )
+    rows = range(len(scopes))
+    return Listing(rows, columns, lambda row: scopes[row]._asdict(), footer=_COUNTED, indent=lines.__getitem__)
 
 
 class Place(Report):
@@ -78,9 +74,7 @@ def neighbour_listing(found: Sequence[Neighbour], upstream: bool) -> Listing[int
     columns: list[Column[int]] = [
         Column("op", lambda row: found[row].op.name, kind="name", shown=name),
         Column("input", lambda row: found[row].index, "dim", "number"),
-        Column(
-            "type", lambda row: found[row].op.type, TYPE, shown=lambda row: found[row].op.type or "not in the graph"
-        ),
+        Column("type", lambda at: found[at].op.type, TYPE, shown=lambda at: found[at].op.type or "not in the graph"),
         Column("depth", lambda row: found[row].depth, only="tsv"),
         Column("output", lambda row: (output := found[row].output) and output.name, only="tsv"),
         Column("", lambda row: "again" * found[row].repeated, "dim", only="table"),
@@ -91,24 +85,14 @@ def neighbour_listing(found: Sequence[Neighbour], upstream: bool) -> Listing[int
 
 def path_listing(chain: Sequence[Neighbour]) -> Listing[Neighbour]:
     def record(link: Neighbour) -> dict[str, object]:
-        return {
-            "name": link.op.name,
-            "type": link.op.type,
-            "via": link.output and link.output.name,
-            "index": link.index,
-        }
+        via = link.output and link.output.name
+        return {"name": link.op.name, "type": link.op.type, "via": via, "index": link.index}
 
     columns: list[Column[Neighbour]] = [
         Column("op", lambda link: link.op.name, kind="name"),
         Column("type", lambda link: link.op.type, TYPE),
         Column("via", lambda link: link.output and link.output.name, only="tsv"),
-        Column(
-            "input",
-            lambda link: link.index,
-            "dim",
-            "number",
-            shown=lambda link: link.index if link.output or not link.depth else "control",
-        ),
+        numeric("input", lambda e: e.index, lambda e: e.index if e.output or not e.depth else "control", "dim"),
     ]
     return Listing(chain, columns, record)
 

@@ -56,16 +56,9 @@ class Values(Report):
     def _record(self, value: Value) -> dict[str, object]:
         array = value.array
         shape = None if array is None else array.shape
-        record = {
-            "name": value.name,
-            "dtype": value.dtype,
-            "shape": shape,
-            "value": plain(array),
-            "stats": stats_record(value.stats),
-        }
-        record |= {
-            field: getattr(value, field) for field in ("key", "layer", "handle", "capped") if getattr(value, field)
-        }
+        record = {"name": value.name, "dtype": value.dtype, "shape": shape, "value": plain(array)}
+        record["stats"] = stats_record(value.stats)
+        record |= {field: fact for field in ("key", "layer", "handle", "capped") if (fact := getattr(value, field))}
         if value.iterations is not None:
             record["iterations"] = plain(value.iterations)
         if array is not None and value.stats and self._look.view == "hist":
@@ -92,7 +85,7 @@ class Values(Report):
 
     def _iterations(self, value: Value, runs: list[Array], screen: Screen) -> Iterator[Line]:
         yield [(f"  ran {'more than ' * value.capped}{count(len(runs), 'time')}; the line above is the last", "dim")]
-        numbered = [(f"{turn}", array) for turn, array in enumerate(runs)]
+        numbered = [(str(iteration), array) for iteration, array in enumerate(runs)]
         numbered += [("last", value.array)] if value.capped and value.array is not None else []
         width = max(len(label) for label, _ in numbered)
         for place, (label, array) in enumerate(numbered):
@@ -127,9 +120,8 @@ def summary(array: Array, stats: Stats, dtype: str) -> Line:
     spans: Line = [(f"  {dtype}" if dtype else " ", DTYPE), (f" {shape_text(array.shape)}", SHAPE)]
     if array.dtype == object:
         lengths = stats_of(as_real(array))
-        return spans + (
-            [(f"  {number(lengths.min)} to {number(lengths.max)} bytes each", "")] if array.size > 1 else []
-        )
+        each = f"  {number(lengths.min)} to {number(lengths.max)} bytes each"
+        return spans + ([(each, "")] if array.size > 1 else [])
     if array.dtype == bool:
         return spans + ([(f"  {stats.size - stats.zeros:,} true, {stats.zeros:,} false", "")] if array.size > 1 else [])
     counts = histogram(array, stats, 10) if stats.finite > 9 else []
@@ -178,11 +170,7 @@ def _top_lines(array: Array, look: Look, screen: Screen) -> Iterator[Line]:
         for entry, place, size in zip(entries, places, sizes, strict=True):
             drawn = bar(size / largest, 20) if np.isfinite(size) else ""
             shown = number(size if isinstance(entry.value, complex) else entry.value)
-            yield [
-                (f"  {place:>{max(map(len, places))}}", "dim"),
-                (f" {shown:>10} ", ""),
-                (f"{drawn:<20} ", "blue"),
-                (printable(entry.label or ""), "bold"),
-            ]
+            index, label = f"  {place:>{max(map(len, places))}}", printable(entry.label or "")
+            yield [(index, "dim"), (f" {shown:>10} ", ""), (f"{drawn:<20} ", "blue"), (label, "bold")]
     if array.ndim == 2 and len(rows) < len(array):
         yield [(f"  {len(array):,} rows; --full shows them all", "dim")]
