@@ -32,7 +32,7 @@ class BodyKind(str, Enum):
 
 
 class StoredTensor(NamedTuple):
-    """What a file that lists its tensors, as those of TFLite and ONNX do, says of one."""
+    """A tensor's entry in a file that lists its tensors, as TFLite and ONNX files do."""
 
     number: int | None  # its index in its subgraph, if tensors have one
     name: str
@@ -73,14 +73,17 @@ class Wiring(NamedTuple):
 
 
 class Body(Protocol):
-    """A graph or function as stored, in columns. Every call of a function shares one."""
+    """A graph or function as stored, with one list per property of its ops. Every call of a function shares one.
+
+    A class that derives from it gets the defaults, which suit a format without devices or StableHLO modules.
+    """
 
     function: str | None
     names: list[str]
     types: list[str]
     roles: list[str]  # see `Operation.role`
     num_args: int
-    in_module: bool  # it is part of a StableHLO module, which runs only as a whole
+    in_module: bool = False  # it is part of a StableHLO module, which runs only as a whole
 
     @property
     def wiring(self) -> Wiring: ...
@@ -90,14 +93,17 @@ class Body(Protocol):
     def calls(self) -> Mapping[int, tuple[Call, ...]]: ...
     @property
     def effects(self) -> Sequence[int]: ...
-    def expanded_size(self) -> int: ...
-    def device(self, position: int) -> str: ...
-    def text(self) -> str | None: ...
-
-    def whole_node(self, position: int) -> object: ...
-    def attrs(self, position: int) -> Attributes: ...
     @property
     def result_types(self) -> list[DType | None]: ...
+    def expanded_size(self) -> int: ...
+    def whole_node(self, position: int) -> object: ...
+    def attrs(self, position: int) -> Attributes: ...
+
+    def device(self, position: int) -> str:
+        return ""
+
+    def text(self) -> str | None:
+        return None
 
 
 class ShapeSource(Protocol):
@@ -157,8 +163,7 @@ class Output:
     __slots__ = ("index", "op")
 
     def __init__(self, op: Operation, index: int) -> None:
-        self.op = op
-        self.index = index
+        self.op, self.index = op, index
 
     @property
     def name(self) -> str:
@@ -166,7 +171,7 @@ class Output:
 
     @property
     def exists(self) -> bool:
-        """False at the loose end of a dangling edge."""
+        """False for the output that a dangling edge names."""
         return self.index < len(self.op.layout.output_types)
 
     @property
@@ -176,7 +181,7 @@ class Output:
 
     @property
     def shape(self) -> Shape:
-        """None, () or a tuple with None for unknown dimensions. TensorFlow infers it on first use."""
+        """None, () or a tuple with None for unknown dimensions. The backend infers it on first use."""
         shapes = self.op.output_shapes
         return shapes[self.index] if self.index < len(shapes) else None
 
@@ -223,17 +228,14 @@ class Operation:
     """One op. Its inputs, consumers and control edges are those of the graph that it is stored in.
 
     `role` is the TensorFlow op type that does the same job, such as `Conv2D` for TFLite's `CONV_2D`. Code that serves
-    every runtime goes by it.
+    every runtime uses it instead of `type`.
     """
 
     __slots__ = ("graph", "name", "position", "role", "type")
 
     def __init__(self, graph: Graph, position: int, name: str, type: str = "", role: str = "") -> None:
-        self.graph = graph
-        self.position = position
-        self.name = name
-        self.type = type
-        self.role = role
+        self.graph, self.position = graph, position
+        self.name, self.type, self.role = name, type, role
 
     @property
     def exists(self) -> bool:
@@ -302,7 +304,7 @@ class Operation:
 
     @property
     def output_shapes(self) -> tuple[Shape, ...]:
-        """The shape of each output. TensorFlow infers them on first use."""
+        """The shape of each output. The backend infers them on first use."""
         return self.graph.shapes(self)
 
     def output_list_length(self, name: str) -> int:
@@ -376,10 +378,8 @@ class Graph:
         self._outside = outside or {}
         self._opened: dict[int, tuple[Graph, ...]] = {}
         names = [prefix + name for name in body.names] if prefix else body.names
-        self.operations = [
-            Operation(self, position, *each)
-            for position, each in enumerate(zip(names, body.types, body.roles, strict=True))
-        ]
+        columns = zip(names, body.types, body.roles, strict=True)
+        self.operations = [Operation(self, position, *each) for position, each in enumerate(columns)]
         if caller:
             self._claim_names()
 
@@ -469,7 +469,7 @@ class Graph:
         if op.position not in self._opened:
             if self.root.body.expanded_size() - len(self.root.operations) > limits.EXPANDED_OPS:
                 raise _too_many_ops()
-            self._open_prefixes(op.name)  # so that a clash of names ends the same way, whatever was opened first
+            self._open_prefixes(op.name)  # so that a name clash resolves the same way, whatever was opened first
             active = [graph.body.function for graph in self.lineage()]
             if len(active) > limits.CALL_DEPTH + 1:
                 raise _too_deep()
@@ -502,7 +502,7 @@ _CLOSED = "Look at it with calls closed: ls --raw --all, ls --function NAME, or 
 
 
 def expanded_size(body: Body, known: dict[Body, int], active: tuple[str | None, ...] = ()) -> int:
-    """How many ops a body has with its calls opened, by arithmetic alone. A recursive call counts as closed."""
+    """How many ops a body has with its calls opened. It opens none, and a recursive call counts as closed."""
     if body not in known:
         if len(active) > limits.CALL_DEPTH:
             raise _too_deep()

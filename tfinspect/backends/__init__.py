@@ -1,5 +1,5 @@
-"""The runtimes, one package each. Nothing above this package asks which of them it has.
+"""The backends, one package per runtime: `tensorflow`, `tflite` and `onnx`. Code above them treats them alike.
 
-Start at `base.Backend`, which is all that a runtime provides, and `registry`, which lists them. `request` has what a
-run is asked with, `options` the keywords of loading and running, and `findings` what a rule of `check` reports.
+Start at `base.Backend`, the interface that each implements, and `registry`, which lists them. `request` has the inputs
+of a run, `options` the keywords of loading and running, and `findings` what a rule of `check` reports.
 """

@@ -1,9 +1,10 @@
-"""What a runtime provides. The defaults suit one that runs on the CPU and keeps its weights in constants."""
+"""The interface of a backend. The defaults suit a runtime that runs on the CPU and keeps its weights in constants."""
 
 from __future__ import annotations
 
 import threading
 import time
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,7 +24,7 @@ from tfinspect.graph.weights import Weight
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
-from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import Shape, compatible, merged, shape_text
 from tfinspect.tensors.stats import Stats, stats_of
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ Reading_co = TypeVar("Reading_co", covariant=True)
 
 @dataclass(frozen=True)
 class Readout(Generic[Reading_co]):
-    """What a run saw of one output, in order: one reading, unless the output is inside a loop or a branch."""
+    """One output's values in a run, in order. There is one, unless the output is inside a loop or a branch."""
 
     kept: Sequence[Reading_co]
     gated: bool = False
@@ -50,7 +51,7 @@ class Readout(Generic[Reading_co]):
 
 
 class Digest(NamedTuple):
-    """A value, as a trace keeps it."""
+    """A value's shape and statistics, which is all that a trace keeps."""
 
     shape: tuple[int, ...]
     stats: Stats
@@ -83,6 +84,22 @@ class Shapes(NamedTuple):
     def of(self, output: Output) -> Shape:
         shapes = self.by_op.get(output.op, ())
         return shapes[output.index] if output.index < len(shapes) else None
+
+
+def input_shapes(given: Mapping[Output, Shape], model: str, make: str) -> dict[Output, Shape]:
+    """The given shapes merged with the stored ones, for a format in which only inputs take a shape.
+
+    For the errors, `model` is the format with its article, and `make` the verb for producing such a file.
+    """
+    for output, shape in given.items():
+        if output.op.type != "Placeholder":
+            raise UsageError(f"In {model} only an input takes a shape, and {output.name} is not an input.")
+        if not compatible(shape, output.shape):
+            raise UsageError(
+                f"{shape_text(shape)} does not fit {output.name}, which is {shape_text(output.shape)}. "
+                f"Change the sizes that differ, or {make} the model with those unknown."
+            )
+    return {output: merged(shape, output.shape) for output, shape in given.items()}
 
 
 class OpBuilder(Protocol):
@@ -175,11 +192,11 @@ class Backend(ABC):
         """Run once, timing each op."""
 
     def summaries(self, job: Job) -> list[Readout[Digest]]:
-        """As `values`, and best without holding the values."""
+        """As `values`, but only shapes and statistics. An override should avoid holding the values."""
         return list(map(digested, self.values(job)))
 
     def seconds(self, job: Job) -> float:
-        """Run once, and give the time that the runtime took, best without that of passing values to it and back."""
+        """Run once, and give the runtime's time. An override should leave out passing values to it and back."""
         start = time.perf_counter()
         self.values(job)
         return time.perf_counter() - start
@@ -187,7 +204,7 @@ class Backend(ABC):
     def demand(
         self, targets: Sequence[Output], fed: Collection[Output], allow: Collection[str], detached: bool = False
     ) -> Demand:
-        """What a run needs. The same question gets the same object, by which a backend knows a repeated job."""
+        """What a run needs. The same arguments give the same object, by which a backend recognises a repeated job."""
         key = (tuple(targets), frozenset(fed), frozenset(allow), detached)
         if key not in self._demands:
             if len(self._demands) >= _MOST_DEMANDS:
@@ -198,14 +215,14 @@ class Backend(ABC):
     def _plan(
         self, targets: Sequence[Output], fed: Collection[Output], allow: Collection[str], detached: bool
     ) -> Demand:
-        """Raises for an output that the runtime cannot give or be given."""
+        """Raises for an output that the runtime cannot fetch or feed."""
         for graph, output in {output.op.graph: output for output in (*targets, *fed)}.items():
             if why := self.why_hidden(graph):
                 raise UsageError(f"Cannot evaluate {output.name}: {why}. Evaluate that op's outputs instead.")
         return Demand(self.stored, targets, fed, allow, detached)
 
     def why_hidden(self, graph: Graph) -> str | None:
-        """Why the values in a body cannot be had, in words that follow a colon. None if they can."""
+        """Why the values in a body cannot be fetched, in words that follow a colon. None if they can."""
         if not (holder := graph.caller):
             return None
         return f"it is inside {holder.name}, and {self.runtime} shows no values inside a {holder.type}"
@@ -223,9 +240,8 @@ class Backend(ABC):
         return []
 
     def op_builder(self, step: str) -> OpBuilder:
-        raise UsageError(
-            f"ops cannot be added to a {self.stored.title}. Save the plain value, and compute on the file."
-        )
+        title = self.stored.title
+        raise UsageError(f"ops cannot be added to a {title}. Save the plain value, and compute on the file.")
 
     @staticmethod
     def timed_out(seconds: float | None) -> str:
@@ -234,7 +250,7 @@ class Backend(ABC):
     # Weights
 
     def located(self, weight: Weight) -> Weight:
-        """A variable with the place of its saved value. Raises RunError if the index of those is damaged."""
+        """A variable with the location of its saved value. Raises RunError if the checkpoint's index is damaged."""
         return weight
 
     def value_of(self, weight: Weight) -> Array:
@@ -247,9 +263,7 @@ class Backend(ABC):
         yield from weight.op.attrs["value"].pieces()
 
     def checksum(self, weight: Weight) -> int | None:
-        """What tells weights apart by their values. None if it has no saved value."""
-        import zlib
-
+        """A checksum of a weight's saved value. None if it has none."""
         return zlib.crc32(self.value_of(weight).tobytes())
 
     def initialisers(self, resource: Operation) -> list[Operation]:
@@ -257,23 +271,23 @@ class Backend(ABC):
         return []
 
     def saved_contents(self, resource: Operation) -> list[Array]:
-        """What is saved for a resource that is no variable, such as a mutable table's keys and values."""
+        """What is saved for a resource that is not a variable, such as a mutable table's keys and values."""
         return []
 
     # The rules of `check`
 
     @abstractmethod
     def findings(self, coverage: Coverage, allow: Collection[str]) -> Iterable[Finding]:
-        """Those of the runtime's own rules that the files show by themselves, without the runtime."""
+        """The findings of this backend's rules that need only the files, not the runtime."""
 
     def runtime_findings(
         self, coverage: Coverage, earlier: Sequence[Finding], ignore: Collection[str]
     ) -> Iterable[Finding]:
-        """Those that are slow, or for which the runtime is asked. None of the model's ops may run."""
+        """The findings that are slow or need the runtime. None of the model's ops may run."""
         return ()
 
     def op_types(self) -> Collection[str]:
-        """The types that the runtime has, for suggestions when a user names another. Empty if they are not known."""
+        """The runtime's op types, to suggest when a user names an unknown one. Empty if they are not known."""
         return ()
 
     def file_findings(self) -> Iterable[Finding]:

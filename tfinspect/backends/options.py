@@ -1,4 +1,4 @@
-"""Every option of a run. A field here is a keyword of each method that runs a model, and a flag of each command."""
+"""The options of runs, listings and `load`. Each `Option` is both a method's keyword and a command's flag."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypedDict

@@ -1,4 +1,4 @@
-"""One run, as it is asked for and as it is handed to a backend."""
+"""One run: the caller's `Request`, the ops that it needs (`Demand`), and the `Job` that a backend gets."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Request:
     feeds: Mapping[Output, object]  # a Fed is ready, and a run may leave it unused without a note
     options: RunOptions
     optimize: bool = False  # run as a served model does: with the graph optimiser, and with TF32 on a GPU
-    seeded: Callable[[Operation], str] | None = None  # random ops without a seed get one from this, and start afresh
+    seeded: Callable[[Operation], str] | None = None  # unseeded random ops get a seed from this, and restart
 
     def __post_init__(self) -> None:
         timeout, cap = self.options["timeout"], self.options["max_iterations"]
@@ -59,7 +59,7 @@ class Request:
 class Demand:
     """The part of a model that gives `targets` when `fed` have values. `allow` holds the unsafe op types that may run.
 
-    With `detached`, feeds stand outside their loops and branches, as for an expression that is run once per iteration.
+    With `detached`, feeds count as outside their loops and branches, as for an expression run once per iteration.
     """
 
     def __init__(

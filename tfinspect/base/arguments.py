@@ -1,4 +1,4 @@
-"""Checking what a caller passes to the library, by the annotations of what takes it.
+"""Checking the arguments that a caller passes to the library against their type annotations.
 
 `@checked` does that for a method. A group of keywords is a TypedDict whose fields each carry an `Option`: that one
 declaration gives Python its keywords and defaults, and the command line its flags and help.
@@ -57,7 +57,7 @@ def completed(group: type[Group], given: Mapping[str, object]) -> Group:
 
 
 def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Make a wrong argument a UsageError. An argument of a type that `_READERS` lacks is the function's to check."""
+    """Raise UsageError for a wrong argument. The function itself must check types that `_READERS` lacks."""
 
     @functools.wraps(function)
     def call(*args: Parameters.args, **keywords: Parameters.kwargs) -> Result:
@@ -95,7 +95,7 @@ _signature = functools.cache(inspect.signature)
 
 
 def _read(value: object, annotation: object, name: str) -> object:
-    """The value in the form that its annotation stands for."""
+    """The value, converted to its annotated type."""
     for kind, wanted, convert in _READERS:
         if annotation == kind or (get_origin(annotation) in (Union, UnionType) and annotation == kind | None):
             if value is None and annotation != kind:
@@ -121,9 +121,7 @@ def _path(value: object) -> str:
 
 
 def _several(one: Callable[[object], str]) -> Callable[[object], tuple[str, ...]]:
-    return lambda value: tuple(
-        map(one, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
-    )
+    return lambda v: tuple(map(one, v if isinstance(v, Iterable) and not isinstance(v, str) else [v]))
 
 
 def _switch(value: object) -> bool:

@@ -1,4 +1,4 @@
-"""The user's cache folder: what was unpacked, exported or worked out, kept by content.
+"""The user's cache folder: unpacked archives, exports and computed results, keyed by content.
 
 It holds users' models, so only the user may read it. Several processes may use it at once: an entry is a folder that
 appears whole, by a rename, and each process holds a shared lock on the entries that it uses. Nothing depends on it.
@@ -8,6 +8,7 @@ import atexit
 import os
 import stat
 import sys
+import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -20,10 +21,13 @@ import platformdirs
 from tfinspect.base import files, limits
 from tfinspect.base.errors import Error, UsageError
 
+if sys.platform != "win32":
+    import fcntl
+
 LIMIT_VARIABLE = "TFINSPECT_CACHE_GB"
 _DRAFT = ".draft-"
 _RECORD = ".record"  # the file in which an entry lists its others
-_YOUNG_DRAFT = 60  # seconds, in which its maker may not have locked it yet
+_YOUNG_DRAFT = 60  # seconds, within which the process that made it may not have locked it yet
 
 _held: dict[Path, int] = {}  # the descriptor that holds the lock on each entry in use
 _temporary: dict[str, Path] = {}  # the entries that could not go into the cache
@@ -69,30 +73,25 @@ def digest(*parts: Path | bytes | str) -> str:
 def find(kind: str, key: str) -> Path | None:
     """An entry's folder, if there is one. It is not removed while this process lives."""
     path = folder() / f"{kind}-{key}"
-    try:
-        if not _is_private(path.parent):
-            return _temporary.get(path.name)
-        _hold(path)
-        if not _is_whole(path):
-            discard(path)
-            return _temporary.get(path.name)
-    except OSError:
-        return _temporary.get(path.name)
     with suppress(OSError):
-        os.utime(path)
-    return path
+        if _is_private(path.parent):
+            _hold(path)
+            if _is_whole(path):
+                with suppress(OSError):
+                    os.utime(path)
+                return path
+            discard(path)
+    return _temporary.get(path.name)
 
 
 def entry(kind: str, key: str, fill: Callable[[Path], str | None]) -> Path:
     """As `find`, but `fill` makes a missing entry, in the empty folder that it is given. Its errors pass through.
 
-    Where only the work shows all that the entry depends on, `fill` returns the key under which to keep it.
+    If the entry's dependencies are known only once it is made, `fill` returns the key under which to keep it.
     Where the cache cannot be written, the entry is in a temporary folder that goes when the process ends.
     """
     if found := find(kind, key):
         return found
-    import tempfile
-
     root, most = folder(), limit()
     try:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -230,8 +229,6 @@ def _hold(path: Path) -> None:
     if sys.platform == "win32":  # it cannot lock a folder
         path.stat()
     elif path not in _held:
-        import fcntl
-
         _held[path] = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         with suppress(OSError):  # some network file systems have no locks
             fcntl.flock(_held[path], fcntl.LOCK_SH)
@@ -258,8 +255,6 @@ def _remove(path: Path) -> bool:
                 return True
             path.chmod(0o700)
             if sys.platform != "win32":
-                import fcntl
-
                 cleanup.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             _remove_tree(path.rename(path.with_name(f"{_DRAFT}{os.urandom(6).hex()}")))

@@ -21,7 +21,7 @@ class Error(Exception):
 
 
 class UsageError(Error):
-    """The call is wrong: a flag, a name, a missing or unfit feed."""
+    """The call is wrong: a flag, a name, a feed that is missing or does not fit."""
 
     status = 2
 

@@ -1,4 +1,4 @@
-"""Reading the user's text files, and writing files whole or not at all."""
+"""Reading the user's text files, and writing output files atomically and never over a model."""
 
 import io
 import os
@@ -16,13 +16,7 @@ if TYPE_CHECKING:
     from mmap import mmap
 
 _Buffer = TypeVar("_Buffer", bound="bytes | mmap")
-SAVED_MODEL_FILES = (
-    "saved_model.pb",
-    "saved_model.pbtxt",
-    "saved_model.pb.gz",
-    "saved_model.pbtxt.gz",
-    "saved_model.cpb",
-)
+SAVED_MODEL_FILES = tuple(f"saved_model.{suffix}" for suffix in ("pb", "pbtxt", "pb.gz", "pbtxt.gz", "cpb"))
 KERAS_FILES = ("config.json", "model.weights.h5")
 _OF_SAVED_MODEL = {*SAVED_MODEL_FILES, "fingerprint.pb", "keras_metadata.pb", "variables", "assets", "assets.extra"}
 _OF_KERAS_FOLDER = {*KERAS_FILES, "metadata.json", "assets"}
@@ -86,7 +80,7 @@ def real_path(path: str | Path) -> Path:
 
 
 def draft_beside(target: Path) -> Path:
-    """A hidden name that nothing has, on the target's file system."""
+    """An unused hidden name on the target's file system."""
     return target.parent / f".tfinspect-{os.urandom(6).hex()}.part"
 
 
@@ -125,7 +119,7 @@ def check_writable(path: str | Path) -> None:
 
 @contextmanager
 def write_whole(path: str | Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path`, with its mode and owner, only if the block ends well.
+    """A file that replaces `path`, keeping its mode and owner, only if the block raises nothing.
 
     Until then, its `name` is where it can be read.
     """
@@ -133,7 +127,7 @@ def write_whole(path: str | Path) -> Iterator[BinaryIO]:
         with io.BufferedWriter(draft) as file:
             yield file
             file.flush()
-            os.fsync(io.FileIO.fileno(draft))  # some file systems tell of a full disk only now
+            os.fsync(io.FileIO.fileno(draft))  # some file systems report a full disk only now
         os.replace(draft.name, target)  # once it is closed: Windows renames no open file
 
 

@@ -8,7 +8,7 @@ from tfinspect.base.text import printable
 
 
 class Spelling:
-    """Writes the next step that an error or a note advises, in the words of whoever called.
+    """Writes the advice in an error or a note in the syntax of the caller's front end.
 
     The library names a remedy by its Python keyword or method. This class writes it for Python, and the command line
     and the REPL each override it, so that advice can always be typed as it is shown.

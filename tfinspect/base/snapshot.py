@@ -1,6 +1,6 @@
 """Noticing that a model's files have changed since it was opened.
 
-Weights are read only when they are needed. Were a model exported again meanwhile, the old graph would get new weights.
+Weights are read only when they are needed. If a model were re-exported meanwhile, the old graph would get new weights.
 """
 
 import os
@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tfinspect.base.errors import Error, RunError
-from tfinspect.base.text import printable
 
 
 class ModelChangedError(RunError):
@@ -18,8 +17,7 @@ class ModelChangedError(RunError):
 
     def __init__(self, path: Path) -> None:
         super().__init__(
-            f"{printable(str(path))} changed after it was opened, and old and new weights must not mix. "
-            "Open the model again."
+            f"{path} changed after it was opened, and old and new weights must not mix. Open the model again."
         )
 
 
@@ -28,7 +26,7 @@ class Snapshot:
 
     def __init__(self, paths: Iterable[Path], graph: "Snapshot | None" = None) -> None:
         """A file that is missing now may be supplied later, as long as the `graph` that it belongs to is the same."""
-        self._stamps = {path: _stamp(path) for path in map(Path.absolute, paths)}
+        self._stamps = {path: stamp(path) for path in map(Path.absolute, paths)}
         self._graph = graph
 
     def expect(self, paths: Iterable[Path]) -> None:
@@ -38,7 +36,7 @@ class Snapshot:
     def changed(self) -> Path | None:
         """A file that is not as it was, if there is one."""
         for path, before in self._stamps.items():
-            if (now := _stamp(path)) != before:
+            if (now := stamp(path)) != before:
                 if before or (self._graph and self._graph.changed()):
                     return path
                 self._stamps[path] = now
@@ -60,8 +58,8 @@ class Snapshot:
         self.verify()
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    """None for a pipe or a missing file. The inode and its time show a copy that keeps the size and the date."""
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """None for a pipe or a missing file. The inode and ctime reveal a copy that keeps the size and mtime."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):

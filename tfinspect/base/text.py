@@ -1,4 +1,4 @@
-"""Small pieces of wording, and the escaping that keeps a model's text inert."""
+"""Formatting counts, lists and sizes for messages, and escaping text that comes from a model."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ _CI_COMMAND = re.compile(r"(?<!\S):(?=:[A-Za-z])|#(?=#(?:vso)?\[)")
 
 
 def printable(text: str) -> str:
-    """Spell out every character that a terminal or a CI runner could act on, or that would not show."""
+    """Escape every character that a terminal or a CI runner could act on, or that would not show."""
     if not text.isprintable():
         text = "".join(c if c.isprintable() else _NAMED.get(c) or ascii(c)[1:-1] for c in text)
     return _CI_COMMAND.sub(lambda mark: f"\\x{ord(mark[0]):02x}", text) if "::" in text or "##" in text else text
@@ -47,7 +47,7 @@ def size(amount: float) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers near spellings, led by a space, or nothing."""
+    """A sentence that suggests similar spellings, with a leading space. Empty if there are none."""
     import difflib
 
     near = difflib.get_close_matches(word, list(choices), 3)

@@ -1,6 +1,6 @@
 """What a record needs to show itself in a notebook, or at Python's prompt.
 
-The words and the HTML are `render/notebook/`'s. The top of the package registers them here, so that imports point down.
+`render/notebook/` makes the text and the HTML. `tfinspect/__init__.py` registers it here, so that imports point down.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,7 +10,6 @@ from typing import Any, SupportsIndex, TypeVar, overload
 
 Class = TypeVar("Class", bound=type)
 Item = TypeVar("Item")
-
 
 _views: dict[str, Callable[[object], str]] = {}
 
@@ -48,7 +47,7 @@ class Records(list[Item]):
 
 
 class Viewing:
-    """One view in the making. It must not wait for TensorFlow, so what would infer a shape takes the stored one."""
+    """A view that is being rendered. It must not wait for a runtime, so it gets stored shapes, not inferred ones."""
 
     used_stored_shapes = False
 

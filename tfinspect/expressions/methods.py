@@ -1,4 +1,4 @@
-"""The Tensor methods that an expression may call. They stand apart so that completion need not load numpy."""
+"""The Tensor methods that an expression may call. They are listed here so that completion need not load numpy."""
 
 METHODS = (
     *("clone", "cast", "add", "sub", "mul", "div", "matmul", "pow", "square", "sqrt"),

@@ -85,17 +85,13 @@ class _Reader:
 
     def tensor(self, value: Term) -> Tensor:
         if isinstance(value, list) and any(isinstance(item, Tensor) for item in value):
-            raise UsageError(
-                "A list of tensors is no value by itself. Join it with concat(LIST, axis) or stack(LIST, axis)."
-            )
+            raise UsageError("A list of tensors is not a value. Join it with concat(LIST, axis) or stack(LIST, axis).")
         return value if isinstance(value, Tensor) else self._constant(value)
 
     def read(self, node: ast.expr, depth: int) -> Term:
         """A Tensor, a Python literal, or a list of these."""
-        if depth > limits.EXPRESSION_DEPTH:
-            raise UsageError(
-                f"The expression nests more than {limits.EXPRESSION_DEPTH} deep, the limit. Split it with let."
-            )
+        if depth > (most := limits.EXPRESSION_DEPTH):
+            raise UsageError(f"The expression nests more than {most} deep, the limit. Split it with let.")
 
         def read(inner: ast.expr | None) -> Term:
             return inner and self.read(inner, depth + 1)
@@ -182,9 +178,8 @@ class _Reader:
     def _no_method(self, name: str) -> UsageError:
         if name in METHODS:
             return UsageError(f"{name} is a method, so it needs parentheses: .{name}()")
-        return UsageError(
-            f"A tensor has no method '{brief(name)}'.{did_you_mean(name, METHODS) or ' Use: ' + ', '.join(METHODS)}"
-        )
+        advice = did_you_mean(name, METHODS) or f" Use: {', '.join(METHODS)}"
+        return UsageError(f"A tensor has no method '{brief(name)}'.{advice}")
 
 
 def _is_number(value: object) -> bool:

@@ -29,6 +29,8 @@ class StepError(UsageError):
 
 
 class Step:
+    """The ops that one method or operator adds, in a scope of their own."""
+
     def __init__(self, backend: Backend, name: str) -> None:
         self.name, self._stored = name, backend.stored
         with self._named():
@@ -202,13 +204,14 @@ class Tensor:
             if isinstance(part, slice):
                 bounds.append([part.start or 0, part.stop or 0, 1 if part.step is None else part.step])
                 flags = ["begin_mask"] * (part.start is None) + ["end_mask"] * (part.stop is None)
-            elif part is None or part is Ellipsis or isinstance(part, int | np.integer):
-                bounds.append([part, part + 1, 1] if isinstance(part, int | np.integer) else [0, 0, 1])
-                flags = [
-                    "new_axis_mask" if part is None else "ellipsis_mask" if part is Ellipsis else "shrink_axis_mask"
-                ]
+            elif isinstance(part, int | np.integer):
+                bounds.append([part, part + 1, 1])
+                flags = ["shrink_axis_mask"]
+            elif part is None or part is Ellipsis:
+                bounds.append([0, 0, 1])
+                flags = ["new_axis_mask" if part is None else "ellipsis_mask"]
             else:
-                raise step.error(f"{brief(repr(part))} is no index. Use integers, slices, None and ...")
+                raise step.error(f"{brief(repr(part))} is not an index. Use integers, slices, None and ...")
             for flag in flags:
                 masks[flag] |= 1 << position
         columns = [step.integers([row[column] for row in bounds], 1) for column in range(3)]
@@ -265,18 +268,18 @@ class Tensor:
         """Operands in the dtype of the first tensor among them. A literal must keep its value in that dtype."""
         wrapped = [Tensor(self._backend, each) if isinstance(each, Output) else each for each in operands]
         tensors = [each for each in wrapped if isinstance(each, Tensor)]
-        leader = next((each for each in tensors if each._literal is None), tensors[0])
+        first = next((each for each in tensors if each._literal is None), tensors[0])
         edges = []
         for each in wrapped:
-            if isinstance(each, Tensor) and (each._literal is None or each is leader):
-                edges.append(each._read(step, leader.dtype))
+            if isinstance(each, Tensor) and (each._literal is None or each is first):
+                edges.append(each._read(step, first.dtype))
                 continue
             try:
-                array = convert(each._literal if isinstance(each, Tensor) else each, leader.dtype)
+                array = convert(each._literal if isinstance(each, Tensor) else each, first.dtype)
             except UnfitError as error:
                 raise step.error(f"{error}, or cast the tensor, as in .cast(float32)") from None
-            edges.append(step.constant(array, leader.dtype))
-        return edges, leader.dtype
+            edges.append(step.constant(array, first.dtype))
+        return edges, first.dtype
 
     def _binary(self, name: str, type: str, left: Operand, right: Operand) -> Tensor:
         step = Step(self._backend, name)
@@ -289,9 +292,7 @@ class Tensor:
     def _matmul(self, left: Operand, right: Operand) -> Tensor:
         step = Step(self._backend, "matmul")
         edges, dtype = self._operands(step, (left, right))
-        shapes = [
-            each.shape if isinstance(each, Tensor | Output) else np.shape(np.asarray(each)) for each in (left, right)
-        ]
+        shapes = [x.shape if isinstance(x, Tensor | Output) else np.shape(np.asarray(x)) for x in (left, right)]
         ranks = [None if shape is None else len(shape) for shape in shapes]
         vectors = [axis for axis, rank in zip((-2, -1), ranks, strict=True) if rank == 1]
         for axis in vectors:
@@ -322,17 +323,11 @@ def constant(backend: Backend, value: object, shape: Sequence[int] | None = None
     exact = np.asarray(value, object)
     is_typed = isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OSU"
     own = dtypes.named((np.asarray(value).dtype if is_typed else _natural(exact)) if dtype is None else dtype)
-    array = array_for(
-        value, Slot("the constant", own, None, None if shape is None else checked_shape(shape)), Reading()
-    )
+    slot = Slot("the constant", own, None, None if shape is None else checked_shape(shape))
+    array, literal = array_for(value, slot, Reading()), None
     step.constant(array, own)
-    literal = (
-        None
-        if dtype is not None
-        else np.broadcast_to(exact, array.shape)
-        if not exact.ndim
-        else exact.reshape(array.shape)
-    )
+    if dtype is None:
+        literal = exact.reshape(array.shape) if exact.ndim else np.broadcast_to(exact, array.shape)
     return Tensor(backend, step.finish(), step.scope, literal)
 
 
@@ -352,7 +347,7 @@ def stack(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     first, step = _joining("stack", tensors)
     edges, dtype = first._operands(step, tensors)
     if not isinstance(axis, int) or abs(axis) > 255:
-        raise step.error(f"{brief(repr(axis))} is no axis. Give an integer.")
+        raise step.error(f"{brief(repr(axis))} is not an axis. Give an integer.")
     step.op("Pack", edges, T=dtype, N=len(edges), axis=axis)
     return first._done(step)
 

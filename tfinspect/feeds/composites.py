@@ -1,4 +1,4 @@
-"""Made-up parts of a sparse or ragged input, which agree with each other and with the parts that are given."""
+"""Generated parts of a sparse or ragged input, which agree with each other and with the parts that are given."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ class Part(NamedTuple):
     """One input of the several that make a composite."""
 
     slot: Slot
-    array: Array | None  # its value, if that is settled
-    fill: str | None  # zeros, ones, random or a range, if it is to be made up
+    array: Array | None  # its value, if that is already known
+    fill: str | None  # zeros, ones, random or a range, if it is to be generated
 
     def size(self, axis: int) -> int | None:
         """Its size along an axis, if the value, the user or the model gives one."""
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 
 def filled(kind: str, shape: Shape, parts: Sequence[Part], reading: Reading) -> list[Array | None]:
-    """An array for each part that has a `fill`. Only the values follow it: the other parts say where those lie."""
+    """An array for each part that has a `fill`. That applies only to the values: the other parts are their indices."""
     names = some(part.slot.name for part in parts)
     try:
         return _filled(kind, shape, parts, reading, names)
@@ -64,7 +64,7 @@ _Layout = tuple[list["Array | None"], int, str]  # each part but the values; how
 
 
 def _ragged(shape: Shape, parts: Sequence[Part]) -> _Layout:
-    """The values are spread evenly over the rows. A number of rows or a length that nothing gives is 1."""
+    """The values are spread evenly over the rows. An unspecified number of rows or length is 1."""
     values, *splits = parts
     lengths = [*(shape or ()), *[None] * len(parts)][: len(parts)]
     counts = [None if (size := part.size(0)) is None else max(size - 1, 0) for part in splits] + [values.size(0)]
@@ -87,7 +87,7 @@ def _ragged(shape: Shape, parts: Sequence[Part]) -> _Layout:
 
 
 def _sparse(shape: Shape, parts: Sequence[Part]) -> _Layout:
-    """The values take the first places in row order. A size that nothing gives is as small as they allow."""
+    """The values take the first places in row order. An unspecified size is as small as they allow."""
     indices, values, sizes = parts
     rank = indices.size(1) or sizes.size(0) or len(shape or ()) or 2
     total = next((size for size in (values.size(0), indices.size(0)) if size is not None), None)

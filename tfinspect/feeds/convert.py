@@ -55,10 +55,8 @@ def _flattened(value: object) -> tuple[tuple[int, ...], list[object]]:
     level: list[object] = [value]
     while True:
         if any(isinstance(item, np.ndarray | np.generic | range) for item in level):
-            level = [
-                item.tolist() if hasattr(item, "tolist") else list(item) if isinstance(item, range) else item
-                for item in level
-            ]
+            level = [list(item) if isinstance(item, range) else item for item in level]
+            level = [item.tolist() if hasattr(item, "tolist") else item for item in level]
         lengths = [len(item) if isinstance(item, list | tuple) else None for item in level]
         if not level or set(lengths) == {None}:
             return tuple(shape), level

@@ -9,7 +9,7 @@ from typing import Any, TypeGuard, cast
 import numpy as np
 
 from tfinspect.base import notes
-from tfinspect.base.text import count, did_you_mean, printable, some
+from tfinspect.base.text import count, did_you_mean, some
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import UnfitError
 from tfinspect.formats.wire import LENGTH_DELIMITED, encode_varint
@@ -43,8 +43,8 @@ def serialized(value: Record | list[Record], features: list[Feature]) -> bytes |
 def _example(record: Record, features: list[Feature], which: str) -> bytes:
     """One record, checked against the model's `features`. `which` names it in errors."""
     known = {(feature.name, feature.is_list): feature for feature in features}
-    plain: dict[str, tuple[dtypes.DType, list[object]]] = {}
-    lists: dict[str, tuple[dtypes.DType, list[list[object]]]] = {}
+    plain: dict[str, tuple[DType, list[object]]] = {}
+    lists: dict[str, tuple[DType, list[list[object]]]] = {}
     for name, is_list, value in _entries(record, features, which):
         feature = known.get((name, is_list))
         if known and not feature:
@@ -52,7 +52,7 @@ def _example(record: Record, features: list[Feature], which: str) -> bytes:
             advice = did_you_mean(name, names) or f" It reads: {some(names, 30)}"
             if name in names:
                 advice = f" Move it to {_SECTIONS[not is_list]}"
-            raise UnfitError(f"{which} has the feature '{printable(name)}', which the model does not read.{advice}")
+            raise UnfitError(f"{which} has the feature '{name}', which the model does not read.{advice}")
         if value is None:
             continue
         dtype = feature.dtype if feature and feature.dtype in _FEATURE_TYPES else _natural_type(value)
@@ -61,15 +61,12 @@ def _example(record: Record, features: list[Feature], which: str) -> bytes:
         if is_list:
             steps = value if isinstance(value, list | tuple) or np.ndim(cast(Array, value)) else [value]
             numbered = enumerate(cast(Iterable[object], steps), 1)
-            lists[name] = (
-                dtype,
-                [_flat(step, dtype, shape and shape[1:], name, f"{which}, step {n}") for n, step in numbered],
-            )
+            flat = [_flat(step, dtype, shape and shape[1:], name, f"{which}, step {n}") for n, step in numbered]
+            lists[name] = dtype, flat
         else:
             plain[name] = dtype, _flat(value, dtype, shape, name, which)
-    if missing := [
-        f"{f.name} ({f.dtype})" for f in features if f.required and f.name not in (lists if f.is_list else plain)
-    ]:
+    required = (f for f in features if f.required)
+    if missing := [f"{f.name} ({f.dtype})" for f in required if f.name not in (lists if f.is_list else plain)]:
         raise UnfitError(f"{which} lacks features that have no default. Add {some(missing, 30)}")
     return serialize_example(plain, lists)
 
@@ -84,19 +81,19 @@ def _entries(record: Record, features: list[Feature], which: str) -> Iterator[tu
         sides = {feature.is_list for feature in features if feature.name == name}
         if len(sides) > 1:
             raise UnfitError(
-                f"{which} has '{printable(str(name))}', which the model reads as a feature and as a feature list. "
+                f"{which} has '{name}', which the model reads as a feature and as a feature list. "
                 'Write {"context": {…}, "feature_lists": {…}}'
             )
         yield str(name), True in sides, value
 
 
-def _flat(value: object, dtype: dtypes.DType, shape: Shape, name: str, which: str) -> list[object]:
+def _flat(value: object, dtype: DType, shape: Shape, name: str, which: str) -> list[object]:
     """The values of one feature, or of one step of a list, if they are as many as `shape` takes."""
     try:
         values: list[object] = convert(value, dtype).reshape(-1).tolist()
     except UnfitError as error:
-        raise UnfitError(f"{which}, feature '{printable(name)}': {error}") from None
-    has = f"{which} has {count(len(values), 'value')} for '{printable(name)}'"
+        raise UnfitError(f"{which}, feature '{name}': {error}") from None
+    has = f"{which} has {count(len(values), 'value')} for '{name}'"
     if (wanted := elements(shape)) not in (None, len(values)):
         raise UnfitError(f"{has}. Give it {wanted}")
     if (row := math.prod(size for size in shape or () if size)) and len(values) % row:
@@ -104,7 +101,7 @@ def _flat(value: object, dtype: dtypes.DType, shape: Shape, name: str, which: st
     return values
 
 
-def _natural_type(value: object) -> dtypes.DType:
+def _natural_type(value: object) -> DType:
     """The dtype of a feature that no parser declares."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -122,13 +119,10 @@ def serialize_example(
 ) -> bytes:
     """A message with the flat values of each feature, and of each step of each list: float32, int64, or bytes.
 
-    It is a tf.SequenceExample, which without lists has the very bytes of a tf.Example. Equal features give equal bytes.
+    It is a tf.SequenceExample, which without lists has the same bytes as a tf.Example. Equal features give equal bytes.
     """
     context = {name: _feature(*each) for name, each in features.items()}
-    lists = {
-        name: _fields(1, (_feature(dtype, values) for values in steps))
-        for name, (dtype, steps) in feature_lists.items()
-    }
+    lists = {key: _fields(1, (_feature(dtype, s) for s in steps)) for key, (dtype, steps) in feature_lists.items()}
     return b"".join(_fields(number, [_map(each)]) for number, each in enumerate((context, lists), 1) if each)
 
 

@@ -1,10 +1,9 @@
-"""Values made up for an input: zeros, ones, random, or random within a range."""
+"""Generated values for an input: zeros, ones, random, or random within a range."""
 
 import math
 import re
 import zlib
 from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,32 +18,25 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import merged, shape_text
 
-PREFIX = "random:"
-
+_KINDS = ("zeros", "ones", "random")
+_PREFIX = "random:"
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
-RANGE = re.compile(rf"{PREFIX}({_NUMBER})\.\.(?!\.)({_NUMBER})", re.ASCII)  # 0...5 could end in 5 or in .5
-
-KINDS = ("zeros", "ones", "random")
+_RANGE = re.compile(rf"{_PREFIX}({_NUMBER})\.\.(?!\.)({_NUMBER})", re.ASCII)  # 0...5 could end in 5 or in .5
 
 
-class Bounds(NamedTuple):
-    low: Decimal
-    high: Decimal
+def is_generated(text: str, dtype: DType) -> bool:
+    """Whether a feed's text asks for a generated value. To a string input, a range that is misspelt is plain text."""
+    return text in _KINDS or bool(_RANGE.fullmatch(text) if dtype.kind == "S" else text.startswith(_PREFIX))
 
 
-def is_generated(text: str, dtype: dtypes.DType) -> bool:
-    """Whether a feed's text asks for a made-up value. To a string input, a range that is misspelt is plain text."""
-    return text in KINDS or bool(RANGE.fullmatch(text) if dtype.kind == "S" else text.startswith(PREFIX))
-
-
-def highest_random(dtype: dtypes.DType) -> int:
+def highest_random(dtype: DType) -> int:
     """Plain random integers are 0 or 1, which are valid indices, or any byte for uint8."""
     return 255 if dtype in ("uint8", "quint8") else 1
 
 
 def generate(kind: str, slot: Slot, seed: int) -> Array:
     """An array for `slot`, of a kind that `is_generated`. An input that the model parses gets valid tf.Examples."""
-    if kind not in KINDS and slot.dtype.kind == "S" and not slot.features():
+    if kind not in _KINDS and slot.dtype.kind == "S" and not slot.features():
         raise UnfitError(f"a range gives numbers. Use random for words, or '\"{kind}\"' for this very text")
     dims = concrete_shape(slot._replace(shape=(None,)) if slot.shape is None and slot.features() else slot)
     if slot.dtype.is_handle:
@@ -74,9 +66,7 @@ def concrete_shape(slot: Slot) -> tuple[int, ...]:
     shape = merged(slot.asked, slot.shape)
     dims = tuple(1 if d is None else d for d in shape or ())
     if dims != shape:
-        why = (
-            "its rank is unknown" if shape is None else f"the unknown dimensions of {shape_text(shape)} are taken as 1"
-        )
+        why = f"the unknown dimensions of {shape_text(shape)} are taken as 1" if shape else "its rank is unknown"
         remedy = notes.spelled().shape(slot.name, "…")
         notes.note(f"{slot.name} gets the shape {shape_text(dims)}: {why}. {remedy} sets it.")
     needed = math.prod(d or 1 for d in dims) * (slot.dtype.size or 32)
@@ -85,7 +75,7 @@ def concrete_shape(slot: Slot) -> tuple[int, ...]:
     return dims
 
 
-def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.random.Generator | None") -> Array:
+def _filled(kind: str, dtype: DType, dims: tuple[int, ...], random: "np.random.Generator | None") -> Array:
     """Random floats lie in [0, 1), unless `kind` gives a range."""
     if dtype.kind == "S":
         if random:
@@ -94,8 +84,8 @@ def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.r
         return np.full(dims, b"1" if kind == "ones" else b"", object)
     if not random:
         return np.full(dims, kind == "ones", dtype.numpy)
-    if kind not in KINDS:
-        return drawn(parse(kind), dtype, dims, random)
+    if kind not in _KINDS:
+        return _drawn(*_bounds(kind), dtype, dims, random)
     values: Array
     if dtype.kind in "fc":
         values = random.random(dims, np.float32) + (1j * random.random(dims, np.float32) if dtype.kind == "c" else 0)
@@ -104,28 +94,26 @@ def _filled(kind: str, dtype: dtypes.DType, dims: tuple[int, ...], random: "np.r
     return np.asarray(values).astype(dtype.numpy)
 
 
-def parse(text: str) -> Bounds:
-    match = RANGE.fullmatch(text)
-    if not match:
-        raise UnfitError(
-            f"'{brief(text)}' is not a range. Write random:LOW..HIGH, as in random:0..9 or random:-0.5..0.5"
-        )
+def _bounds(text: str) -> tuple[Decimal, Decimal]:
+    if not (match := _RANGE.fullmatch(text)):
+        advice = "Write random:LOW..HIGH, as in random:0..9 or random:-0.5..0.5"
+        raise UnfitError(f"'{brief(text)}' is not a range. {advice}")
     low, high = match.groups()
     if Decimal(low) > Decimal(high):
-        raise UnfitError(f"the range runs backwards. Write {PREFIX}{brief(high)}..{brief(low)}")
-    return Bounds(Decimal(low), Decimal(high))
+        raise UnfitError(f"the range runs backwards. Write {_PREFIX}{brief(high)}..{brief(low)}")
+    return Decimal(low), Decimal(high)
 
 
-def drawn(bounds: Bounds, dtype: DType, dims: tuple[int, ...], random: "np.random.Generator") -> Array:
+def _drawn(low: Decimal, high: Decimal, dtype: DType, dims: tuple[int, ...], random: "np.random.Generator") -> Array:
     """Uniform values. Integers include both bounds. Floats, and complex numbers' parts, leave out the high one."""
-    ends = convert(list(bounds), dtype)  # refuses a bound that the dtype cannot hold
+    ends = convert([low, high], dtype)  # refuses a bound that the dtype cannot hold
     if dtype.kind == "c":
         real, imaginary = (_reals(ends.real, dims, random) for _ in range(2))
         return np.asarray(real + 1j * imaginary, dtype.numpy)
     if dtype.kind == "f":
         return _reals(ends, dims, random)
     wide = np.uint64 if dtype == "uint64" else np.int64
-    values = random.integers(int(bounds.low), int(bounds.high), dims, wide, endpoint=True)
+    values = random.integers(int(low), int(high), dims, wide, endpoint=True)
     return np.asarray(values).astype(dtype.numpy)
 
 

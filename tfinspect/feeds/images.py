@@ -1,4 +1,4 @@
-"""Pictures as arrays of pixels."""
+"""Image files as arrays of pixels."""
 
 import io
 import warnings
@@ -46,7 +46,7 @@ def pixels(data: bytes, source: str, slot: Slot, reading: Reading) -> Array:
 
 
 def _layout(shape: tuple[int | None, ...] | None) -> tuple[int | None, int | None, int, str]:
-    """The height, the width, the number of channels, and where the channels stand."""
+    """The height, the width, the number of channels, and where the channel axis is."""
     if shape is None:
         return None, None, 3, "last"
     if len(shape) in (3, 4):

@@ -1,4 +1,4 @@
-"""The value in a JSON file, taken out of what common tools wrap it in."""
+"""The value in a JSON file, without the wrappers that common tools put around it."""
 
 import re
 from collections.abc import Mapping

@@ -51,9 +51,8 @@ def value_of(node: ast.expr, source: str) -> object:
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return [value_of(item, source) for item in items]
         case ast.Dict(keys=keys, values=values) if all(keys):
-            return _without_repeated_keys(
-                [(value_of(k, source), value_of(v, source)) for k, v in zip(keys, values, strict=True) if k]
-            )
+            pairs = [(value_of(k, source), value_of(v, source)) for k, v in zip(keys, values, strict=True) if k]
+            return _without_repeated_keys(pairs)
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             signed = value_of(operand, source)
             if isinstance(signed, int | float | complex | Decimal):
@@ -69,6 +68,6 @@ def _without_repeated_keys(pairs: Sequence[tuple[object, object]]) -> dict[objec
     found: dict[object, object] = {}
     for key, value in pairs:
         if key in found:
-            raise UnfitError(f"the key '{brief(str(key))}' stands twice in one object. Keep one")
+            raise UnfitError(f"the key '{brief(str(key))}' appears twice in one object. Keep one")
         found[key] = value
     return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import brief, count, printable
+from tfinspect.base.text import brief, count
 from tfinspect.feeds import examples, generate, literals
 from tfinspect.feeds.convert import convert
 from tfinspect.feeds.slot import FeedText, Reading, Slot, UnfitError
@@ -36,10 +36,8 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
             value = examples.serialized(value, slot.features())
         return _in_input_shape(convert(value, slot.dtype), slot, is_flat)
     except UnfitError as error:
-        what = f"{printable(slot.name)} ({slot.dtype} {shape_text(slot.shape)})"
-        raise UsageError(
-            f"Cannot feed {what}{source}: {str(error).rstrip('.')}{'' if str(error)[-1] in '?,' else '.'}"
-        ) from None
+        what, why = f"{slot.name} ({slot.dtype} {shape_text(slot.shape)})", str(error)
+        raise UsageError(f"Cannot feed {what}{source}: {why.rstrip('.')}{'' if why[-1] in '?,' else '.'}") from None
 
 
 def _content(text: str, slot: Slot, reading: Reading) -> tuple[object, bool]:
@@ -78,9 +76,8 @@ def _in_input_shape(array: Array, slot: Slot, is_flat: bool) -> Array:
         free = wanted.count(None)
         if array.size == known or (free == 1 and known and array.size % known == 0):
             return array.reshape([array.size // known if d is None else d for d in wanted])
-        raise UnfitError(
-            f"it has {count(array.size, 'value')}, but {shape_text(wanted)} takes {known}. Make them agree"
-        )
+        given = count(array.size, "value")
+        raise UnfitError(f"it has {given}, but {shape_text(wanted)} takes {known}. Make them agree")
     if is_flat and array.ndim == 2 and (regrouped := _regrouped(array, wanted, is_line)) is not None:
         if len(wanted) > 1:
             notes.note(f"{slot.name}: regrouped {shape_text(array.shape)} as {shape_text(regrouped.shape)}.")
@@ -88,9 +85,8 @@ def _in_input_shape(array: Array, slot: Slot, is_flat: bool) -> Array:
     advice = "Give a value of that shape"
     if array.ndim <= 1 < len(wanted) + 1 - array.ndim:
         sizes = ",".join(str(1 if d is None else d) for d in wanted)
-        advice += (
-            f", or add {notes.spelled().shape(slot.name, sizes)} to {'reshape' if array.ndim else 'repeat'} this one"
-        )
+        verb = "reshape" if array.ndim else "repeat"
+        advice += f", or add {notes.spelled().shape(slot.name, sizes)} to {verb} this one"
     raise UnfitError(f"the value has the shape {shape_text(array.shape)}, not {shape_text(wanted)}. {advice}")
 
 

@@ -1,4 +1,4 @@
-"""What a value is for, and how it was given."""
+"""The types that the modules of `feeds` share: the input to be fed, the reading options, and the error."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -35,16 +35,15 @@ def read(text: str, suffix: str, path: str, shape: Shape) -> object:
     elif columns and not any(any(row[columns:]) for row in rows):
         rows = [row[:columns] for row in rows]  # a delimiter ends each line
     first = brief(" ".join(rows[0]), 40)
-    notes.note(
-        f"{path}: read {count(len(rows), 'row')} of strings.{whole} The first, '{first}', is data, not a header."
-    )
+    total = count(len(rows), "row")
+    notes.note(f"{path}: read {total} of strings.{whole} The first, '{first}', is data, not a header.")
     return rows
 
 
 def _cells(text: str, suffix: str, columns: int | None) -> list[list[str]] | None:
-    """The cells under the first delimiter that gives all rows the same several. None for a single column.
+    """The cells, split at the first delimiter that gives every row the same number, above one. None for one column.
 
-    Text holds commas and semicolons of its own, so a mark on some lines proves nothing.
+    Text holds commas and semicolons of its own, so a delimiter on some lines proves nothing.
     """
     uneven = None
     for delimiter in "\t,;|" if suffix == ".tsv" else ",\t;|":

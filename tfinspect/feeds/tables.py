@@ -109,30 +109,27 @@ def _has_decimal_commas(lines: list[str], source: str, decimal: str | None) -> b
     option = notes.spelled().option("decimal", ",")
     if all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", each) for each in marked.values()):
         raise UnfitError(
-            f"line {line}: {text} is ambiguous, as its comma may be decimal, may group thousands or may part two "
+            f"line {line}: {text} is ambiguous, as its comma may be decimal, may group thousands or may separate two "
             f"columns. Name a decimal comma with {option}, or else save one column without commas"
         )
     notes.note(
         f"{source}: took the comma as a decimal mark, since the input has one column: {text} on line {line} is "
-        f"{text.replace('.', '').replace(',', '.')}. If it parts two columns, keep one. {option} confirms this reading."
+        f"{text.replace('.', '').replace(',', '.')}. If it is two columns, keep one. {option} confirms this reading."
     )
     return True
 
 
 def _delimiter(lines: list[str], columns: int | None) -> str:
-    """The first of tab, semicolon, bar and comma that stands between numbers, or else white space."""
+    """The first of tab, semicolon, bar and comma that occurs between numbers, or else white space."""
     bare = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines[-200:]]
-    numeric = [
-        line for line in bare if re.search(r"\d", line) and not re.search(r"[A-DF-Za-df-z]{2}", _WORDS.sub("", line))
-    ]
+    words = re.compile(r"[A-DF-Za-df-z]{2}")
+    numeric = [line for line in bare if re.search(r"\d", line) and not words.search(_WORDS.sub("", line))]
     sample = "\n".join(numeric or bare)
     for mark in "\t;|":
         if mark in sample:
             return mark
-    if (
-        re.search(r"(^|\s)[-+]?\d+,\d+ +[-+]?\d+(,\d+)?( |$)", sample)
-        and columns != sample.split("\n")[-1].count(",") + 1
-    ):
+    has_spaced_decimals = re.search(r"(^|\s)[-+]?\d+,\d+ +[-+]?\d+(,\d+)?( |$)", sample)
+    if has_spaced_decimals and columns != sample.split("\n")[-1].count(",") + 1:
         return " "
     if "," in sample:
         return ","
@@ -140,7 +137,7 @@ def _delimiter(lines: list[str], columns: int | None) -> str:
 
 
 def _tidy(cell: str) -> str:
-    """Without the marks that keep a spreadsheet from reformatting it, and with an accountant's minus put first."""
+    """A cell without the marks that keep a spreadsheet from reformatting it, and with `(5)` or `5-` as `-5`."""
     cell = cell.strip(f" \t\n\ufeff\u200b{_SPACES}")
     if cell[:1] in ("=", "'") and (wrapped := re.fullmatch(r"""="(.*)"|'(.*?)'?""", cell)):
         return wrapped[1] or wrapped[2] or ""

@@ -1,5 +1,6 @@
-"""Takes a path, and gives the model that is stored there as a `StoredModel`. TensorFlow is not imported.
+"""Finding and recognising a model's files. Parsing a model is left to the backends, and no runtime is imported.
 
-Start at `opening.open_stored`. It uses `locate` to find the files and a `reader.Reader` to read them; `detect` names
-what no reader takes. What leaves this package is plain values: only `rewrite/` and `engine/` see protobuf messages.
+Start at `locate`, which turns a path into the graph file and checkpoint, and `detect`, which tells what a file is.
+`content` gives a file's bytes. `wire`, `sstable` and `events` read protobuf's wire format, checkpoint tables and
+TensorBoard logs. `archives/` unpacks zips and tars, and `keras/` exports Keras files as SavedModels.
 """

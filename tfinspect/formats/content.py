@@ -3,6 +3,7 @@
 import io
 import mmap
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -38,8 +39,6 @@ def _mapped(file: BinaryIO) -> wire.Data:
 
 def _gunzip(stream: BinaryIO, size: int, path: Path) -> wire.Data:
     """Decompress to a temporary file, so that memory stays small whatever the size."""
-    import tempfile
-
     from zlib_ng import zlib_ng
 
     try:

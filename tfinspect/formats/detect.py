@@ -1,4 +1,4 @@
-"""Telling from its first bytes what a file is, and naming those that are no models, each with the next step."""
+"""Telling from its first bytes what a file is, and describing files that are not models, with what to do instead."""
 
 import re
 from collections.abc import Callable
@@ -56,7 +56,7 @@ _SIGNS = (
     (rb"(?s).{257}ustar", _PIPED_ARCHIVE),
     (
         rb"BZh[1-9]1AY|\xfd7zXZ",
-        "a truncated or corrupt archive, or a compressed file that is no tar. Fetch it again, or decompress it",
+        "a truncated or corrupt archive, or a compressed file that is not a tar. Fetch it again, or decompress it",
     ),
     (
         rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!",
@@ -89,7 +89,7 @@ _SIGNS = (
 
 
 class UnknownFormatError(ReadError):
-    """A file is no TensorFlow graph. `head` has its first bytes, after any gzip."""
+    """A file is not a TensorFlow graph. `head` has its first bytes, after any gzip."""
 
     def __init__(self, message: str, head: bytes = b"") -> None:
         super().__init__(message)
@@ -115,7 +115,7 @@ def describe(head: bytes, path: Path) -> str | None:
 
 
 def is_mapped_graph(data: wire.Data) -> bool:
-    """Such a file starts with raw weights. Its last 8 bytes give the place of a directory that names its parts."""
+    """Such a file starts with raw weights. Its last 8 bytes give the offset of a directory that names its parts."""
     directory = int.from_bytes(data[-8:], "little")
     if directory >= len(data) - 8:
         return False
@@ -145,9 +145,9 @@ def keras_form(path: Path) -> str | None:
     if path.is_dir():
         return "folder"
     head = head_of(path)
-    return (
-        "hdf5" if head.startswith(b"\x89HDF\r\n\x1a\n") else "zip" if head[:2] == b"PK" and is_keras_zip(path) else None
-    )
+    if head.startswith(b"\x89HDF\r\n\x1a\n"):
+        return "hdf5"
+    return "zip" if head[:2] == b"PK" and is_keras_zip(path) else None
 
 
 def is_keras_folder(folder: Path) -> bool:

@@ -1,9 +1,7 @@
 """Finding the last graph in a TensorBoard event file.
 
-A file is a row of records: 8 bytes of length, their checksum, an Event message, and its checksum.
+A file is a sequence of records: 8 bytes of length, their checksum, an Event message, and its checksum.
 """
-
-from __future__ import annotations
 
 import re
 import struct
@@ -65,7 +63,7 @@ def no_graph(subject: str) -> ReadError:
 
 
 def _last_graph(data: wire.Data, path: Path) -> Span | None:
-    """A MetaGraph's graph is taken only for want of a plain one, which is what TensorBoard shows."""
+    """A MetaGraph's graph is used only if there is no plain one, which is what TensorBoard shows."""
     plain = of_meta_graph = None
     for record in _records(data, path):
         with suppress(wire.WireError):
@@ -92,7 +90,7 @@ def _records(data: wire.Data, path: Path) -> Iterator[Span]:
         if at <= len(data):
             yield start, start + length
     if at != len(data):
-        notes.note(f"The last record of {path} is not whole, as in a log that is still being written. It is left out.")
+        notes.note(f"The last record of {path} is incomplete, as in a log that is still being written. It is left out.")
 
 
 def _inside(data: wire.Data, span: Span | None, route: tuple[int, ...]) -> Span | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tfinspect.base import files, notes
 from tfinspect.base.errors import Error, ReadError, UsageError
 from tfinspect.base.text import did_you_mean, printable, some
-from tfinspect.formats import detect, sstable
+from tfinspect.formats import detect, events, sstable
 
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
 _ARCHIVE = re.compile(rb"(?s)PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|.{257}ustar")
@@ -107,9 +107,8 @@ def _in_archive(archive: Path, inner: Path, formats: Sequence[detect.Format]) ->
         place = root / inner
         if place.is_dir() and not (inner.parts and _holds_model(place)):
             place = contents.only_model(place, archive / inner, formats)
-        return (_in_folder(place, formats) if place.is_dir() else locate(place, formats))._replace(
-            source=archive, unpacked=root
-        )
+        found = _in_folder(place, formats) if place.is_dir() else locate(place, formats)
+        return found._replace(source=archive, unpacked=root)
 
 
 def _holds_model(folder: Path) -> bool:
@@ -167,7 +166,7 @@ def _latest(folder: Path) -> Path | None:
 
 
 def _v1_in(folder: Path) -> Path | None:
-    """The V1 checkpoint in a folder, or the latest of one training run. Only their content tells such files."""
+    """The V1 checkpoint in a folder, or the latest of one training run. Only its content identifies such a file."""
     tables = [path for path in folder.iterdir() if path.is_file() and os.access(path, os.R_OK)]
     names = sorted({_PART.sub("", path.name) for path in tables if sstable.is_table(path)} - {""}, key=_by_step)
     if len({re.sub(r"-\d+$", "", name) for name in names}) > 1:
@@ -201,8 +200,6 @@ def saved_model_in(folder: Path) -> Path | None:
 
 def _in_logs(folder: Path) -> Path | None:
     """The event file with the last graph, in a folder of logs or in one of its runs. None if it has no logs."""
-    from tfinspect.formats import events
-
     runs: dict[Path, list[Path]] = {}
     for path in sorted([*folder.glob("*"), *folder.glob("*/*tfevents*"), *folder.glob("*/*/*tfevents*")]):
         if events.is_event_file(path):

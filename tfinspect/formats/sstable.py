@@ -1,7 +1,7 @@
 """The sorted table in which a checkpoint keeps its keys. It is LevelDB's table format.
 
-The file is a row of blocks, each followed by its compression type and a checksum. The footer points to the directory,
-a block that points to all the others.
+The file is a sequence of blocks, each followed by its compression type and a checksum. The footer points to the
+directory, a block that points to all the others.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def masked(crc: int) -> int:
 
 
 def _directory(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
-    """For each block: a key that none of its own is after, and its handle, which is its offset and length."""
+    """For each block: an upper bound of its keys, and its handle, which is its offset and length."""
     footer = _footer(file)
     if not footer.endswith(_MAGIC):
         raise WireError

@@ -124,10 +124,8 @@ class Slimmer:
         if message == "content":
             return self._stand_in(at, end - at)
         data, route = self._data, _ROUTES[message]
-        parts = []
-        for number, kind, start, payload, stop in (self._graph_fields if message == "GraphDef" else fields)(
-            data, at, end
-        ):
+        parts, fields_of = [], self._graph_fields if message == "GraphDef" else fields
+        for number, kind, start, payload, stop in fields_of(data, at, end):
             if number not in route or kind != LENGTH_DELIMITED:
                 continue
             self._nodes += route[number] == "NodeDef"

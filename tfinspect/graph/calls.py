@@ -33,7 +33,7 @@ def _first_passed(graph: Graph) -> int | None:
 
 
 def passed_to(arg: Operation) -> Output | None:
-    """The caller's input that an argument receives, at first if it is a loop variable."""
+    """The caller's input that an argument receives. For a loop variable, that is its initial value."""
     caller, first = arg.graph.caller, _first_passed(arg.graph)
     if caller is None or first is None or not is_arg(arg) or first + arg.position >= caller.num_inputs:
         return None
@@ -73,7 +73,7 @@ def next_value(arg: Operation) -> Output | None:
 
 
 def is_invariant(arg: Operation) -> bool:
-    """Whether a loop hands this variable on unchanged."""
+    """Whether a loop leaves this variable unchanged."""
     value = next_value(arg)
     for _ in range(8):
         if value is None or value.op.type != "Identity" or not value.op.num_inputs:
@@ -83,7 +83,7 @@ def is_invariant(arg: Operation) -> bool:
 
 
 def origin(output: Output, stop: Container[Output] = ()) -> Output:
-    """Where a value comes from, past calls and the ops that only hand it on. The search ends at any of `stop`."""
+    """Where a value comes from, past calls and the ops that only forward it. The search ends at any of `stop`."""
     seen = set()
     while output not in seen and output not in stop:
         seen.add(output)
@@ -109,5 +109,5 @@ def constant_strings(output: Output) -> list[bytes] | None:
 
 
 def without_calls(name: str) -> list[str]:
-    """The segments of a name, less those that function calls add."""
+    """The segments of a name, without those that function calls add."""
     return [segment for segment in name.split("/") if not _CALL.fullmatch(segment)]

@@ -1,4 +1,4 @@
-"""Where an op stands in TF1 control flow: in which loops, and under which conditions.
+"""Where an op is in TF1 control flow: in which loops, and under which conditions.
 
 TF1 has no bodies for loops and branches. Enter and Exit ops bound a loop (a "frame"), and Switch and Merge ops bound a
 branch, so an op's place, its `Context`, has to be worked out from what it reads.
@@ -13,7 +13,7 @@ from tfinspect.model import BodyKind, Graph, Operation, Output
 
 
 class Condition(NamedTuple):
-    """That a predicate picks one output of a Switch."""
+    """The condition that a predicate selects output `taken` of a Switch that has `ways` outputs."""
 
     position: int  # of the predicate's op
     slot: int  # among that op's outputs
@@ -49,7 +49,7 @@ def context_of(op: Operation) -> Context:
 
 
 def is_steered(op: Operation) -> bool:
-    """Whether an op stands in a TF1 loop or branch of the graph that stores it."""
+    """Whether an op is in a TF1 loop or branch of the graph that stores it."""
     return context_of(op) != OUTSIDE
 
 
@@ -69,13 +69,13 @@ def predicates(context: Context, graph: Graph) -> list[Output]:
 
 
 def loop_conditions(graph: Graph) -> dict[object, Output]:
-    """The output that decides whether each loop goes on, by the name of its frame."""
+    """The output that decides whether each loop continues, by the name of its frame."""
     ends = [(op, context_of(op)[-1].enter) for op in graph.operations if op.type == "LoopCond"]
     return {graph.at(enter).attrs.get("frame_name"): Output(op, 0) for op, enter in ends if enter is not None}
 
 
-def steers_followers(op: Operation) -> bool:
-    """Whether a control edge from the op puts its follower into a loop or a branch."""
+def passes_context(op: Operation) -> bool:
+    """Whether a control edge from the op puts its target into a loop or a branch."""
     return _context_after(op) != OUTSIDE
 
 

@@ -1,4 +1,4 @@
-"""Every stored op of a MetaGraph, whether or not anything calls its function."""
+"""Every stored op of a model, whether or not anything calls its function."""
 
 from functools import cached_property
 
@@ -15,9 +15,7 @@ class Coverage:
         self.roots: list[Graph] = [stored.graph]  # then the functions that no earlier root reaches
         self.instances: list[Operation] = list(stored.graph.expanded())  # an op in a function, once for each call
         reached = {op.graph.body.function for op in self.instances}
-        bodies = [
-            body for name in stored.function_names if name not in reached and (body := stored.function_body(name))
-        ]
+        bodies = list(filter(None, (stored.function_body(n) for n in stored.function_names if n not in reached)))
         called = {call.function for body in bodies for calls in body.calls.values() for call in calls}
         for body in sorted(bodies, key=lambda body: body.function in called):
             if body.function not in reached:

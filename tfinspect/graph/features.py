@@ -66,7 +66,7 @@ def _features(parser: Operation) -> Iterator[Feature]:
 def _keys(
     parser: Operation, inputs: dict[str, list[Output]], prefix: str, dense_types: str
 ) -> Iterator[tuple[str, int, str, DType]]:
-    """Each feature of one part of the message: its kind, its place among that kind, its name and its dtype."""
+    """Each feature of one part of the message: its kind, its index within that kind, its name and its dtype."""
     types = {"dense": dense_types, "sparse": f"{prefix}sparse_types", "ragged": f"{prefix}ragged_value_types"}
     for kind, attr in types.items():
         pairs = zip(_texts(parser, inputs, f"{prefix}{kind}_keys"), _as_list(parser.attrs.get(attr)), strict=False)
@@ -85,8 +85,8 @@ def _may_be_missing(parser: Operation, inputs: dict[str, list[Output]], number: 
         return key in _texts(parser, inputs, _MAY_BE_MISSING)
     flags: Any = next((origin(value).op.attrs.get("value") for value in inputs.get(_MAY_BE_MISSING, [])), None)
     if not hasattr(flags, "stored_values"):
-        return True  # it is not a constant, so TensorFlow will tell
-    stored = flags.stored_values().reshape(-1)  # the last one stands for the rest
+        return True  # it is not a constant, so leave the check to TensorFlow
+    stored = flags.stored_values().reshape(-1)  # the last stored value repeats
     return bool(stored.size and stored[min(number, stored.size - 1)])
 
 

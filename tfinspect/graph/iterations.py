@@ -1,4 +1,4 @@
-"""In which turns of its loops an output ran, worked out from the values that the predicates had in that run."""
+"""In which iterations of its loops an output ran, worked out from the values that the predicates had in that run."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,16 +8,16 @@ from tfinspect.graph.calls import gives_results
 from tfinspect.graph.control_flow import Context
 from tfinspect.model import BodyKind, Graph, Output
 
-Moment = tuple[int, ...]  # the turn of each loop around an output, outermost first and from 0
+Moment = tuple[int, ...]  # when a value was computed: the iteration of each loop around it, outermost first, from 0
 
 
 class Loop(NamedTuple):
     identity: Hashable
-    predicate: Output | None  # has a value in every turn, and 0 in the last, in which the body does not run
+    predicate: Output | None  # has a value in every iteration, and 0 in the last, in which the body does not run
 
 
 class Choice(NamedTuple):
-    """A condition for an output to run: the predicate must pick way number `taken` of `ways`."""
+    """A condition for an output to run: the predicate must select branch number `taken` out of `ways`."""
 
     predicate: Output
     taken: int
@@ -25,7 +25,7 @@ class Choice(NamedTuple):
     ends_loop: bool = False  # it is a loop's own condition, and not a branch
 
 
-Place = tuple[Loop | Choice, ...]  # all that stands between the start of a run and an output, outermost first
+Place = tuple[Loop | Choice, ...]  # the loops and branches around an output, outermost first
 
 
 def place_of(output: Output) -> Place:
@@ -52,15 +52,15 @@ class Timeline:
     def _at(self, place: Place) -> list[Moment]:
         if place not in self._moments:
             before, last = self._at(place[:-1]), place[-1]
-            self._moments[place] = list(self._turns(last, before) if isinstance(last, Loop) else self._if(last, before))
+            self._moments[place] = list(self._loop(last, before) if isinstance(last, Loop) else self._if(last, before))
         return self._moments[place]
 
-    def _turns(self, loop: Loop, entries: list[Moment]) -> Iterator[Moment]:
+    def _loop(self, loop: Loop, entries: list[Moment]) -> Iterator[Moment]:
         decisions = iter(self._decisions(loop.predicate) if loop.predicate else ())
         for entry in entries:
-            for turn, goes_on in enumerate(decisions):
-                yield (*entry, turn)
-                if not goes_on:
+            for iteration, continues in enumerate(decisions):
+                yield (*entry, iteration)
+                if not continues:
                     break
 
     def _if(self, choice: Choice, moments: list[Moment]) -> Iterator[Moment]:

@@ -4,11 +4,8 @@ from tfinspect.graph.calls import origin
 from tfinspect.model import BodyKind, Graph, Operation, Output
 
 MUST_COMPILE = "_XlaMustCompile"
-
 MODULE = "XlaCallModule"
-_SPREADING = frozenset(
-    f"stablehlo.{name}" for name in ("broadcast_in_dim", "dynamic_broadcast_in_dim", "convert", "reshape")
-)
+_SPREADING = {f"stablehlo.{name}" for name in ("broadcast_in_dim", "dynamic_broadcast_in_dim", "convert", "reshape")}
 
 
 def in_module(op: Operation) -> bool:
@@ -40,7 +37,7 @@ def can_be_returned(value: Output) -> bool:
 
 
 def is_filler(value: Output) -> bool:
-    """Whether a value only repeats a scalar constant of a module. JAX keeps a NaN so, for a `select` to choose.
+    """Whether a value only broadcasts a module's scalar constant. JAX stores a NaN that way, as an operand of `select`.
 
     One that the module returns as it is counts as a value like any other.
     """
@@ -53,7 +50,7 @@ def is_filler(value: Output) -> bool:
 
 
 def is_compiled(op: Operation) -> bool:
-    """Whether an op is a call that TensorFlow hands to XLA."""
+    """Whether an op is a call that TensorFlow compiles with XLA."""
     is_call = bool(op.calls) and op.calls[0].kind == BodyKind.CALL and op.type != MODULE
     return is_call and op.attrs.get(MUST_COMPILE) is True
 

@@ -11,9 +11,9 @@ from tfinspect.model import Graph, Operation, Output
 class Needs:
     """What must run to give `targets`.
 
-    A control edge makes an op needed, unless that op is upstream of a feed and no update of state leads to it: a feed
-    is there to step past such ops. With `earlier_updates` off the updates are stepped past too, and with `effects` off
-    only the control edges that put an op into a TF1 loop or branch count.
+    A control edge makes an op needed, unless that op is upstream of a feed and does not depend on a state update: the
+    point of a feed is to bypass such ops. With `earlier_updates` off the updates are bypassed too, and with `effects`
+    off only the control edges that put an op into a TF1 loop or branch count.
     `replaced(op)` may name an input index that the caller supplies by other means.
     """
 
@@ -28,9 +28,9 @@ class Needs:
         detached: bool = False,
         closed: Callable[[Operation], bool] | None = None,
     ) -> None:
-        """With `detached`, feeds stand outside the loops and branches of the outputs that they replace.
+        """With `detached`, feeds count as outside the loops and branches of the outputs that they replace.
 
-        A call is taken apart, so that only what is read of it is needed. One that `closed` accepts is needed whole.
+        A call is inlined, so that only the results that are read are needed. One that `closed` accepts is needed whole.
         """
         self._closed = closed
         self.ops: dict[Operation, None] = {}
@@ -39,9 +39,9 @@ class Needs:
         self.fed: dict[Output, None] = {}  # the feeds that are read
         self._feeds, self._effects, self._replaced, self._detached = fed, effects, replaced, detached
         inner = [output for output in fed if output.op.type != "Placeholder"]
-        self._stepped_past = {*Needs(inner).ops, *(output.op for output in fed)} if fed else set()
+        self._bypassed = {*Needs(inner).ops, *(output.op for output in fed)} if fed else set()
         if inner and earlier_updates:
-            self._stepped_past -= after_updates(self._stepped_past)
+            self._bypassed -= after_updates(self._bypassed)
         self._graphs: set[Graph] = set()
         self._stack: list[Output | Operation] = list(targets)[::-1]
         while self._stack:
@@ -55,12 +55,12 @@ class Needs:
         return op in self.ops or op in self.entered
 
     def inlined(self, op: Operation) -> Graph | None:
-        """The body of a call that is taken apart."""
+        """The body of a call that is inlined."""
         body = inlined(op)
         return None if body is None or (self._closed and self._closed(op)) else body
 
     def is_inlined(self, graph: Graph) -> bool:
-        """Whether a graph is the body of a call that is taken apart."""
+        """Whether a graph is the body of a call that is inlined."""
         return graph.caller is not None and self.inlined(graph.caller) is graph
 
     def in_stored_order(self, graph: Graph, expand: bool = True) -> list[Operation]:
@@ -109,10 +109,10 @@ class Needs:
 
     def _follow(self, controls: tuple[Operation, ...]) -> None:
         for op in controls:
-            if control_flow.steers_followers(op):
+            if control_flow.passes_context(op):
                 fed = [] if is_update(op) else [output for output in op.outputs if output in self._feeds]
                 self._stack.append(fed[0] if fed else op)
-            elif self._effects and op not in self._stepped_past:
+            elif self._effects and op not in self._bypassed:
                 self._stack.append(op)
 
     def _enter(self, graph: Graph) -> None:

@@ -1,4 +1,4 @@
-"""What to feed and what to fetch, as the file states it."""
+"""A model's inputs and outputs as its file states them: signatures, ports, their JSON form, and composite tensors."""
 
 from typing import NamedTuple, TypedDict
 
@@ -8,7 +8,6 @@ from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
 
 VERSION = 1
-
 PIPELINES = ("IteratorGetNext", "QueueDequeue")
 
 
@@ -74,7 +73,7 @@ class Port(NamedTuple):
 
     @property
     def label(self) -> str:
-        """What a caller knows it by."""
+        """Its key if it has one, or else its name."""
         return self.key or self.name.removesuffix(":0")
 
     @property

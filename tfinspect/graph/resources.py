@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tfinspect.graph.calls import origin
+from tfinspect.graph.effects import is_handle_sink
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.model import Operation, Output
 from tfinspect.tensors.dtypes import DType, base_or_float
@@ -19,7 +20,7 @@ Writers = dict[Key, list[Operation]]  # the ops that change each resource
 
 
 def is_resource(op: Operation) -> bool:
-    """Whether the op stands for a resource itself, and does not merely hand one on."""
+    """Whether the op stands for a resource itself, and does not merely forward a handle."""
     types = op.layout.output_types
     if not types or not types[0] or op.calls or op.type in ("_Arg", "Placeholder", "Const", "TemporaryVariable"):
         return op.type in VARIABLES
@@ -40,11 +41,10 @@ def variable_type(op: Operation) -> tuple[DType | None, Shape]:
 
 
 def writers_among(ops: Iterable[Operation]) -> Writers:
-    """The ops that change a resource. One that takes a handle and gives nothing is taken to change it."""
+    """The ops that change each resource."""
     found: Writers = {}
     for op in ops:
-        custom_sink = op.num_inputs and not op.num_outputs and not op.calls and op.input(0).dtype == "resource"
-        if op.num_inputs and (_WRITERS.match(op.type) or (custom_sink and op.type != "DisableCopyOnRead")):
+        if op.num_inputs and (_WRITERS.match(op.type) or is_handle_sink(op)):
             target = origin(op.inputs[-1 if op.type == "MakeIterator" else 0]).op
             if is_resource(target):
                 found.setdefault(resource_key(target), []).append(op)
@@ -52,7 +52,7 @@ def writers_among(ops: Iterable[Operation]) -> Writers:
 
 
 def readable_type(output: Output) -> DType | None:
-    """The dtype of the value that an output shows. None for a handle that is no variable's."""
+    """The dtype of the value that an output shows. None for a handle that is not a variable's."""
     dtype = base_or_float(output.dtype)
     if dtype == "resource" and (source := origin(output).op).type in VARIABLES:
         dtype = variable_type(source)[0] or dtype

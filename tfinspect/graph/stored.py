@@ -26,7 +26,7 @@ class StoredModel(ABC):
     title: str  # the same for people: "TFLite model"
     graph: Graph  # built with `self.shapes` as its source of shapes
     is_conversion = True  # a converter wrote it, so its ops may be fused, renamed or quantized
-    may_be_channels_first = False  # its pictures may be NCHW where the original's are NHWC
+    may_be_channels_first = False  # its images may be NCHW where the original's are NHWC
 
     encoding = "binary"
     producer = 0  # the version of the format
@@ -67,7 +67,7 @@ class StoredModel(ABC):
         return [self.path.absolute(), *filter(None, [self.source])]
 
     def stored_shape(self, output: Output) -> Shape:
-        """What the file says of an output's shape, without inference."""
+        """An output's shape as the file states it, without inference."""
         tensors = output.op.layout.tensors
         return tensors[output.index].shape if output.index < len(tensors) else None
 
@@ -124,7 +124,7 @@ class StoredModel(ABC):
         return output.op.graph.shapes is self.shapes
 
     def ports(self, key: str | None) -> Ports:
-        """A signature's ports, each with all that the signature and the graph together say of its shape."""
+        """A signature's ports, each with its shapes in the signature and in the graph merged."""
         if key is None:
             return self._all_ports
 
@@ -144,7 +144,7 @@ class StoredModel(ABC):
         return [port.output for port in self._all_ports.outputs if port.output]
 
     def unkeyed_ports(self, inputs: Mapping[Output, str], outputs: Mapping[Output, str]) -> Ports:
-        """Ports that no signature names, from the reason to take each as one."""
+        """Ports that no signature names. The arguments map each to the reason why it counts as a port."""
         sides = (
             [Port(None, o.name, o.dtype and o.dtype.base, self.stored_shape(o), o, why) for o, why in side.items()]
             for side in (inputs, outputs)
@@ -174,7 +174,7 @@ class StoredModel(ABC):
 
 
 def unique_names(wanted: Iterable[tuple[str, int]]) -> list[str]:
-    """A name for each op, from the one that it wants and the number of its outputs. Earlier ops choose first.
+    """A unique name for each op, from its preferred name and its number of outputs. Earlier ops have priority.
 
     A tensor's name may end in `:1`, so no op may have the name of another's output either.
     """

@@ -9,7 +9,7 @@ CONSTANTS = frozenset(("Const", "HostConst", "stablehlo.constant"))
 VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp"))
 RESTORES = frozenset(("Restore", "RestoreSlice", "RestoreV2"))
 ASSIGNS = frozenset(("Assign", "AssignVariableOp"))
-# TensorFlow calls these stateful, but they change nothing, and give the same each time.
+# TensorFlow calls these stateful, but they change nothing, and give the same value each time.
 ONLY_READ = VARIABLES | {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "Assert", "_Arg"}
 
 # TF1 control flow, which is also what freezing makes of TF2's loops and branches.
@@ -30,7 +30,7 @@ PRODUCTS = MODULE_PRODUCTS | frozenset(
     )
 )
 
-# Ops that unpack a weight which is stored small.
+# Ops that unpack a quantized or sparse weight.
 UNPACKING = frozenset(("Dequantize", "Densify"))
 
 # Ops that compute nothing, from the narrowest list to the widest.

@@ -14,7 +14,7 @@ class Link(NamedTuple):
     op: Operation
     index: int | None  # type: ignore[assignment]  # the reader's input index; None for a control edge
     value: Output | None  # the output that is read
-    onward: Output | Operation  # where a walk goes on from
+    onward: Output | Operation  # where a walk continues from
 
 
 class Visit(NamedTuple):
@@ -22,7 +22,7 @@ class Visit(NamedTuple):
 
     link: Link
     depth: int
-    repeated: bool  # its neighbours stand under an earlier visit
+    repeated: bool  # its neighbours are listed under an earlier visit
 
 
 Start = Output | Operation

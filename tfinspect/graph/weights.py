@@ -34,7 +34,7 @@ class Weight(NamedTuple):
 
     @property
     def parameters(self) -> int:
-        """Its elements, if it is a variable or a floating or quantized constant that is no scalar."""
+        """Its elements, if it is a variable or a floating or quantized constant that is not a scalar."""
         counts = self.kind == "variable" or bool(self.shape and self.dtype and self.dtype.kind in "fq")
         counts = counts or any(self.shape and tensor.quantization for tensor in self.op.layout.tensors)
         return (elements(self.shape) or 0) if counts else 0
@@ -42,8 +42,7 @@ class Weight(NamedTuple):
     @property
     def is_structural(self) -> bool:
         """Whether it is a small constant of the kind that holds an axis, a shape or a name."""
-        plain = self.dtype in ("int32", "int64", "bool", "string")
-        plain = plain and not self.parameters
+        plain = self.dtype in ("int32", "int64", "bool", "string") and not self.parameters
         return self.kind == "constant" and plain and (elements(self.shape) or 0) <= 8 and len(self.shape or ()) <= 1
 
 

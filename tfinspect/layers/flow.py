@@ -1,4 +1,4 @@
-"""The ops behind a model's outputs, sorted by their part: those that compute, and those that only supply or hand on."""
+"""The ops that a model's outputs need, divided into those that compute and those that only supply or forward values."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class Flow:
         self.outputs = outputs
         self.ops = dependency_order(Needs(outputs, set(inputs)).in_stored_order(graph))
         self.weights: dict[Operation, Weight] = {weight.op: weight for weight in weights_among(self.ops)}
-        # The ops whose values depend on those of the inputs. A model without inputs computes all the same.
+        # The ops whose values depend on those of the inputs. In a model without inputs, all but the suppliers.
         self.live = _downstream(inputs, set(self.ops)) or {op for op in self.ops if op.role not in _SUPPLIERS}
 
     def computes(self, op: Operation) -> bool:
@@ -53,7 +53,7 @@ def _writes_back(op: Operation) -> bool:
 
 
 def one_back(value: Output) -> Output | None:
-    """The value that an Identity, a plain call or one of its arguments hands on."""
+    """The value that an Identity, a plain call or one of its arguments forwards."""
     op = value.op
     if op.type in IDENTITIES and value.index < op.num_inputs:
         return op.input(value.index)

@@ -23,9 +23,8 @@ def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -
     """`live` are those of `ops` that compute on the model's input, in order. `weights` is how many it reads."""
     types = Counter(op.role.removeprefix("Stateless") for op in ops)
     products = [op.role for op in live if op.role in PRODUCTS]
-    normalises = ((types["Rsqrt"] or types["stablehlo.rsqrt"]) and weights) or any(
-        "BatchNorm" in type for type in types
-    )
+    has_rsqrt = types["Rsqrt"] or types["stablehlo.rsqrt"]
+    normalises = (has_rsqrt and weights) or any("BatchNorm" in type for type in types)
     if types["While"] or types["LoopCond"]:
         return "Recurrent" if products else "Loop"
     if len(products) == 1:
@@ -48,7 +47,7 @@ def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -
 
 
 def class_of(path: str, classes: LayerClasses, top_scopes: Collection[str]) -> str | None:
-    """None where it is in doubt: TensorFlow numbers a scope that is opened again, so `a_1` may be the layer `a`."""
+    """A scope's Keras class. None if in doubt: TensorFlow numbers a reopened scope, so `a_1` may be the layer `a`."""
     found = None
     is_exact = all(scope.partition("@")[0] in classes for scope in top_scopes)
     for scope in re.sub(r"@\d+", "", path).split("/"):

@@ -1,4 +1,4 @@
-"""A model's layers, each with its ops, its weights and the values that it takes and hands on."""
+"""A model's layers, each with its ops, its weights, its inputs and its outputs."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ class Layer:
     ops: list[Operation] = field(default_factory=list, repr=False)  # with those that supply it, in dependency order
     inputs: list[Output] = field(default_factory=list, repr=False)
     outputs: list[Output] = field(default_factory=list, repr=False)
-    weights: list[Weight] = field(default_factory=list, repr=False)  # one that layers share is the first's
+    weights: list[Weight] = field(default_factory=list, repr=False)  # a shared one belongs to the first layer
 
     @property
     def parameters(self) -> int:
@@ -65,7 +65,7 @@ class Layers:
 
     @cached_property
     def all(self) -> list[Layer]:
-        """In the order of the data."""
+        """In dependency order."""
         return self._build(self._nesting.layers)
 
     def of(self, op: Operation) -> Layer | None:
@@ -140,19 +140,16 @@ class Layers:
             layer.weights = self._weights_of(layer)
             live = [op for op in layer.ops if op in members and op in flow.live]
             layer.kind = kind_of(layer.ops, live, len(layer.weights) or any(map(flow.reads_weight, live)))
-        self._name_keras_classes(layers)
+        if classes := self._stored.keras_classes:
+            scopes = [nest.name for nest in self._nesting.layers if not nest.is_single]
+            for layer in layers:
+                layer.kind = class_of(layer.name, classes, scopes) or layer.kind
         layers.sort(key=lambda layer: self._ranks[layer.ops[-1]])
         uses: Counter[str] = Counter()
         for layer in layers:  # two functions may each hold an op of one name
             uses[layer.name] += 1
             layer.name += f"@{uses[layer.name] - 1}" if layer.name and uses[layer.name] > 1 else ""
         return layers
-
-    def _name_keras_classes(self, layers: Sequence[Layer]) -> None:
-        if classes := self._stored.keras_classes:
-            scopes = [nest.name for nest in self._nesting.layers if not nest.is_single]
-            for layer in layers:
-                layer.kind = class_of(layer.name, classes, scopes) or layer.kind
 
     def _with_suppliers(self, members: dict[Operation, Layer]) -> dict[Operation, Layer]:
         """Weights, constants and what is computed from those alone go to the first layer that reads them."""
@@ -169,20 +166,20 @@ class Layers:
     def _connect(self, members: dict[Operation, Layer]) -> None:
         """Find each layer's inputs and outputs."""
         readings = [(members[op], value) for op in self._flow.ops if op in members for value in suppliers(op)]
-        handed: dict[Layer, dict[Output, None]] = {}
-        taken: dict[Layer, dict[Output, None]] = {}
+        outputs: dict[Layer, dict[Output, None]] = {}
+        inputs: dict[Layer, dict[Output, None]] = {}
         for reader, value in [*readings, *((None, output) for output in self._flow.outputs)]:
             source = _source(value, members)
             maker = members.get(source.op)
             if maker is not reader and not (source.dtype and source.dtype.is_handle):
                 if maker:
-                    handed.setdefault(maker, {})[source] = None
+                    outputs.setdefault(maker, {})[source] = None
                 if reader and (maker or source.op in self._flow.live):
-                    taken.setdefault(reader, {})[source] = None
-        for layer, values in handed.items():
+                    inputs.setdefault(reader, {})[source] = None
+        for layer, values in outputs.items():
             live = [value for value in values if value.op in self._flow.live]
             layer.outputs = sorted(live or values, key=lambda value: (self._ranks[value.op], value.index))
-        for layer, values in taken.items():
+        for layer, values in inputs.items():
             layer.inputs = list(values)
 
     def _weights_of(self, layer: Layer) -> list[Weight]:
@@ -205,7 +202,7 @@ class Layers:
 
 
 def _source(value: Output, members: dict[Operation, Layer]) -> Output:
-    """Where a value is made: past the ops that hand it on, but not out of the first layer that is met."""
+    """Where a value is made: past the ops that forward it, but not beyond the first layer on the way."""
     found, layer = value, None
     for earlier in _chain(value):
         owner = members.get(earlier.op)

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import count, printable, some
+from tfinspect.base.text import count, some
 from tfinspect.layers.layer import Layer, Layers
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names
@@ -17,7 +17,7 @@ def only_output(layer: Layer, names: Names) -> Output:
     if len(layer.outputs) != 1:
         listed = some((f"{names.short_name(each.op)}:{each.index}" for each in layer.outputs), 12)
         advice = f"Name one: {listed}" if listed else "Name one of its ops."
-        raise UsageError(f"The layer {printable(layer.name)} hands on {count(len(layer.outputs), 'value')}. {advice}")
+        raise UsageError(f"The layer {layer.name} has {count(len(layer.outputs), 'output')}. {advice}")
     return layer.outputs[0]
 
 
@@ -25,7 +25,7 @@ def note_namesake(text: str, output: Output, layers: Callable[[], Layers]) -> No
     """Keras names a layer `add`, and TensorFlow an op. The op comes first, which the user may not expect."""
     layer = next((each for each in layers().all if each.name == text), None)
     if layer and output not in layer.outputs:
-        notes.note(f"'{printable(text)}' is the op {printable(output.op.name)}. For the layer: layer:{printable(text)}")
+        notes.note(f"'{text}' is the op {output.op.name}. For the layer: layer:{text}")
 
 
 def matching(glob: str, names: Names, layers: Layers) -> list[Output]:
@@ -34,8 +34,4 @@ def matching(glob: str, names: Names, layers: Layers) -> list[Output]:
         return found
     matches = matcher([glob])
     values = [value for op in names.covered for value in op.outputs if value.dtype and not value.dtype.is_handle]
-    return [
-        value
-        for value in values
-        if (matches(value.name) if ":" in glob else not value.index and matches(value.op.name))
-    ]
+    return [v for v in values if (matches(v.name) if ":" in glob else not v.index and matches(v.op.name))]

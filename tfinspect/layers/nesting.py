@@ -1,4 +1,4 @@
-"""Which scopes people would call layers, and which only wrap those.
+"""Which scopes people would call layers, which only wrap those, and what Keras calls the layers.
 
 Many releases of Keras 3 open a layer's scope twice for each call, and compute in the second. TensorFlow numbers a scope
 that is opened again, so the layers `dense` and `dense_1` have their ops in `dense_1` and `dense_1_2`.
@@ -22,18 +22,18 @@ _NUMBERED = re.compile(r"(.+)_(\d{1,9})")
 _INTERNAL = re.compile(
     r"(Tensordot|einsum|moments|batchnorm|dropout|while|cond|map|conv[123]d|depthwise|Conv1D)(_\d+)?"
 )
-_MOST = 0.9
+_MOST = 0.9  # the share of the ops that makes a scope the model's own
 
 
 @dataclass(eq=False)
 class Nest:
-    """A scope with the ops that compute in it, or a single op that stands in a wrapper."""
+    """A scope with the ops that compute in it, or a single op directly in a wrapper scope."""
 
     name: str  # its path, without calls and without the model's own scope
     own: list[Operation] = field(default_factory=list)  # directly in it
     inner: dict[str, "Nest"] = field(default_factory=dict)
     has_own_weights: bool = False
-    is_single: bool = False  # it is one op, and no scope
+    is_single: bool = False  # it is one op, not a scope
 
     @cached_property
     def ops(self) -> list[Operation]:
@@ -45,7 +45,7 @@ class Nest:
 
     @property
     def is_control_flow(self) -> bool:
-        """Whether it is one loop or branch, which is never taken apart unasked."""
+        """Whether it is one loop or branch, which is split only if the user asks."""
         return any(op.type in ("LoopCond", "Merge") or (op.calls and not is_compiled(op)) for op in self.own)
 
     def walk(self) -> Iterator["Nest"]:
@@ -62,7 +62,7 @@ class Nesting:
         self.root = _tree(flow)
         model = _models_own(self.root)
         if model:
-            _rename(model, (is_keras or are_of_keras(model.inner)) and _is_numbered(model, flow))
+            _rename(model, (is_keras or _are_of_keras(model.inner)) and _is_numbered(model, flow))
         found = self._look_through(self.root, model, is_keras)
         self.layers = [nest for nest in found if is_keras or not _only_renames(nest)]
 
@@ -113,7 +113,7 @@ def _named_inner(nest: Nest) -> list[Nest]:
 
 
 def _models_own(root: Nest) -> Nest | None:
-    """The scope that holds nearly all of the model, if it holds scopes in turn."""
+    """The scope that holds nearly all of the model, if it holds further scopes."""
     weighted = [nest for nest in root.inner.values() if nest.has_weights]
     for scope, nest in root.inner.items():
         holds_most = len(root.inner) == 1 or len(nest.ops) > _MOST * len(root.ops) or weighted == [nest]
@@ -154,7 +154,7 @@ def _is_numbered(model: Nest, flow: Flow) -> bool:
         path = without_calls(op.name) if op.type == "ReadVariableOp" and op.num_inputs else []
         if len(path) > 2 and path[0] == model.name and path[1] in model.inner:
             readers.setdefault(model.inner[path[1]], []).append(op)
-    return are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
+    return _are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
 
 
 def _rename(model: Nest, is_numbered: bool) -> None:
@@ -164,14 +164,14 @@ def _rename(model: Nest, is_numbered: bool) -> None:
         outer, is_numbered = stack.pop()
         is_model = outer is model
         layers = [s for s, inner in outer.inner.items() if is_model or inner.has_weights or not _INTERNAL.fullmatch(s)]
-        names = layer_names(layers) if is_numbered else {}
+        names = _layer_names(layers) if is_numbered else {}
         for scope, inner in outer.inner.items():
             inner.name = f"{outer.name}/{names.get(scope, scope)}".lstrip("/")
             stack.append((inner, scope in names and not inner.is_control_flow))
 
 
-def are_numbered(scopes: Mapping[str, Collection[str]]) -> bool:
-    """Whether the scopes in a model's own are numbered so. Each comes with the scopes of the variables that it reads.
+def _are_numbered(scopes: Mapping[str, Collection[str]]) -> bool:
+    """Whether Keras 3 opened these scopes twice. Each maps to the scopes of the variables that it reads.
 
     Names such as `dense_2` and `dense_3` may also be the layers' own, so the numbers must fit.
     """
@@ -187,12 +187,12 @@ def are_numbered(scopes: Mapping[str, Collection[str]]) -> bool:
     )
 
 
-def are_of_keras(scopes: Collection[str]) -> bool:
+def _are_of_keras(scopes: Collection[str]) -> bool:
     """Whether a graph that has lost Keras's other marks, by a conversion, has both `dense_1` and `dense_1_2`."""
     return any(scope.endswith("_1") and f"{scope}_2" in scopes for scope in scopes)
 
 
-def layer_names(scopes: Sequence[str]) -> dict[str, str]:
+def _layer_names(scopes: Sequence[str]) -> dict[str, str]:
     """The layer behind each of these numbered scopes. Its second call is `name@1`, and so on."""
     matches = sorted(filter(None, map(_NUMBERED.fullmatch, scopes)), key=lambda match: int(match[2]))
     names: dict[str, str] = {}

@@ -1,8 +1,9 @@
 """From a name that a user typed to an op or an output."""
 
+import difflib
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from tfinspect.base import notes
@@ -23,7 +24,7 @@ class UnknownNameError(UsageError):
 
 
 def without_ellipsis(name: str) -> str:
-    """A name as pasted from a terminal, or typed with three dots, less the mark that stands for its start."""
+    """A name as pasted from a terminal, or typed with three dots, without the ellipsis that replaces its start."""
     return re.sub(r"^(…|\.\.\.)/", "", name)
 
 
@@ -51,7 +52,7 @@ class _Endings:
 
 
 class Names:
-    """Finds the ops and outputs of one model by name. The signature adds its keys, and decides between like names."""
+    """Finds the ops and outputs of one model by name. The signature adds its keys, and breaks ties between names."""
 
     def __init__(self, stored: StoredModel, signature: Signature | None, added: dict[str, Operation]) -> None:
         """`added` holds the ops that expressions have added, by name. It may grow later."""
@@ -114,9 +115,8 @@ class Names:
         if len(matches) > 1:
             listed = [f"  {self.short_name(op)}  ({op.type})" for op in matches[:12]]
             more = [f"  and {len(matches) - 12:,} more"] if len(matches) > 12 else []
-            raise UsageError(
-                f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} end so. Use one of:", *listed, *more
-            )
+            problem = f"'{brief(text)}' is ambiguous: {count(len(matches), 'op')} have that ending."
+            raise UsageError(f"{problem} Use one of:", *listed, *more)
         if matches:
             return matches[0], index
         if text in first or text in second:
@@ -135,12 +135,10 @@ class Names:
         return matches
 
     def may_be_scope(self, text: str) -> bool:
-        """A quick test, which spares finding the layers for most names that are none."""
+        """A quick test that rules out most names that are not scopes, without working out the layers."""
         last = re.sub(r"@\d+$", "", text.rstrip("/").rpartition("/")[2])
         pattern = re.compile(rf"{re.escape(last)}(_\d+)?/")
-        return bool(last) and any(
-            last in op.name and pattern.search(op.name) for op in self._within_limits(lambda: self.covered)
-        )
+        return bool(last) and any(last in op.name and pattern.search(op.name) for op in self._listed())
 
     def short_name(self, op: Operation) -> str:
         """A name to suggest: for a long one, its shortest ending of two or more segments that means the same op."""
@@ -150,16 +148,16 @@ class Names:
 
     @cached_property
     def _covered_endings(self) -> _Endings:
-        return _Endings(self._within_limits(lambda: self.covered))
+        return _Endings(self._listed())
 
     @cached_property
     def _all_endings(self) -> _Endings:
-        return _Endings(self._within_limits(self.stored.graph.expanded))
+        return _Endings(self._listed(everything=True))
 
-    def _within_limits(self, listing: Callable[[], list[Operation]]) -> list[Operation]:
-        """The listing, or only the top-level ops if the calls expand to too many."""
+    def _listed(self, everything: bool = False) -> list[Operation]:
+        """The covered ops or all ops, but only the top-level ones if the calls expand to too many."""
         try:
-            return listing()
+            return self.stored.graph.expanded() if everything else self.covered
         except LimitError:
             return self.stored.graph.operations
 
@@ -168,11 +166,9 @@ class Names:
 
     def _signature_keys(self, feed: bool) -> tuple[Mapping[str, TensorSpec], Mapping[str, TensorSpec]]:
         """The signature's inputs and outputs by key, with the side to search first in front."""
-        inputs: Mapping[str, TensorSpec]
-        outputs: Mapping[str, TensorSpec]
+        if names := self.stored.tensor_names:
+            return names, names
         inputs, outputs = (self.signature.inputs, self.signature.outputs) if self.signature else ({}, {})
-        if self.stored.tensor_names:
-            inputs = outputs = self.stored.tensor_names
         return (inputs, outputs) if feed else (outputs, inputs)
 
     def _by_key(self, key: str, specs: Mapping[str, TensorSpec]) -> tuple[Operation, int]:
@@ -182,20 +178,18 @@ class Names:
             raise UnknownNameError(f"The signature has no key '{brief(key)}'. {choices}")
         output = self.stored.output(specs[key].name)
         if output is None:
-            raise UsageError(f"The key '{brief(key)}' names {printable(specs[key].name)}, which the graph lacks.")
+            raise UsageError(f"The key '{brief(key)}' names {specs[key].name}, which the graph lacks.")
         return output.op, output.index
 
     def _by_escaped_name(self, name: str, text: str) -> Operation:
         """The op whose name was shown with escapes. Failing that, the name is unknown."""
-        ops = self._within_limits(self.stored.graph.expanded)
+        ops = self._listed(everything=True)
         if "\\" in name and (op := next((o for o in ops if name in (printable(o.name), escaped(o.name))), None)):
             return op
         raise UnknownNameError(f"The model has no op or key named '{brief(text, 200)}'. {self._advice(name, ops)}")
 
     def _advice(self, name: str, ops: list[Operation]) -> str:
         """A sentence on what an unknown name may have meant."""
-        import difflib
-
         first, second = self._signature_keys(False)
         if parts := [key for key in {**first, **second} if key.startswith(f"{name}.")]:
             return f"It is sparse or ragged, so name its components: {some(parts)}"
@@ -208,7 +202,7 @@ class Names:
             return f"It is a key of another signature: add {option}{more}"
         segments = name.count("/") + 1
         endings = {key.lower(): key for key in {**first, **second}}
-        ops = self._within_limits(lambda: self.covered)  # another signature may hold a copy of each op
+        ops = self._listed()  # another signature may hold a copy of each op
         for op in ops:
             endings.setdefault("/".join(op.name.rsplit("/", segments)[-segments:]).lower(), op.name)
         for scope in dict.fromkeys(each for op in ops[:20_000] if segments == 1 for each in op.name.split("/")[-2:-1]):
@@ -218,12 +212,9 @@ class Names:
         inside = [op.name for op in ops if f"/{name}/" in f"/{op.name}"]
         if inside and not any(op.name.lower().endswith(f"/{name.lower()}") for op in ops):
             return f"It is a scope, which holds {some(inside[::-1], 3)}."
-        similar = [endings[ending] for ending in near] or [
-            op.name for op in ops if len(name) > 2 and name.lower() in op.name.lower()
-        ]
-        similar = [self.short_name(found) if (found := self._exact(each)) else each for each in similar[:3]]
-        return (
-            f"Did you mean {some(similar)}?"
-            if similar
-            else f"The {notes.spelled().command('ls')} command lists the names."
-        )
+        similar = [endings[ending] for ending in near]
+        if not similar and len(name) > 2:
+            similar = [op.name for op in ops if name.lower() in op.name.lower()]
+        if similar := [self.short_name(found) if (found := self._exact(each)) else each for each in similar[:3]]:
+            return f"Did you mean {some(similar)}?"
+        return f"The {notes.spelled().command('ls')} command lists the names."

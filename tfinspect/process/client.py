@@ -68,7 +68,7 @@ class Child(Generic[Worker]):
             running.stop()
 
     def interrupt(self) -> None:
-        """From any thread: end the process if it is at work, so that the call which waits for it fails."""
+        """From any thread: end the process if it is busy, so that the call which waits for it fails."""
         if running := self._awaited:
             self._is_interrupted = True
             running.child.kill()
@@ -100,7 +100,7 @@ class Child(Generic[Worker]):
                 self._deadline = outer
 
     def _set_up(self) -> None:
-        """What a subclass asks of each new process, through `_exchange`."""
+        """A subclass initialises each new process here, through `_exchange`."""
 
     def _exchange(
         self, method: Callable[..., Reply], arguments: tuple[object, ...], work: Callable[[], object] | None = None
@@ -128,7 +128,7 @@ class Child(Generic[Worker]):
                 error = self._crash(running, method is server.greet)
             self.close()
             raise error from None
-        except BaseException:  # Ctrl-C: the only sure way to stop a run is to end its process
+        except BaseException:  # Ctrl-C: the only reliable way to stop a run is to end its process
             self.close()
             raise
         finally:
@@ -143,14 +143,11 @@ class Child(Generic[Worker]):
         return cast(Reply, value)
 
     def _crash(self, running: Process, is_loading: bool) -> RunError:
-        status, how = running.child.wait(), running.ending()
+        status, how, name = running.child.wait(), running.ending(), self._runtime
         if fatal := re.findall(r"^(?:F\d{4} |.*: F ).*?\] (.*)", running.log_tail(), re.MULTILINE):  # abseil's format
             how += f": {brief(fatal[-1], 200)}"
         if is_loading:
-            return RunError(f"{self._runtime} crashed as it loaded ({how}). {self._advice}")
+            return RunError(f"{name} crashed as it loaded ({how}). {self._advice}")
         if status == -9:
-            return RunError(
-                f"{self._runtime}'s process was killed, most likely for lack of memory. Try a smaller input."
-            )
-        verbose = notes.spelled().option("verbose")
-        return RunError(f"{self._runtime}'s process crashed ({how}). Its log shows with {verbose}.")
+            return RunError(f"{name}'s process was killed, most likely for lack of memory. Try a smaller input.")
+        return RunError(f"{name}'s process crashed ({how}). Its log shows with {notes.spelled().option('verbose')}.")

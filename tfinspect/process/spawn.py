@@ -26,7 +26,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if verbose else self._log or subprocess.DEVNULL,
-            env={**os.environ, **variables, "ORT_DISABLE_TELEMETRY": "1"},  # or onnxruntime reports to its makers
+            env={**os.environ, **variables, "ORT_DISABLE_TELEMETRY": "1"},  # else onnxruntime sends telemetry
             start_new_session=True,  # Ctrl-C is for the parent to act on
         )
         atexit.register(self.stop)
@@ -55,7 +55,7 @@ class Process:
 
 
 def _import_path() -> list[str]:
-    """The child sees our packages, but not the working folder. Ours keeps its place, ahead of any other copy of us."""
+    """The child sees our packages, but not the working folder. This tfinspect stays ahead of any other copy."""
     ours = os.path.abspath(os.path.join(__file__, *[os.pardir] * (__name__.count(".") + 1)))
     entries = [entry or os.getcwd() for entry in sys.path]
     return [entry for entry in entries if entry != os.getcwd() or entry == ours] + [ours]

@@ -11,7 +11,7 @@ from tfinspect.backends.request import Fed, Job, Request
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import printable, some
+from tfinspect.base.text import some
 from tfinspect.base.viewable import Records, headlined
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import origin
@@ -51,7 +51,7 @@ class ValueList(Records[Value]):
 
 def evaluate(opened: Opened, request: Request) -> list[Value]:
     """A value for each fetch, all from one run of the model."""
-    # An expression over an output inside a loop is run apart, once for each of that output's values.
+    # An expression over an output inside a loop is run separately, once for each of that output's values.
     leaves = {output: _leaves(output, opened.stored.graph) for output in request.fetches}
     looped = {o: read for o, read in leaves.items() if read != [o] and any(map(control_flow.is_gated, read))}
     targets = list(dict.fromkeys(each for output in request.fetches for each in looped.get(output, [output])))
@@ -98,10 +98,10 @@ def _leaves(output: Output, model: Graph) -> list[Output]:
     return leaves
 
 
-def _refuse_other_turns(output: Output, leaves: dict[Output, Readout[Array]]) -> None:
-    """Values pair by their order, which means nothing unless they come from the same turns.
+def _refuse_different_iterations(output: Output, leaves: dict[Output, Readout[Array]]) -> None:
+    """Values are matched by their order, which is right only if they come from the same iterations.
 
-    Equally many values do, if one output runs only when the other does. Past the cap their number is not known.
+    Equal counts prove that if one output runs only when the other does. Past the cap, the counts are not known.
     """
     places = {leaf: place_of(leaf) for leaf, readout in leaves.items() if readout.gated and readout.kept}
     capped = any(readout.last is not None for readout in leaves.values())
@@ -113,31 +113,28 @@ def _refuse_other_turns(output: Output, leaves: dict[Output, Readout[Array]]) ->
         drifts = all(in_branch) or any(in_loop) if share_a_loop else any(in_branch) and all(in_loop)
         if drifts or (capped and any(apart)):
             raise UsageError(
-                f"{printable(output.name)} combines {printable(one.name)} and {printable(other.name)}, which stand in "
-                "different branches or loops, so their values are from different iterations. Evaluate them apart."
+                f"{output.name} combines {one.name} and {other.name}, which are in different branches or loops, "
+                "so their values are from different iterations. Evaluate them apart."
             )
 
 
 def _per_iteration(
     opened: Opened, request: Request, output: Output, leaves: dict[Output, Readout[Array]]
 ) -> Readout[Array]:
-    """An expression's values, from those that its leaves had in each turn."""
+    """An expression's values, from those that its leaves had in each iteration."""
     series = {leaf: readout.readings for leaf, readout in leaves.items()}
     lengths = {len(series[leaf]) for leaf, readout in leaves.items() if readout.gated}
     if len(lengths) > 1 or any(leaf.dtype == "resource" for leaf in leaves):
         raise UsageError(
-            f"{printable(output.name)} combines outputs that did not run equally often: "
+            f"{output.name} combines outputs that did not run equally often: "
             f"{some(f'{leaf.name} ({len(values)})' for leaf, values in series.items())}. Evaluate them apart."
         )
-    _refuse_other_turns(output, leaves)
+    _refuse_different_iterations(output, leaves)
     demand = opened.backend.demand([output], leaves, (), detached=True)
     values: list[Array] = []
-    for turn in range(lengths.pop()):
-        feeds = {
-            leaf: Fed(each[min(turn, len(each) - 1)], dtype)
-            for leaf, each in series.items()
-            if (dtype := readable_type(leaf))
-        }
+    for iteration in range(lengths.pop()):
+        current = {leaf: each[min(iteration, len(each) - 1)] for leaf, each in series.items()}
+        feeds = {leaf: Fed(array, dtype) for leaf, array in current.items() if (dtype := readable_type(leaf))}
         values += opened.backend.values(Job(request, demand, feeds))[0].kept
     capped = any(readout.last is not None for readout in leaves.values())
     return Readout(values[:-1], True, values[-1]) if capped else Readout(values, True)

@@ -9,7 +9,6 @@ import numpy as np
 
 from tfinspect.base.errors import RunError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import printable
 from tfinspect.graph.calls import is_arg, origin
 from tfinspect.graph.iterations import Loop, Moment, Timeline, place_of
 from tfinspect.graph.modules import is_filler
@@ -34,7 +33,7 @@ class _Event(NamedTuple):
 def find_first_bad(traces: Sequence[Trace], among: Container[Operation] | None = None) -> Trace | None:
     """The earliest value with a NaN that none of its inputs had, or an Inf from finite inputs.
 
-    An Inf in a constant or a feed is taken as a mask. Raises if the answer may lie in turns that were not kept.
+    An Inf in a constant or a feed is taken as a mask. Raises if the answer may lie in iterations that were not kept.
     """
     run = _Run(traces)
     ranked = [(rank, each) for rank, each in enumerate(traces) if among is None or each.output.op in among]
@@ -43,7 +42,7 @@ def find_first_bad(traces: Sequence[Trace], among: Container[Operation] | None =
     for rank, each in enumerate(traces):
         if each.capped and (first is None or _earlier(first, run.last_kept(each, rank)) is not first):
             raise RunError(
-                f"{printable(each.name)} ran more than {len(each.runs) - 1:,} times, and no op makes NaN or Inf until "
+                f"{each.name} ran more than {len(each.runs) - 1:,} times, and no op makes NaN or Inf until "
                 f"then. To search the later iterations, raise {spelled().name('max_iterations')}."
             )
     if first is None:
@@ -62,7 +61,7 @@ class _Run:
         self._numbers = cache(self._numbers_by_moment)
 
     def first_made(self, trace: Trace, rank: int) -> _Event | None:
-        """The first value of an output that is worse than what its op read."""
+        """The first value of an output with a NaN or Inf that its op's inputs do not explain."""
         if not (trace.stats and (trace.stats.nan or trace.stats.inf)) or (is_filler(trace.output) and not trace.fed):
             return None
         is_source = trace.output.op.role in CONSTANTS or trace.fed
@@ -94,7 +93,7 @@ class _Run:
         kept = len(trace.runs) - trace.capped
         if len(moments) < kept and not any(each.capped for each in self._traces.values()):
             raise RunError(
-                f"Cannot tell in which iterations {printable(trace.name)} ran, and so which op was first. "
+                f"Cannot tell in which iterations {trace.name} ran, and so which op was first. "
                 "A plain trace counts the NaN and Inf of every output."
             )
         return dict(zip(moments, range(kept), strict=False))
@@ -114,21 +113,20 @@ def _decision(stats: Stats, predicate: Trace) -> int:
 
 
 def _can_make_values(trace: Trace) -> bool:
-    """False for an op that only hands on what another made."""
+    """False for an op that only forwards what another made."""
     op = trace.output.op
-    return trace.fed or not (
-        op.type in HANDS_ON or is_arg(op) or (trace.opened and op.bodies[0].kind != BodyKind.OTHER)
-    )
+    forwards = op.type in HANDS_ON or is_arg(op) or (trace.opened and op.bodies[0].kind != BodyKind.OTHER)
+    return trace.fed or not forwards
 
 
 def _earlier(one: _Event, other: _Event) -> _Event:
-    """The turns of the loops that both stand in decide, and then the order of the ops."""
+    """The iterations of the loops that both are in decide, and then the order of the ops."""
     loops = ([each for each in place_of(event.trace.output) if isinstance(each, Loop)] for event in (one, other))
-    for ours, theirs, our_turn, their_turn in zip(*loops, one.moment, other.moment, strict=False):
+    for ours, theirs, our_iteration, their_iteration in zip(*loops, one.moment, other.moment, strict=False):
         if ours != theirs:
             break
-        if our_turn != their_turn:
-            return one if our_turn < their_turn else other
+        if our_iteration != their_iteration:
+            return one if our_iteration < their_iteration else other
     return one if one.rank <= other.rank else other
 
 
@@ -138,7 +136,7 @@ def _one_value(trace: Trace, number: int) -> Trace:
 
 
 def with_weight(opened: Opened, bad: Trace) -> Trace:
-    """Name the weight and its first bad element, if the op only read one that is stored so."""
+    """Name the weight and its first bad element, if the op only read a weight whose saved value is bad."""
     op = bad.output.op
     if op.type in ("ReadVariableOp", "ResourceGather", "ResourceGatherNd") and op.num_inputs:
         op = origin(op.input(0)).op

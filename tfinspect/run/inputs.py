@@ -30,7 +30,7 @@ from tfinspect.tensors.shapes import Shape, checked_shape, merged, shape_text
 
 
 def input_name(names: Names, output: Output) -> str:
-    """The shortest sure way to name an input."""
+    """The shortest unambiguous name of an input."""
     for key, spec in names.signature.inputs.items() if names.signature else ():
         if names.stored.output(spec.name) == output and names.stored.graph.find(key) in (None, output.op):
             return key
@@ -62,7 +62,7 @@ def read_feeds(
     lasting: Mapping[Output, Fed] | None = None,
     running: Container[Operation] | None = None,
 ) -> dict[Output, Fed]:
-    """An array for each feed. Made-up parts of a sparse or ragged input fit its other parts, `lasting` ones too.
+    """An array for each feed. Generated parts of a sparse or ragged input fit its other parts, `lasting` ones too.
 
     `running` holds the ops that will read the feeds, where that is known.
     """

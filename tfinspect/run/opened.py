@@ -1,9 +1,6 @@
 """One model in its backend, under one signature. Runs, checks and comparisons all start from this."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from tfinspect.backends.base import Backend
 from tfinspect.base.errors import UsageError
@@ -13,11 +10,9 @@ from tfinspect.graph import weights
 from tfinspect.graph.effects import updated
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import Port, Ports
+from tfinspect.layers.layer import Layers
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names, choose_signature
-
-if TYPE_CHECKING:
-    from tfinspect.layers.layer import Layers
 
 
 class Opened:
@@ -34,8 +29,6 @@ class Opened:
 
     @cached_property
     def layers(self) -> Layers:
-        from tfinspect.layers.layer import Layers
-
         return Layers(self.stored, self.ports())
 
     def ports(self) -> Ports:
@@ -77,17 +70,15 @@ class Opened:
         for key in self.stored.signatures:
             outputs = [port.output for port in self.stored.ports(key).outputs if port.output]
             if changed := next(updated(Needs([*outputs, *self.stored.run_with(outputs)]).ops), None):
+                option = spelled().option("signature", "KEY")
                 raise UsageError(
                     f"The model has the signatures {some(self.stored.signatures, 12)} and no default. They cannot run "
-                    f"together, as {key} changes {changed.name}. Choose one with {spelled().option('signature', 'KEY')}."
+                    f"together, as {key} changes {changed.name}. Choose one with {option}."
                 )
 
 
 def _has_stale_shape(port: Port) -> bool:
-    """Whether an input's `_output_shapes` contradict its own shape. What follows it is then best inferred anew."""
-    op = port.output.op if port.output else None
-    return bool(
-        op
-        and op.type.startswith("Placeholder")
-        and op.attrs.get("_output_shapes") not in (None, [], [None], [port.shape])
-    )
+    """Whether an input's `_output_shapes` contradict its own shape. Downstream shapes are then inferred again."""
+    if not (port.output and port.output.op.type.startswith("Placeholder")):
+        return False
+    return port.output.op.attrs.get("_output_shapes") not in (None, [], [None], [port.shape])

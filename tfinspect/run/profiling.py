@@ -57,7 +57,7 @@ class Profile:
 
     @checked
     def by(self, grouping: str, depth: int = 1) -> list[Cost]:
-        """The costs by "op", "type", "layer" or "scope". Scopes go `depth` segments past the prefix of the work."""
+        """The costs by "op", "type", "layer" or "scope". Scopes go `depth` segments past the busiest prefix."""
         if grouping == "op":
             return CostList(self.ops)
         if grouping not in ("type", "layer", "scope"):
@@ -78,7 +78,7 @@ class Profile:
 
 
 def profile(opened: Opened, request: Request, runs: int, warmup: int) -> Profile:
-    """The whole is timed first, in runs of its own, as timing each op slows it and leaves the caches cold."""
+    """The whole model is timed first, in separate runs, as timing each op slows it and leaves the caches cold."""
     if runs < 1 or warmup < 0:
         raise UsageError("A profile needs at least one run, and no negative number of warm-up runs.")
     job, backend = gather(opened, request), opened.backend
@@ -94,14 +94,14 @@ def profile(opened: Opened, request: Request, runs: int, warmup: int) -> Profile
         samples.append(_costs(executions))
     for op, cost in samples[-1].items():
         cost.microseconds = statistics.median(each[op].microseconds for each in samples if op in each)
-        worker = _worker(op, cost.type or "", job.demand.main)
-        cost.counts_for, cost.layer = worker.name, layer.name if (layer := opened.layers.of(worker)) else None
+        charged = _charged_op(op, cost.type or "", job.demand.main)
+        cost.counts_for, cost.layer = charged.name, layer.name if (layer := opened.layers.of(charged)) else None
     ops = sorted(samples[-1].values(), key=lambda cost: -cost.microseconds)
     return Profile(ops, statistics.median(times) * 1e6, runs, _events(executions), statistics.median(overheads) * 1e6)
 
 
-def _worker(op: Operation, kernel: str, needs: Needs) -> Operation:
-    """The op that a cost is for. A fusion runs under the name of its last op, and a variable is stored apart."""
+def _charged_op(op: Operation, kernel: str, needs: Needs) -> Operation:
+    """The op that a cost counts for. A fusion is named after its last op, and a variable lies outside its layer."""
     if kernel != op.type and ("Conv" in kernel or "MatMul" in kernel):
         upstream = (visit.link.op for visit in walks.tree(op, walks.sources, 5, cross=False))
         return op if op.role in PRODUCTS else next((each for each in upstream if each.role in PRODUCTS), op)

@@ -1,4 +1,4 @@
-"""The tables in which an input looks rows up, and a note where `random` is a poor test of them."""
+"""A note for when an input indexes a table, such as an embedding, and a `random` feed does not match its rows."""
 
 from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
@@ -17,16 +17,14 @@ from tfinspect.model import Operation, Output
 from tfinspect.tensors.shapes import Shape
 
 # Input 0 of these is a table, and input 1 holds indices into it.
-_LOOKUPS = frozenset(
-    ("Gather", "GatherV2", "ResourceGather", "SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN")
-)
-# The inputs whose numbers an op hands on, some of them or all, unchanged or brought into a range.
+_LOOKUPS = {"Gather", "GatherV2", "ResourceGather", "SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN"}
+# The inputs whose numbers an op forwards, in part or in full, unchanged or brought into a range.
 _CARRIED: dict[str, Container[int]] = {
     **dict.fromkeys(SAME_ELEMENTS, (0,)),
     **dict.fromkeys(("Cast", "StopGradient", "Transpose", "Slice", "SplitV", "ReverseV2", "Pad", "PadV2"), (0,)),
     **dict.fromkeys(("Gather", "GatherNd", "Unique", "ClipByValue", "FloorMod", "Abs"), (0,)),
     **dict.fromkeys(("Maximum", "Minimum"), (0, 1)),
-    **dict.fromkeys(("Select", "SelectV2"), (1, 2)),  # Keras wraps indices so: where(x < 0, x + rows, x)
+    **dict.fromkeys(("Select", "SelectV2"), (1, 2)),  # Keras wraps indices with where(x < 0, x + rows, x)
     **dict.fromkeys(("Split", "SparseFillEmptyRows", "RaggedTensorToTensor"), (1,)),
     **dict.fromkeys(("TensorArrayScatterV3", "TensorArrayReadV3", "SparseToDense"), (2,)),
 }
@@ -61,9 +59,9 @@ def note_poor_random(
         return
     tried = {0: "only 0", 1: "only 0 and 1"}.get(reached, f"0 to {reached}")
     feed = notes.spelled().feed(printable(name), f"random:0..{high}")
-    place = printable("/".join(found.op.name.split("/")[-2:]))
+    place = "/".join(found.op.name.split("/")[-2:])
     notes.note(
-        f"{printable(name)} indexes {count(found.rows, 'row')} at {place}, and random tries {tried}. "
+        f"{name} indexes {count(found.rows, 'row')} at {place}, and random tries {tried}. "
         f"To draw from {'them all' if last == found.rows - 1 else f'all that {dtype} reaches'}: {feed}"
     )
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from tfinspect.backends.base import Readout
 from tfinspect.backends.options import FeedOptions
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import printable
 from tfinspect.feeds.slot import Slot
 from tfinspect.model import Output
 from tfinspect.tensors import dtypes
@@ -41,9 +42,7 @@ def stored_feed(output: Output, slot: Slot, options: FeedOptions, read: Callable
             if output.quantization and f"fit {slot.dtype}" in str(error):
                 raise UsageError(f"{error} It is quantized: {spelled().option('real')} takes real numbers.") from None
             raise
-    import numpy as np
-
-    real, name = read(slot._replace(dtype=dtypes.FLOAT32)), printable(slot.name)
+    real, name = read(slot._replace(dtype=dtypes.FLOAT32)), slot.name
     if np.isnan(real).any():
         raise UsageError(f"Cannot feed {name}: it is quantized, and no {slot.dtype} stands for NaN. Give numbers.")
     if clipped := int(quantization.clips(real, slot.dtype).sum()):

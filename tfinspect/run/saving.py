@@ -1,5 +1,6 @@
 """Writing arrays to .npy and .npz files."""
 
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 
 from tfinspect.base import files, notes
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import count, printable, some
+from tfinspect.base.text import count, some
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import in_numpy_type
 from tfinspect.tensors.shapes import shape_text
@@ -51,7 +52,7 @@ def _named(values: "Sequence[Value]", every_iteration: bool, stacks: bool) -> It
         if iterations and stacks:
             if len(shapes := dict.fromkeys(each.shape for each in iterations)) > 1:
                 raise UsageError(
-                    f"The iterations of {printable(key)} have the shapes {some(map(shape_text, shapes), 3)}, "
+                    f"The iterations of {key} have the shapes {some(map(shape_text, shapes), 3)}, "
                     "so they do not stack into one array. Save to an .npz file."
                 )
             yield key, np.stack(iterations)
@@ -62,8 +63,6 @@ def _named(values: "Sequence[Value]", every_iteration: bool, stacks: bool) -> It
 
 def save_arrays(path: str | Path, named: Iterable[tuple[str, Array]]) -> None:
     """Write arrays one at a time. Nothing is pickled."""
-    import zipfile
-
     written: set[str] = set()
     with files.write_whole(path) as file:
         if Path(path).suffix.lower() == ".npy":
@@ -85,11 +84,9 @@ def save_arrays(path: str | Path, named: Iterable[tuple[str, Array]]) -> None:
 def _storable(name: str, array: Array) -> Array:
     if array.dtype == object:
         if any(item.endswith(b"\0") for item in array.flat):
-            notes.note(
-                f"{printable(name)} has strings that end in zero bytes, which NumPy's files drop. --json keeps them."
-            )
+            notes.note(f"{name} has strings that end in zero bytes, which NumPy's files drop. --json keeps them.")
         return array.astype(bytes)
     wider = in_numpy_type(array)
     if wider is not array:
-        notes.note(f"{printable(name)} is saved as {wider.dtype}, as NumPy's files cannot name {array.dtype}.")
+        notes.note(f"{name} is saved as {wider.dtype}, as NumPy's files cannot name {array.dtype}.")
     return wider

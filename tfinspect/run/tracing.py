@@ -11,17 +11,9 @@ from tfinspect.base.errors import RunError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
 from tfinspect.base.viewable import Records, headlined
-from tfinspect.graph import control_flow
+from tfinspect.graph import control_flow, modules
 from tfinspect.graph.effects import is_update
-from tfinspect.graph.modules import (
-    MODULE,
-    can_be_returned,
-    compiled_around,
-    in_module,
-    is_compiled,
-    is_open_module,
-    region_around,
-)
+from tfinspect.graph.modules import can_be_returned, in_module, is_compiled, is_open_module, region_around
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.traits import BACK_EDGES
@@ -53,10 +45,10 @@ class Trace:
     inputs: list["Trace"] = field(default_factory=list)  # of a first bad value, in that iteration
     turns: tuple[int, ...] = ()  # of a first bad value: the iteration of each loop around it, outermost first
     layer: str | None = None  # in a trace by layer; empty for an op that is in none
-    weight: str | None = None  # of a first bad value that is stored so, with the `index` of its first bad element
+    weight: str | None = None  # of a first bad value that a weight holds, with the `index` of its first bad element
     index: tuple[int, ...] | None = None
     capped: bool = False  # it ran more often than `runs` shows, whose last entry is of the last time
-    opened: bool = False  # it is the result of a call, a loop or a branch whose ops were watched too
+    opened: bool = False  # it is the result of a call, a loop or a branch whose ops were traced too
     shapes: list[Shape] = field(default_factory=list, repr=False)  # one for each of `runs`
     arrays: list[Array] = field(default_factory=list, repr=False)  # the same, if the values were asked for
 
@@ -98,11 +90,11 @@ def watching(demands: Sequence[Demand], attempt: Callable[[bool], Result]) -> Re
         return attempt(True)
     except RunError as error:
         ops = [op for demand in demands for op in demand.ops]
-        calls = [op.name for op in ops if is_compiled(op) and not compiled_around(op.graph)]
+        calls = [op.name for op in ops if is_compiled(op) and not modules.compiled_around(op.graph)]
         if not calls or not any(name in str(error) for name in calls) or any(map(is_update, ops)):
             raise
     result = attempt(False)
-    notes.note(f"The ops in {some(calls, 2)} run only when XLA compiles them, so the call ran whole, and unwatched.")
+    notes.note(f"The ops in {some(calls, 2)} run only when XLA compiles them, so the call ran whole, untraced.")
     return result
 
 
@@ -133,7 +125,7 @@ def trace(opened: Opened, job: Job, outputs: Sequence[Output], with_values: bool
 def note_unwatched(backend: Backend, demand: Demand) -> None:
     """Say what a trace does not see of the modules, loops and branches that it runs."""
     ops = demand.main.ops
-    if closed := [op.name for op in ops if op.type == MODULE and not is_open_module(op)]:
+    if closed := [op.name for op in ops if op.type == modules.MODULE and not is_open_module(op)]:
         notes.note(f"Left out the ops inside {some(closed, 2)}, whose module stays closed.")
     if hidden := [op.name for op in ops if op.num_outputs and any(map(backend.why_hidden, op.bodies))]:
         notes.note(f"Left out the ops inside {some(hidden, 2)}: {backend.runtime} gives only the results.")
@@ -158,9 +150,6 @@ def _trace(output: Output, readout: Readout[Digest], job: Job) -> Trace:
     runs, shapes = [each.stats for each in readout.readings], [each.shape for each in readout.readings]
     shape, stats = (shapes[-1], combined(runs)) if runs else (None, None)
     op, dtype = output.op, FLOAT32 if in_effect(output, job.request.options) else base_or_float(output.dtype)
-    return Trace(
-        *(output, dtype, shape, stats, runs, readout.gated, output in job.feeds),
-        capped=readout.last is not None,
-        opened=bool(op.bodies) and not (is_compiled(op) and not job.demand.main.inlined(op)),
-        shapes=list(shapes),
-    )
+    opened = bool(op.bodies) and not (is_compiled(op) and not job.demand.main.inlined(op))
+    fed, capped = output in job.feeds, readout.last is not None
+    return Trace(output, dtype, shape, stats, runs, readout.gated, fed, capped=capped, opened=opened, shapes=[*shapes])

@@ -1,5 +1,5 @@
-"""The vocabulary of tensors: dtypes, shapes, statistics and comparison within tolerances.
+"""The vocabulary of tensors: `dtypes`, `shapes`, `quantization`, `stats`, and the array type in `arrays`.
 
 It takes numpy arrays and plain tuples, gives plain values, and knows nothing of graphs. Start at `dtypes.DType` and
-`shapes.Shape`. Only `tolerance` imports numpy when it loads, so that a listing starts quickly.
+`shapes.Shape`. No module imports numpy when it loads, so that a listing starts quickly.
 """

@@ -1,7 +1,5 @@
 """Integers that stand for real numbers: `real = (stored - zero_point) * scale`."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tfinspect.tensors.arrays import Array
@@ -30,10 +28,9 @@ class Quantization(NamedTuple):
         import numpy as np
 
         scale, zero_point = self._spread(real.ndim)
-        steps, most = real / scale, ml_dtypes.iinfo(dtype.numpy)  # NumPy's own knows no int4
-        return np.asarray(
-            np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, most.min, most.max), dtype.numpy
-        )
+        steps, bounds = real / scale, ml_dtypes.iinfo(dtype.numpy)  # NumPy's own iinfo lacks int4
+        rounded = np.trunc(steps + np.copysign(0.5, steps)) + zero_point
+        return np.asarray(np.clip(rounded, bounds.min, bounds.max), dtype.numpy)
 
     def clips(self, real: Array, dtype: DType) -> Array:
         """Which of some real numbers lie more than a step outside what can be stored."""

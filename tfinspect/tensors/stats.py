@@ -1,16 +1,11 @@
 """Statistics of a tensor's values."""
 
-from __future__ import annotations
-
 import math
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tfinspect.tensors.arrays import Array
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
 
 _BLOCK = 1 << 16  # elements that are widened to float64 at a time
 PIECE = 32 * _BLOCK  # elements of a large weight that are read at a time

@@ -1,7 +1,7 @@
 """The backend for ONNX files. The `onnx` package reads them, and runs go to onnxruntime.
 
-Start at `backend.py`. `stored` turns the file into ops, and `protos` its tensors and types into ours. `worker` infers
-types and runs the model in the child process.
+Start at `backend`. `stored` makes a model of the file, `bodies` turns its graphs into ops, and `protos` its tensors
+and types into ours. `worker` infers types and runs the model in the child process.
 """
 
 from contextlib import suppress

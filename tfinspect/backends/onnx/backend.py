@@ -10,15 +10,15 @@ from pathlib import Path
 
 from onnx import defs
 
-from tfinspect.backends.base import Backend, Execution, Readout, ShapeOf, Shapes
+from tfinspect.backends.base import Backend, Execution, Readout, ShapeOf, Shapes, input_shapes
 from tfinspect.backends.findings import EXPORT_AGAIN, Finding, Hit, grouped
 from tfinspect.backends.onnx import protos
-from tfinspect.backends.onnx.protos import Facts
-from tfinspect.backends.onnx.stored import OnnxBody, OnnxModel, node_of
+from tfinspect.backends.onnx.bodies import Inferred, OnnxBody, node_of
+from tfinspect.backends.onnx.stored import OnnxModel
 from tfinspect.backends.onnx.worker import Plan, Worker
 from tfinspect.backends.request import Job
 from tfinspect.base import extras, limits
-from tfinspect.base.errors import MissingWeightsError, ReadError, RunError, UsageError
+from tfinspect.base.errors import MissingWeightsError, ReadError, RunError
 from tfinspect.base.text import brief, some
 from tfinspect.graph.coverage import Coverage
 from tfinspect.graph.traits import PRODUCTS
@@ -26,7 +26,7 @@ from tfinspect.model import Graph, Operation, Output
 from tfinspect.process.client import Child, WorkerError
 from tfinspect.process.spawn import Process
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import Shape, compatible, elements, merged, shape_text
+from tfinspect.tensors.shapes import Shape, elements
 
 
 class OnnxBackend(Backend):
@@ -42,17 +42,8 @@ class OnnxBackend(Backend):
         return Child(self.runtime, self._launch, f"Install it with: {extras.install_command('onnx')}")
 
     def infer(self, root: Graph, given: Mapping[Output, Shape], among: Sequence[Operation] | None = None) -> Shapes:
-        sizes = {}
-        for output, shape in given.items():
-            if output.op.type != "Placeholder":
-                raise UsageError(f"In an ONNX model only an input takes a shape, and {output.name} is none.")
-            if not compatible(shape, output.shape):
-                raise UsageError(
-                    f"{shape_text(shape)} does not fit {output.name}, which is {shape_text(output.shape)}. "
-                    "Change the sizes that differ, or export the model with those unknown."
-                )
-            sizes[output.stored_name] = merged(shape, output.shape)
-        facts = self._facts(sizes) if sizes else self.stored.facts
+        sizes = {output.stored_name: shape for output, shape in input_shapes(given, "an ONNX model", "export").items()}
+        facts = self._facts(sizes) if sizes else self.stored.subgraphs.facts
 
         def shapes_of(op: Operation) -> tuple[Shape, ...]:
             assert isinstance(op.graph.body, OnnxBody)
@@ -61,7 +52,7 @@ class OnnxBackend(Backend):
         return Shapes({op: shapes_of(op) for op in root.expanded()})
 
     def macs(self, op: Operation, shape_of: ShapeOf) -> int | None:
-        """Each element of the result takes so many products. A transposed convolution spreads its input instead."""
+        """Counted per element of the result, or of the input for a transposed convolution."""
         if not op.registered or op.type in ("Einsum", "LSTM", "GRU", "RNN") or "Attention" in op.type:
             return None
         if op.role not in PRODUCTS or op.num_inputs < 2 or not op.num_outputs:
@@ -100,10 +91,8 @@ class OnnxBackend(Backend):
         remedy = "Register its kernel in the app that runs the model"
         unknown = (Hit(op, f"ONNX does not define {op.type}", remedy) for op in coverage.ops if not op.registered)
         absent = [port.name for port in self.stored.ports(None).outputs if port.output is None]
-        lost = (
-            Finding("dangling-input", name, f"It is an output, but nothing computes it. {EXPORT_AGAIN}.")
-            for name in absent
-        )
+        message = f"It is an output, but nothing computes it. {EXPORT_AGAIN}."
+        lost = (Finding("dangling-input", name, message) for name in absent)
         return [*grouped("unknown-op", unknown), *lost, *self.file_findings()]
 
     def file_findings(self) -> Iterable[Finding]:
@@ -130,14 +119,14 @@ class OnnxBackend(Backend):
     def op_types(self) -> Collection[str]:
         return {schema.name for schema in defs.get_all_schemas()}
 
-    def _facts(self, given: Mapping[str, Shape]) -> list[dict[str, Facts]]:
+    def _facts(self, given: Mapping[str, Shape]) -> Inferred:
         with self.stored.snapshot.reading(), self.child.time_limit(limits.READING_SECONDS, "Inference took too long."):
             return self.child.call(Worker.facts, given)
 
     def _part(self, job: Job, outputs: Sequence[Output]) -> tuple[Plan, dict[str, Array]]:
         ops = [op for op in job.demand.ops if not op.graph.caller]
         if unwritten := [op.name for op in ops if not op.exists]:
-            raise RunError(f"The model reads {some(unwritten)}, to which nothing gives a value. Export it again.")
+            raise RunError(f"The model reads {some(unwritten)}, which no op computes. Export it again.")
         weights = frozenset(node_of(op).name for op in ops if _is_weight(op))
         for tensor in self.stored.external:
             if tensor.name in weights:

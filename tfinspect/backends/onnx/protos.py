@@ -1,4 +1,4 @@
-"""ONNX's tensors, types and subgraphs, for the parent and the child alike."""
+"""ONNX's tensors, types and subgraphs, for both the parent and the child process."""
 
 from __future__ import annotations
 
@@ -42,9 +42,7 @@ def facts_of(type: onnx.TypeProto) -> Facts:
     if not type.HasField("tensor_type"):
         return "variant" if type.WhichOneof("value") else None, None
     tensor, dtype = type.tensor_type, dtype_of(type.tensor_type.elem_type)
-    shape = tuple(
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim
-    )
+    shape = tuple(d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None for d in tensor.shape.dim)
     return dtype and dtype.name, shape if tensor.HasField("shape") else None
 
 
@@ -75,8 +73,8 @@ def is_external(tensor: onnx.TensorProto) -> bool:
 
 def external_span(tensor: onnx.TensorProto, model: Path) -> tuple[Path, int, int]:
     """The file, offset and length of a tensor's content. Raises unless that is there, in the model's own folder."""
-    said, dtype = {each.key: each.value for each in tensor.external_data}, dtype_of(tensor.data_type)
-    location, offset = said.get("location", ""), said.get("offset", "0")
+    entries, dtype = {each.key: each.value for each in tensor.external_data}, dtype_of(tensor.data_type)
+    location, offset = entries.get("location", ""), entries.get("offset", "0")
     path = (model.parent / location.replace("\0", "")).resolve()
     is_own = path.is_relative_to(model.parent.resolve()) or path.parent == model.resolve().parent  # a download cache
     if PureWindowsPath(location).anchor or ".." in PureWindowsPath(location).parts or not is_own:
@@ -85,12 +83,11 @@ def external_span(tensor: onnx.TensorProto, model: Path) -> tuple[Path, int, int
             "not read. Save the model again, with its data beside it."
         )
     length = -(-math.prod(tensor.dims) * (_BITS.get(dtype or "") or 8 * (dtype.size if dtype else 1)) // 8)
+    weights = f"The model's weights in {model.parent / location}"
     if not path.is_file():
-        raise MissingWeightsError(
-            f"The model's weights in {model.parent / location} are missing. Copy that file there."
-        )
+        raise MissingWeightsError(f"{weights} are missing. Copy that file there.")
     if not offset.isdecimal() or int(offset) + length > path.stat().st_size:
-        raise MissingWeightsError(f"The model's weights in {model.parent / location} are truncated. Copy them again.")
+        raise MissingWeightsError(f"{weights} are truncated. Copy them again.")
     return path, int(offset), length
 
 
@@ -120,11 +117,10 @@ class OnnxConstant(Constant):
             yield self.numpy()
             return
         path, offset, length = external_span(self._values, self._model)
-        for start in range(0, length, PIECE * dtype.size):
+        step = PIECE * dtype.size
+        for start in range(0, length, step):
             with self._snapshot.reading():
-                yield np.fromfile(path, "u1", min(PIECE * dtype.size, length - start), offset=offset + start).view(
-                    dtype.numpy
-                )
+                yield np.fromfile(path, np.uint8, min(step, length - start), offset=offset + start).view(dtype.numpy)
 
     def _array(self, tensor: onnx.TensorProto) -> Array:
         dtype = dtype_of(tensor.data_type)

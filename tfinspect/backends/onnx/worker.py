@@ -1,7 +1,8 @@
-"""What runs in onnxruntime's process: type and shape inference, and sessions on the needed part of the model."""
+"""onnxruntime's child process: type and shape inference, and sessions on the needed part of the model."""
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import os
@@ -27,7 +28,7 @@ _FLOAT = onnx.TensorProto.FLOAT
 
 
 class Plan(NamedTuple):
-    """The part of the main graph that runs. Tensors are known by their names, each with that of its dtype."""
+    """The part of the main graph that runs. An input or output is a tensor's name and its dtype's name."""
 
     nodes: tuple[int, ...]
     weights: frozenset[str]
@@ -43,23 +44,19 @@ class Worker:
 
     def facts(self, given: Mapping[str, Shape]) -> list[dict[str, Facts]]:
         """The dtype and shape of each value in each graph, when some have the shapes `given`."""
-        model = onnx.ModelProto()
-        model.CopyFrom(self._model)
+        model = copy.deepcopy(self._model)
         for tensor in protos.tensors_in(model):
-            if math.prod(tensor.dims) > _SMALL:
-                tensor.CopyFrom(
-                    onnx.TensorProto(
-                        name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, data_location=tensor.EXTERNAL
-                    )
-                )
+            if math.prod(tensor.dims) > _SMALL:  # inference needs only its type and shape
+                stub = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+                stub.data_location = tensor.EXTERNAL
+                tensor.CopyFrom(stub)
         stored = _facts_in(model.graph)
         for value in (*model.graph.value_info, *model.graph.output):  # a stored shape may be stale
             if value.type.HasField("tensor_type"):
                 value.type.tensor_type.ClearField("shape")
         for value in (value for value in model.graph.input if value.name in given):
-            value.CopyFrom(
-                helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, given[value.name])
-            )
+            number = value.type.tensor_type.elem_type
+            value.CopyFrom(helper.make_tensor_value_info(value.name, number, given[value.name]))
         with suppress(Exception):  # what it rejects stays unknown, and `check` asks the runtime why
             model = onnx.shape_inference.infer_shapes(model, data_prop=True)
         found = list(map(_facts_in, protos.graphs_in(model.graph)))
@@ -68,21 +65,17 @@ class Worker:
             with suppress(Exception):
                 found[0] |= self._facts_from_runtime(unknown, bool(given))
         for name, (dtype, shape) in () if given else stored.items():
-            found[0][name] = (
-                found[0][name]
-                if found[0].get(name, (None, None))[1] is not None
-                else (found[0].get(name, (dtype,))[0] or dtype, shape)
-            )
+            inferred_dtype, inferred_shape = found[0].get(name, (None, None))
+            if inferred_shape is None:
+                found[0][name] = inferred_dtype or dtype, shape
         return found
 
     def load(self) -> None:
         """Raise if onnxruntime does not accept the whole model."""
-        model = onnx.ModelProto()
-        model.CopyFrom(self._model)
-        self._session(model)
+        self._session(copy.deepcopy(self._model))
 
     def run(self, plan: Plan, feeds: Mapping[str, Array]) -> tuple[list[Array | None], float]:
-        """A value for each output, or None for one that is no array, and the seconds that the run took."""
+        """A value for each output, or None for one that is not an array, and the seconds that the run took."""
         if self._kept is None or self._kept[0] != plan:
             self._kept = None  # free it first
             self._kept = plan, self._session(self._part(plan))
@@ -112,8 +105,7 @@ class Worker:
 
     def _facts_from_runtime(self, names: Sequence[str], only_types: bool) -> dict[str, Facts]:
         """onnxruntime has ops of its own, which only it can infer."""
-        model = onnx.ModelProto()
-        model.CopyFrom(self._model)
+        model = copy.deepcopy(self._model)
         returned = {each.name for each in model.graph.output}
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in returned)
         found: dict[str, Facts] = {}
@@ -125,7 +117,7 @@ class Worker:
 
     def _part(self, plan: Plan, numbered: bool = False) -> onnx.ModelProto:
         """NumPy cannot hand onnxruntime the extended dtypes, so those go in and out as float32, which holds them."""
-        whole, fed = self._model.graph, dict(plan.inputs)
+        model, whole, fed = self._model, self._model.graph, dict(plan.inputs)
         graph = onnx.GraphProto(name="part")
         graph.initializer.extend(each for each in whole.initializer if each.name in plan.weights)
         graph.sparse_initializer.extend(each for each in whole.sparse_initializer if each.values.name in plan.weights)
@@ -144,11 +136,9 @@ class Worker:
             if _is_extended(dtype):
                 graph.node.append(helper.make_node("Cast", [name], [name := _wide(name)], to=_FLOAT))
             graph.output.append(onnx.ValueInfoProto(name=name))
-        model = self._model
-        version = max(model.ir_version, 4)  # before that, every initialiser had to be an input
-        return onnx.ModelProto(
-            ir_version=version, opset_import=model.opset_import, functions=model.functions, graph=graph
-        )
+        part = onnx.ModelProto(opset_import=model.opset_import, functions=model.functions, graph=graph)
+        part.ir_version = max(model.ir_version, 4)  # before that, every initialiser had to be an input
+        return part
 
     def _session(self, model: onnx.ModelProto, profile: str = "") -> Any:
         """With no graph optimiser, every op keeps its own values. This changes `model`."""
@@ -163,7 +153,7 @@ class Worker:
 
 
 def _with_real_paths(tensors: Iterable[onnx.TensorProto], model: Path) -> str:
-    """Make each external tensor name the very file that was checked. Returns the folder that they now count from."""
+    """Point each external tensor at the resolved file that was checked. Returns the folder they are relative to."""
     places = [(tensor, protos.external_span(tensor, model)[0]) for tensor in tensors]
     folder = os.path.commonpath([path.parent for _, path in places]) if places else ""
     for tensor, path in places:

@@ -1,8 +1,9 @@
 """The backend for TFLite files. Reading needs no runtime and loads no weight; runs go to LiteRT.
 
-Start at `backend.py`. `parsing` turns the bytes into `records` through `flatbuffer`, `bodies` turns those into ops, and
-`stored` into a model. `plans` says what `worker` is to run in LiteRT's process. `schema.json` names the builtin ops and
-their options; `scripts/tflite_schema.py` writes it.
+Start at `backend`. `parsing` turns the bytes into records through `flatbuffer`, `bodies` turns those into ops, and
+`stored` into a model. `constants`, `shapes` and `macs` give weights, shapes and costs. `plans` builds the `messages`
+that tell `worker` what to run in the child process. `schema` names the builtin ops and their options, from
+`schema.json`, which `scripts/tflite_schema.py` writes.
 """
 
 from pathlib import Path

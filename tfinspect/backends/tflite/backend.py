@@ -116,15 +116,14 @@ class LiteBackend(Backend):
         return super()._plan(targets, fed, allow, detached)
 
     def why_hidden(self, graph: Graph) -> str | None:
-        """Values inside a loop or a branch come from running it again, which must give the same and change nothing."""
+        """Values inside a loop or a branch come from running it again, so it must be deterministic and stateless."""
         for body in graph.lineage():
             if body.kind == BodyKind.OTHER:
                 return super().why_hidden(body)
             if holder := body.caller:
                 inner = (op for each in holder.bodies for op in each.expanded())
-                if any(map(self.stored.is_stateful, inner)) or any(
-                    v.dtype and v.dtype.is_handle for v in holder.inputs
-                ):
+                takes_handle = any(value.dtype and value.dtype.is_handle for value in holder.inputs)
+                if any(map(self.stored.is_stateful, inner)) or takes_handle:
                     return f"it is inside {holder.name}, which has state or random ops, and so cannot be run again"
         return None
 
@@ -137,10 +136,7 @@ class LiteBackend(Backend):
     def _read(self, job: Job, keep: str) -> list[Readout[Any]]:
         """`keep` decides the type of the readings. A top-level constant comes straight from the file."""
         targets, options = job.demand.targets, job.request.options
-        odd = [
-            each.name for each in targets if options["real"] and node_of(each.op).tensors[each.index].has_other_scheme
-        ]
-        if odd:
+        if options["real"] and (odd := [o.name for o in targets if node_of(o.op).tensors[o.index].has_other_scheme]):
             raise UsageError(
                 f"{some(odd, 3)} is quantized by blocks or in a custom way, which {spelled().name('real')} cannot "
                 "undo. Leave that out to get the stored values."
@@ -193,7 +189,7 @@ def _is_in_file(output: Output) -> bool:
 
 def _refuse_ops(ops: Collection[Operation]) -> None:
     if unwritten := [op.name for op in ops if not op.exists]:
-        raise RunError(f"The model reads {some(unwritten)}, to which nothing gives a value. Convert it again.")
+        raise RunError(f"The model reads {some(unwritten)}, which no op computes. Convert it again.")
     if types := sorted({op.type for op in ops if not op.registered}):
         raise RunError(
             f"LiteRT has no kernel for {', '.join(types)}, which this run needs. Evaluate a tensor before them, or "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tfinspect.backends.tflite.constants import LiteConstant
 from tfinspect.backends.tflite.parsing import Contents, Operator, Tensor, called
@@ -13,10 +13,6 @@ from tfinspect.base.snapshot import Snapshot
 from tfinspect.graph.stored import unique_names
 from tfinspect.model import Attributes, Body, BodyKind, Call, Edge, Layout, Operation, Wiring, expanded_size
 from tfinspect.tensors.dtypes import DType
-
-if TYPE_CHECKING:
-    pass
-
 
 VARIABLE = "VariableTensor"
 _ROLES = {
@@ -31,6 +27,8 @@ _KINDS = {"WHILE": BodyKind.LOOP, "IF": BodyKind.BRANCH}
 
 
 class Subgraphs:
+    """The subgraphs of one file. `entries` are those that a user can call, and `functions` those that ops call."""
+
     def __init__(self, contents: Contents, path: Path, snapshot: Snapshot) -> None:
         self.stored, self.path, self.snapshot = contents.subgraphs, path, snapshot
         self.entries = sorted({0, *(signature.subgraph for signature in contents.signatures)})
@@ -66,10 +64,8 @@ def node_of(op: Operation) -> Node:
     return op.graph.body.nodes[op.position]
 
 
-class LiteBody:
-    """One subgraph that an op calls, or all those that a user can call. See `model.Body` for its members."""
-
-    in_module = False
+class LiteBody(Body):
+    """One subgraph that an op calls, or all those that a user can call."""
 
     def __init__(self, library: Subgraphs, numbers: Sequence[int], function: str | None = None) -> None:
         self._library, self._numbers, self.function = library, numbers, function
@@ -156,12 +152,6 @@ class LiteBody:
     def expanded_size(self) -> int:
         return expanded_size(self, self._library.sizes)
 
-    def device(self, position: int) -> str:
-        return ""
-
-    def text(self) -> str | None:
-        return None
-
     def whole_node(self, position: int) -> Node:
         return self.nodes[position]
 
@@ -179,7 +169,7 @@ class LiteBody:
 
 
 def _unique_names(nodes: Sequence[Node]) -> list[str]:
-    """Operators choose before constants, which converters often name after them."""
+    """Operators get their names before constants, which converters often name after them."""
 
     def wanted(node: Node) -> tuple[str, int]:
         first = node.tensors[0].stored if node.tensors else None

@@ -1,7 +1,5 @@
 """The values of a TFLite file's constants, read when they are asked for."""
 
-from __future__ import annotations
-
 import math
 import struct
 from itertools import pairwise
@@ -11,7 +9,6 @@ from tfinspect.backends.tflite.parsing import PACKED_BITS, Sparsity, Tensor
 from tfinspect.base import limits
 from tfinspect.base.errors import ReadError
 from tfinspect.base.snapshot import Snapshot
-from tfinspect.base.text import printable
 from tfinspect.model import Constant
 from tfinspect.tensors.arrays import Array
 
@@ -59,11 +56,11 @@ class LiteConstant(Constant):
             return file.read(self._tensor.length)
 
     def _unreadable(self, why: str) -> ReadError:
-        return ReadError(f"The constant {printable(self._owner)} {why}. Convert the model again.")
+        return ReadError(f"The constant {self._owner} {why}. Convert the model again.")
 
 
 def _dense(values: Array, dims: tuple[int, ...], sparsity: Sparsity) -> Array:
-    """Each level multiplies the places so far by its size, or by the indices that it lists for each."""
+    """Densify a sparse tensor. Each level extends the coordinates so far: by every index, or by those it lists."""
     import numpy as np
 
     places = np.zeros((1, 0), np.int64)

@@ -19,7 +19,7 @@ class PastEndError(Exception):
 class Buffer:
     def __init__(self, data: Data) -> None:
         self.data = data
-        self._budget = _LEAST_BUDGET + 4 * len(data)  # offsets may share a target, so a small file could unfold forever
+        self._budget = _LEAST_BUDGET + 4 * len(data)  # offsets may share a target, so a small file could expand forever
 
     def require(self, start: int, length: int) -> None:
         if start < 0:
@@ -32,7 +32,7 @@ class Buffer:
         self.require(start, total * struct.calcsize(code))
         self._budget -= total
         if self._budget < 0:
-            raise CorruptError("its tables unfold to far more than the file holds")
+            raise CorruptError("its tables expand to far more than the file holds")
         return struct.unpack_from(f"<{total}{code}", self.data, start)
 
     def follow(self, position: int) -> int:

@@ -5,14 +5,9 @@ from tfinspect.model import BodyKind, Operation
 from tfinspect.tensors.shapes import elements
 
 _UNCOUNTABLE = ("STABLEHLO_DOT_GENERAL", "STABLEHLO_CONVOLUTION", "SVDF", "BIDIRECTIONAL_SEQUENCE_RNN")
-_RECURRENT = (
-    "LSTM",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM",
-    "BIDIRECTIONAL_SEQUENCE_LSTM",
-    "RNN",
-    "UNIDIRECTIONAL_SEQUENCE_RNN",
-)
-# The dimensions of the filter that each element of the result, or for a transposed convolution of the input, meets.
+_SEQUENCE = ("UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM", "UNIDIRECTIONAL_SEQUENCE_RNN")
+_RECURRENT = ("LSTM", "RNN", *_SEQUENCE)
+# The filter dimensions that count for each element of the result, or of the input for a transposed convolution.
 _FILTER = {
     "CONV_2D": slice(1, None),
     "DEPTHWISE_CONV_2D": slice(1, 3),
@@ -24,7 +19,7 @@ _FILTER = {
 
 
 def lite_macs(op: Operation, shape_of: ShapeOf) -> int | None:
-    """None if a shape is unknown, or the count depends on a loop's turns or on the branch that is taken."""
+    """None if a shape is unknown, or the count depends on a loop's iterations or on the branch that is taken."""
     once = _once(op, shape_of)
     is_gated = any(graph.kind in (BodyKind.LOOP, BodyKind.BRANCH) for graph in op.graph.lineage())
     return None if once and is_gated else once
@@ -36,7 +31,7 @@ def _once(op: Operation, shape_of: ShapeOf) -> int | None:
     if op.num_inputs < 2 or not op.num_outputs:
         return 0
     shapes = [shape_of(value) or () for value in op.inputs]
-    if op.type in _RECURRENT:  # each step of each sample meets every matrix once
+    if op.type in _RECURRENT:  # each step of each sample uses every matrix once
         matrices = [value for value in op.inputs[1:] if value.op.type != "VariableTensor"]
         counted = elements(shapes[0][:-1])
         each: int | None = sum(elements(shape) or 0 for shape in map(shape_of, matrices) if len(shape or ()) == 2)

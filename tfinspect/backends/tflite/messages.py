@@ -1,4 +1,4 @@
-"""What passes between LiteRT's process and its parent. Subgraphs, operators and tensors are known by their indices."""
+"""The messages between LiteRT's child process and its parent. Subgraphs, operators and tensors are given by index."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class KeptOperator(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """The part of a subgraph that runs, and the places of its lists in the file."""
+    """The part of a subgraph that runs, and the offsets of its lists in the file."""
 
     places: tuple[int, int, int]
     inputs: tuple[int, ...]

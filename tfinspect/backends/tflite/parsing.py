@@ -39,7 +39,7 @@ class Tensor(NamedTuple):
     length: int
     is_variable: bool
     is_external: bool  # its content is in another file
-    has_other_scheme: bool  # it is quantized by blocks, or in a way of its own
+    has_other_scheme: bool  # it is quantized by blocks, or by a custom scheme
     sparsity: Sparsity | None
 
     @property
@@ -56,7 +56,7 @@ class Operator(NamedTuple):
 
 
 class Places(NamedTuple):
-    """Where a subgraph's lists are in the file, so that a run can narrow them in a copy."""
+    """The file offsets of a subgraph's lists, so that a run can shorten them in a copy."""
 
     inputs: int  # of the field
     outputs: int  # of the field
@@ -93,7 +93,7 @@ def parse(data: Data) -> Contents:
     codes = [_code(each) for each in model.tables(1)]
     subgraphs = [_subgraph(each, spans, codes, buffer) for each in model.tables(2)]
     for described, slot in [(model, 3), *((each, 0) for each in model.tables(6))]:
-        described.text(slot)  # the description and the names of the metadata, in which a cut may fall
+        described.text(slot)  # the description and the metadata's names, which truncation may have cut
     if not subgraphs:
         raise CorruptError("it has no subgraph")
     for operator in (each for subgraph in subgraphs for each in subgraph.operators):

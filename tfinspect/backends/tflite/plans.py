@@ -33,7 +33,7 @@ def _index(output: Output) -> int:
 
 
 def _holder(output: Output) -> int:
-    """The tensor that has an output's value. LiteRT drops a WHILE's result that its body only hands on."""
+    """The tensor that has an output's value. LiteRT drops a WHILE's result that its body only forwards."""
     while output.op.type == "WHILE" and output.index < len(output.op.inputs):
         results = output.op.bodies[1].body.wiring.results
         if results[output.index : output.index + 1] != [(output.index, 0)]:  # a body's arguments are its first ops

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, cast
 
+from tfinspect.backends.base import input_shapes
 from tfinspect.backends.tflite.bodies import node_of
 from tfinspect.backends.tflite.plans import plan_for
 from tfinspect.backends.tflite.stored import LiteModel
 from tfinspect.base import notes
-from tfinspect.base.errors import RunError, UsageError
-from tfinspect.base.text import printable
+from tfinspect.base.errors import RunError
 from tfinspect.model import Graph, Operation, Output
-from tfinspect.tensors.shapes import Shape, compatible, merged, shape_text
+from tfinspect.tensors.shapes import Shape
 
 if TYPE_CHECKING:
     from tfinspect.backends.tflite.worker import Worker
@@ -20,27 +20,14 @@ _SECONDS = 60
 # The shapes of their results depend on values, so those of a run on zeros say nothing.
 _BY_VALUE = frozenset(("WHERE", "UNIQUE", "WHILE", "IF", "SEGMENT_SUM", "SKIP_GRAM"))
 # These take a shape, or sizes, from the inputs after their first.
-_SIZED = frozenset(
-    (
-        *("RESHAPE", "SLICE", "STRIDED_SLICE", "TILE", "PAD", "PADV2", "MIRROR_PAD", "BROADCAST_TO", "TOPK_V2"),
-        *("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SPLIT_V", "SUM", "MEAN", "TRANSPOSE", "EXPAND_DIMS"),
-    )
-)
+_SIZED = {"RESHAPE", "SLICE", "STRIDED_SLICE", "TILE", "PAD", "PADV2", "MIRROR_PAD", "BROADCAST_TO", "TOPK_V2"}
+_SIZED |= {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SPLIT_V", "SUM", "MEAN", "TRANSPOSE", "EXPAND_DIMS"}
 
 
 def lite_shapes(
     stored: LiteModel, child: "Callable[[], Child[Worker]]", root: Graph, given: Mapping[Output, Shape]
 ) -> dict[Operation, tuple[Shape, ...]]:
-    known: dict[Output, Shape] = {}
-    for output, shape in given.items():
-        if output.op.type != "Placeholder":
-            raise UsageError(f"In a TFLite model only an input takes a shape, and {printable(output.name)} is none.")
-        if not compatible(shape, output.shape):
-            raise UsageError(
-                f"{shape_text(shape)} does not fit {printable(output.name)}, which is {shape_text(output.shape)}. "
-                "Change the sizes that differ, or convert the model with those unknown."
-            )
-        known[output] = merged(shape, output.shape)
+    known = input_shapes(given, "a TFLite model", "convert")
     for subgraph in {node_of(output.op).subgraph for output in known if known[output] != output.shape}:
         try:
             known |= _measured(stored, child(), subgraph, known)
@@ -57,7 +44,7 @@ def _measured(
 
     from tfinspect.backends.tflite.worker import Worker
 
-    feeds, sure, from_values = {}, dict[Operation, None](), set[Operation]()
+    feeds, static, from_values = {}, dict[Operation, None](), set[Operation]()
     for op in (op for op in stored.graph.operations if node_of(op).subgraph == subgraph):
         sources = [value.op for value in op.inputs]
         if op.type == "Placeholder":
@@ -69,12 +56,12 @@ def _measured(
             from_values.add(op)
         sizes = sources if op.type in ("RANGE", "FILL") else sources[1:] if op.type in _SIZED else []
         varies = op.type in _BY_VALUE or op.type.startswith("NON_MAX") or not from_values.isdisjoint(sizes)
-        if op.registered and not varies and all(source in sure for source in sources):
-            sure[op] = None
-    wanted = [value for op in sure for value in op.outputs if None in (value.shape or ()) and value not in feeds]
+        if op.registered and not varies and all(source in static for source in sources):
+            static[op] = None
+    wanted = [value for op in static for value in op.outputs if None in (value.shape or ()) and value not in feeds]
     if not wanted or stored.has_resources:  # a run would change the state
         return {}
-    plan = plan_for(stored, subgraph, sure, {output: place for place, output in enumerate(wanted)}, feeds)
+    plan = plan_for(stored, subgraph, static, {output: place for place, output in enumerate(wanted)}, feeds)
     with child.time_limit(_SECONDS, "it takes too long."):
         found = child.call(Worker.run, plan, "shapes", 1)
     return {output: cast(Shape, found[place].kept[0]) for place, output in enumerate(wanted)}

@@ -46,10 +46,8 @@ class LiteModel(StoredModel):
         self._top = LiteBody(self.subgraphs, self.subgraphs.entries)
         self.graph = Graph(self._top, self.shapes)
         self.signatures = {
-            each.key: Signature(
-                each.key, "", self._specs(each.subgraph, each.inputs), self._specs(each.subgraph, each.outputs)
-            )
-            for each in sorted(contents.signatures, key=lambda each: each.key)
+            key: Signature(key, "", self._specs(subgraph, inputs), self._specs(subgraph, outputs))
+            for key, subgraph, inputs, outputs in sorted(contents.signatures, key=lambda each: each.key)
         }
 
     @property
@@ -68,7 +66,7 @@ class LiteModel(StoredModel):
         return op.type in STATEFUL or op.type == VARIABLE or op.role.startswith(("Random", "Multinomial"))
 
     def tensor(self, subgraph: int, index: int) -> Output | None:
-        """A tensor of a subgraph that a user can call. None if nothing gives it a value."""
+        """A tensor of a subgraph that a user can call. None if no op writes it."""
         edge = self._top.edges.get((subgraph, index))
         return Output(self.graph.operations[edge[0]], edge[1]) if edge else None
 

@@ -1,4 +1,4 @@
-"""LiteRT's process: it runs plans, and reads the tensors that they watch."""
+"""LiteRT's child process: it runs plans, and reads the tensors that they watch."""
 
 import importlib
 import io
@@ -53,7 +53,7 @@ class Session:
 
 class Worker:
     def __init__(self) -> None:
-        importlib.import_module("ai_edge_litert.interpreter")  # so that a failure shows as one to load
+        importlib.import_module("ai_edge_litert.interpreter")  # so that a failure is reported as a load failure
         self._kept: tuple[object, Session] | None = None
         self._replays: dict[int, Session] = {}
 
@@ -117,10 +117,10 @@ class Worker:
         for flow in watch.flows:
             results = self._replay(path, flow, list(map(read, flow.inputs)), record)
             if not all(map(_same, results, map(read, flow.outputs))):
-                raise RuntimeError(f"{flow.name} gives other results turn by turn, so its inner values are unknown")
+                raise RuntimeError(f"{flow.name} gives other results when replayed, so its inner values are unknown")
 
     def _replay(self, path: str, flow: Flow, values: list[Array], record: Record) -> list[Array]:
-        """LiteRT keeps nothing of a loop's turns, so this takes them again, one subgraph at a time."""
+        """LiteRT keeps no values from a loop's iterations, so this runs them again, one subgraph at a time."""
 
         def call(watch: Watch, arguments: Iterable[Array]) -> list[Array]:
             if watch.subgraph not in self._replays:
@@ -141,7 +141,7 @@ def _same(one: Array, other: Array) -> bool:
 
 
 def narrow(copy: IO[bytes], original: IO[bytes], cut: Cut) -> None:
-    """Leave the subgraph only the cut's operators and inputs. Every tensor that they write becomes an output."""
+    """Reduce the subgraph to the cut's operators and inputs. Every tensor that they write becomes an output."""
     inputs, outputs, operators = cut.places
     if operators:
         offsets = []

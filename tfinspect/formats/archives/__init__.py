@@ -1,4 +1,4 @@
 """Takes a zip or a tar, and gives the model in it as files in the cache.
 
-`unpacking` puts the members there, and `contents` finds the models among them. `formats.locate` calls both.
+Start at `unpack`, which puts the members there. `contents` finds the models among them. `formats.locate` calls both.
 """

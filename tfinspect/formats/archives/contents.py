@@ -29,7 +29,7 @@ def only_model(root: Path, shown: Path, formats: Sequence[detect.Format]) -> Pat
 
 
 def models_under(root: Path, formats: Sequence[detect.Format]) -> Iterator[tuple[Path, bool]]:
-    """Each model, and whether it is sure to be a whole one. Logs and bare weights often lie beside one that is."""
+    """Each model, and whether it is known to be complete. Logs and bare weights often lie beside a complete one."""
     for place, inner, names in os.walk(root):
         folder = Path(place)
         inner[:] = sorted(name for name in inner if name not in ("__MACOSX", ".git"))

@@ -20,7 +20,7 @@ _BY_HAND = "If you trust it, unpack it yourself and open what it holds."
 
 
 def is_archive(path: Path) -> bool:
-    """A zip that is itself a model of some library, such as a .keras file, is none."""
+    """A zip that is itself a model of some library, such as a .keras file, does not count."""
     with path.open("rb") as file:
         head = file.read(4)
     try:
@@ -79,9 +79,8 @@ class _Gate:
     def count(self, length: int) -> None:
         self._bytes += length
         if self._bytes > self._most:
-            raise LimitError(
-                f"{self._path} unpacks to more than {size(self._most)}, the limit for its size. {_BY_HAND}"
-            )
+            most = size(self._most)
+            raise LimitError(f"{self._path} unpacks to more than {most}, the limit for its size. {_BY_HAND}")
 
 
 def _unzip(path: Path, target: Path, gate: _Gate) -> None:

@@ -1,7 +1,7 @@
 """What the user's code read while a Keras file was exported: modules, data files and environment variables.
 
 The child records each with a fingerprint, and a cached export is used only while every fingerprint is the same.
-Installed packages are left out: `installations` stands for them.
+Installed packages are left out: `installations` covers them.
 """
 
 import os
@@ -9,13 +9,12 @@ import site
 import sys
 import sysconfig
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tfinspect.base import cache
+from tfinspect.base import cache, snapshot
 
 _VARIABLE, _FILE = "variable:", "file:"
 
@@ -52,9 +51,8 @@ class Recorder:
     def __init__(self, scratch: str, own_variables: Collection[str]) -> None:
         """`scratch` is the export's own folder, and `own_variables` are those that the parent has set for it."""
         ours = str(Path(__file__).parents[2])
-        self._skipped = tuple(
-            os.path.join(each, "") for each in (*_installed(), ours, scratch, "/proc", "/sys", "/dev")
-        )
+        folders = (*_installed(), ours, scratch, "/proc", "/sys", "/dev")
+        self._skipped = tuple(os.path.join(each, "") for each in folders)
         self._found: dict[str, tuple[str, object]] = {}
         self._before = set(sys.modules)
         sys.meta_path.insert(0, self)
@@ -63,7 +61,7 @@ class Recorder:
         self._watch_variables(own_variables)
 
     def result(self) -> dict[str, str]:
-        """Each dependency with its fingerprint. One that was saved meanwhile gets one that nothing will match."""
+        """Each dependency's fingerprint. A file that changed meanwhile gets a random one, which never matches."""
         for name in set(sys.modules) - self._before:  # compiled extensions are loaded without an `open`
             self._record_file(getattr(sys.modules[name], "__dict__", {}).get("__file__"))
         return {
@@ -91,11 +89,11 @@ class Recorder:
 
     def _record(self, name: str) -> None:
         if name not in self._found:
-            self._found[name] = "", (stamp := _stamp(name))  # taking the fingerprint comes back here
+            self._found[name] = "", (stamp := _stamp(name))  # fingerprinting re-enters this method
             self._found[name] = fingerprint(name), stamp
 
     def _compile_from_source(self) -> None:
-        """Python takes a .pyc for current if its source has the same size and the same second."""
+        """Python trusts a .pyc if its source has the same size and the same mtime, to the second."""
         original = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -125,8 +123,4 @@ class Recorder:
 
 
 def _stamp(name: str) -> object:
-    with suppress(OSError, ValueError):
-        if name.startswith(_FILE) and os.path.isfile(path := name.removeprefix(_FILE)):
-            status = os.stat(path)
-            return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None
+    return snapshot.stamp(Path(name.removeprefix(_FILE))) if name.startswith(_FILE) else None

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -15,7 +16,10 @@ from tfinspect.base.text import brief, some
 from tfinspect.formats.keras import dependencies, judge, own_names
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, UserCode, refusal
 from tfinspect.formats.keras.source import Source, Staged
+from tfinspect.formats.keras.worker import Failure, Task, Worker
 from tfinspect.graph.stored import LayerClasses
+from tfinspect.process.client import Child
+from tfinspect.process.spawn import Process
 
 CLASSES = "classes.json"
 _INSTALLED = re.compile(r"(tensorflow|tf_nightly|keras|tf_keras)\w*-.*-info")
@@ -25,12 +29,12 @@ class KerasExport(NamedTuple):
     folder: Path  # of the SavedModel, in the cache
     classes: LayerClasses
     code: Sequence[Path]  # the user's own Python files that the export read
-    # What the losses, metrics and optimiser name that is not accepted: each layer, with the reason.
+    # Unsafe references in the losses, metrics and optimiser: each layer, with the reason.
     unsafe_training: Callable[[], Sequence[tuple[str | None, str]]]
 
 
 class Export(NamedTuple):
-    """A file that has been judged, and how to export it."""
+    """A file that has passed `judge`, and how to export it."""
 
     source: Source
     allow_lambda: bool
@@ -43,7 +47,17 @@ class Export(NamedTuple):
         return self.source.is_keras2 and extras.is_installed("keras2")
 
 
-def exported(export: Export) -> tuple[Path, list[Path]]:
+def export(source: Source, allow_lambda: bool, code_files: Sequence[str], verbose: bool) -> KerasExport:
+    """Raises UnsafeLayerError if the file names code or other files that the user has not allowed."""
+    code = UserCode(code_files)
+    names = judge.judge(source.config, source.shown, allow_lambda, code)
+    folder, read = _exported(Export(source, allow_lambda, verbose, code, names))
+    classes = json.loads((folder / CLASSES).read_bytes())
+    scripts = [*code.paths, *(path for path in read if path.suffix == ".py")]
+    return KerasExport(folder, classes, scripts, lambda: judge.judge_training(source.training, allow_lambda, code))
+
+
+def _exported(export: Export) -> tuple[Path, list[Path]]:
     """The folder of the SavedModel, and the user's files on which it depends."""
     source = export.source
     if source.is_keras2 and not export.uses_keras2:
@@ -52,7 +66,7 @@ def exported(export: Export) -> tuple[Path, list[Path]]:
         names = [str(file.relative_to(source.path)) for file in source.files]
         base = cache.digest(*source.files, *names, *_versions(), *_users_code(export), str(export.uses_keras2))
         source.snapshot.verify()
-        # Only an export shows what the user's code reads. The last one's list says what to look at now.
+        # Only an export shows what the user's code reads. The last export's list says what to fingerprint.
         read = {name: dependencies.fingerprint(name) for name in json.loads(cache.recall("imports", base) or "[]")}
 
         def fill(draft: Path) -> str:
@@ -70,7 +84,7 @@ def exported(export: Export) -> tuple[Path, list[Path]]:
 
 
 def _admit_to_keras3(source: Source) -> None:
-    """Keras 3 reads some files of Keras 2. Where it is known to compute something else, it must not."""
+    """Keras 3 reads some files of Keras 2. Refuse those for which it is known to compute something else."""
     written = f"{source.shown} was written by Keras {brief(source.version)}"
     advice = f"Install Keras 2 beside it with: {extras.install_command('keras2')}"
     if '"hard_sigmoid"' in json.dumps(source.config):
@@ -79,10 +93,8 @@ def _admit_to_keras3(source: Source) -> None:
 
 
 def _versions() -> list[str | Path]:
-    """What decides an export besides the file: the installed releases, and our own part in it."""
-    homes = {
-        folder.parent for name in ("tensorflow", "keras", "tf_keras") if (folder := own_names.package_folder(name))
-    }
+    """What decides an export besides the file: the installed releases, and our own export code."""
+    homes = {folder.parent for folder in map(own_names.package_folder, ("tensorflow", "keras", "tf_keras")) if folder}
     releases = sorted(name for home in homes for name in os.listdir(home) if _INSTALLED.fullmatch(name))
     return [*releases, *(Path(__file__).with_name(name) for name in ("worker.py", "dependencies.py"))]
 
@@ -96,18 +108,12 @@ def _users_code(export: Export) -> list[str]:
 
 def _fill(folder: Path, export: Export) -> dict[str, str]:
     """Export into a folder. Returns what the user's code read, each with its fingerprint."""
-    import tempfile
-
     label = f"Exporting {export.source.shown.name} with Keras"
     with notes.progress(label), tempfile.TemporaryDirectory(dir=folder) as scratch:
         return _run_child(export, export.source.stage(Path(scratch)), folder)
 
 
 def _run_child(export: Export, staged: Staged, folder: Path) -> dict[str, str]:
-    from tfinspect.formats.keras.worker import Failure, Task, Worker
-    from tfinspect.process.client import Child
-    from tfinspect.process.spawn import Process
-
     scratch = staged.path.parent
     settings = {
         "KERAS_BACKEND": "tensorflow",
@@ -119,17 +125,8 @@ def _run_child(export: Export, staged: Staged, folder: Path) -> dict[str, str]:
         "TMPDIR": str(scratch),
         "PYTHONDONTWRITEBYTECODE": "1",
     }
-    code = [str(path.absolute()) for path in export.code.paths]
-    task = Task(
-        staged,
-        folder,
-        folder / CLASSES,
-        export.uses_keras2,
-        export.allow_lambda,
-        code,
-        list(export.names),
-        list(settings),
-    )
+    code, names = [str(path.absolute()) for path in export.code.paths], list(export.names)
+    task = Task(staged, folder, folder / CLASSES, export.uses_keras2, export.allow_lambda, code, names, list(settings))
     child = Child[Worker]("Keras", lambda: Process(Worker.__module__, (), export.verbose, settings), "")
     late = f"It took more than {limits.READING_SECONDS // 60} minutes, the limit. Export it in Keras, and open that."
     try:
@@ -153,9 +150,8 @@ def _failed(export: Export, step: str, kind: str, text: str) -> Error:
     if step == "code":
         return UsageError(f"Cannot use {some(export.code.paths)}. {cause} Correct the file.")
     if kind == "Refusal":
-        return refusal(
-            [Objection(None, OUTSIDE, f"makes Keras look up {brief(text, 100)}, which is not allowed")], shown
-        )
+        why = f"makes Keras look up {brief(text, 100)}, which is not allowed"
+        return refusal([Objection(None, OUTSIDE, why)], shown)
     if kind == "TooLarge":
         return LimitError(f"{shown} is not opened: {brief(text, 200)}. Check where it came from, or save it again.")
     if kind.endswith(("MemoryError", "ResourceExhaustedError")):
@@ -177,15 +173,3 @@ def _failed(export: Export, step: str, kind: str, text: str) -> Error:
     elif "marshal" in text:
         advice = "A Lambda loads only in the version of Python that saved it. Use that one."
     return ReadError(f"Keras cannot {step} {shown}. {cause} {advice}")
-
-
-def export(source: Source, allow_lambda: bool, code_files: Sequence[str], verbose: bool) -> KerasExport:
-    code = UserCode(code_files)
-    names = judge.judge(source.config, source.shown, allow_lambda, code)
-    folder, read = exported(Export(source, allow_lambda, verbose, code, names))
-    return KerasExport(
-        folder,
-        json.loads((folder / CLASSES).read_bytes()),
-        [*code.paths, *(path for path in read if path.suffix == ".py")],
-        lambda: judge.judge_training(source.training, allow_lambda, code),
-    )

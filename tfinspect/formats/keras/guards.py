@@ -1,7 +1,7 @@
-"""What holds Keras's loader to the judge's verdict, in the child.
+"""Restricting Keras's loader, in the child process, to what `judge` accepts and to a memory limit.
 
-The judge and the loader could read one configuration differently. So each function through which a loader imports a
-module, looks up a name or unpacks bytecode is wrapped, and resolves only what the judge would accept.
+`judge` and the loader could read one configuration differently. So each function through which a loader imports a
+module, looks up a name or unpacks bytecode is wrapped, and resolves only what `judge` would accept.
 """
 
 import importlib
@@ -16,7 +16,7 @@ from tfinspect.formats.keras.judge import NEVER, is_type_spec
 
 
 class Refusal(BaseException):
-    """It is no Exception, so that Keras neither catches it nor tries another way."""
+    """Not an Exception, so that Keras neither catches it nor tries a fallback."""
 
 
 class TooLarge(Refusal):

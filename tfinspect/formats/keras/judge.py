@@ -1,4 +1,4 @@
-"""Judging a model's configuration as data: what in it names code or a file.
+"""Checking a Keras configuration, as data, for anything that names code or a file.
 
 Keras makes an object of any dictionary that has a `class_name`, wherever it is, so every value is visited.
 """
@@ -16,7 +16,7 @@ from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, count, some
 from tfinspect.formats.keras import own_names
 
-LAMBDA, CUSTOM, OUTSIDE = "lambda", "custom", "outside"  # what the user can allow, in two ways, and what not
+LAMBDA, CUSTOM, OUTSIDE = "lambda", "custom", "outside"  # the user can allow the first two, but never the third
 
 _DATA = """
     __keras_tensor__ __tensor__ __numpy__ __bytes__ __ellipsis__ __slice__ __tuple__ TensorShape TypeSpec
@@ -31,20 +31,19 @@ NEVER = {
 
 
 class UserCode:
+    """The names that the user's Python files define or import. The files are parsed, not run."""
+
     def __init__(self, paths: Sequence[PathLike]) -> None:
         self.paths = [Path(path).expanduser() for path in paths]
-        self.sources: list[bytes] = []
         self._names: set[str] = set()
         self._packages: set[str] = set()
         for path in self.paths:
             try:
-                self.sources.append(path.read_bytes())
-                tree = ast.parse(self.sources[-1], path.name)
+                tree = ast.parse(path.read_bytes(), path.name)
             except (OSError, SyntaxError, ValueError) as error:
                 cause = files.reason(error) if isinstance(error, OSError) else str(error)
-                raise UsageError(
-                    f"Cannot read {path}: {cause}. Give {spelled().name('keras_code')} a Python file."
-                ) from None
+                option = spelled().name("keras_code")
+                raise UsageError(f"Cannot read {path}: {cause}. Give {option} a Python file.") from None
             for node in ast.walk(tree):
                 self._take(node)
 
@@ -91,11 +90,7 @@ def judge_training(configs: object, allow_lambda: bool, code: UserCode) -> list[
 
 
 def _not_allowed(found: Iterable[Objection], allow_lambda: bool, code: UserCode) -> list[Objection]:
-    return [
-        each
-        for each in found
-        if not ((each.sort == LAMBDA and allow_lambda) or (each.sort == CUSTOM and code.gives(each.name)))
-    ]
+    return [o for o in found if not ((o.sort == LAMBDA and allow_lambda) or (o.sort == CUSTOM and code.gives(o.name)))]
 
 
 def refuse(objections: Iterable[Objection], shown: Path) -> None:

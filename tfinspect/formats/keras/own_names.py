@@ -76,7 +76,7 @@ def is_function(name: str, module: object) -> bool:
 def is_for_training(name: str, module: object) -> bool:
     """Whether it is a loss, a metric, an optimiser or a schedule, as a class or a function."""
     if module in (None, "builtins"):
-        return name.removeprefix("Custom>") in _training_names()  # Keras 2.11 registered its optimisers so
+        return name.removeprefix("Custom>") in _training_names()  # Keras 2.11 registered its optimisers that way
     if not isinstance(module, str) or not _TRAINING.fullmatch(module):
         return False
     return name in _training_names() or name in _defined_in(module)

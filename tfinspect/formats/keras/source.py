@@ -49,7 +49,7 @@ class Source:
         return self.version.startswith(("1.", "2."))
 
     def stage(self, folder: Path) -> Staged:
-        """Write the private copy that Keras gets. It holds the configuration that was judged, and names no file."""
+        """Write the private copy that Keras gets. It holds the configuration that was checked, and names no file."""
         from tfinspect.formats.keras import hdf5
 
         weights = folder / "model.h5"
@@ -98,7 +98,7 @@ class Source:
                 members = {each.filename: each.file_size for each in archive.infolist() if not each.is_dir()}
             names, total = list(members), sum(members.values())
             if total > max(limits.DECOMPRESSED_BYTES, limits.UNPACKED_RATIO * self.path.stat().st_size):
-                raise LimitError(f"{self.shown} unpacks to {size(total)}, as no weights do. Check where it came from.")
+                raise LimitError(f"{self.shown} unpacks to {size(total)}, implausibly much. Check where it came from.")
             for name in names:
                 refuse_deep(self.shown, name)
             strays = [name for name in names if ".." in name.replace("\\", "/").split("/")]

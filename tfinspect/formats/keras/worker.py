@@ -1,4 +1,4 @@
-"""The one module that imports Keras. It runs in a process of its own, on a file that has been judged."""
+"""The one module that imports Keras. It runs in a child process, on a file that has passed `judge`."""
 
 import builtins
 import gc
@@ -52,10 +52,10 @@ class Worker:
             return recorder.result() if recorder else {}
         except BaseException as error:
             traceback.print_exc()
-            while not isinstance(error, guards.Refusal) and (
-                error.__cause__ or (error.__context__ and not error.__suppress_context__)
-            ):
-                error = error.__cause__ or error.__context__ or error
+            while not isinstance(error, guards.Refusal):
+                if not (cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__)):
+                    break
+                error = cause
             return Failure(step, type(error).__name__, str(error))
 
 
@@ -100,7 +100,7 @@ def _export(model: Any, folder: str, is_keras2: bool) -> None:
         return
     import keras
 
-    # Keras would free the size of the batch, which a stateful layer has fixed.
+    # Keras would make the batch size unknown, which a stateful layer has fixed.
     inputs = getattr(model, "_inputs_struct", model.inputs[0])
     specs = keras.tree.map_structure(lambda x: keras.InputSpec(dtype=x.dtype, shape=x.shape, name=x.name), inputs)
     model.export(folder, input_signature=[specs])
