@@ -134,7 +134,7 @@ def rooted(_, x):
 async def test_the_turns_of_a_loop_and_the_first_nan():
     async with exploring(saved_v2(rooted, tf.TensorSpec([2], name="x")), feeds={"x": "[121,9]"}) as person:
         await person.presses("n")
-        await person.sees("1 NaN", "turn 2 of 4")
+        await person.sees("1 NaN", "iteration 2 of 4")
         assert person.app.item.name.endswith("/root")
         np.testing.assert_array_equal(person.array, [1, np.nan])
         await person.presses("comma")

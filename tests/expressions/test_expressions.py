@@ -73,7 +73,7 @@ def test_value_dtype_and_shape(model, text):
         ("n * 0.5", "^mul: 0.5 is not a whole number"),
         ("n.sqrt()", "^sqrt: Sqrt does not take int32"),
         ("n[3]", "^slice: .*out of bounds"),
-        ("x[0.5]", "no index"),
+        ("x[0.5]", "not an index"),
         ("x.sum(5)", "^sum: "),
         ("n.reshape(2, 2)", "^reshape: "),
         ("x.transpose(0, 0)", "repeats an axis"),

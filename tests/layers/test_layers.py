@@ -79,7 +79,7 @@ def test_a_layer_is_fetched_fed_and_used_in_an_expression(text):
         assert sorted(each.shape for each in ours.eval("gru", feeds)) == [(1, 3), (1, 5, 3)]
         assert [each.shape for each in ours.eval("s*", feeds)] == [(1, 5, 8)] * 2
         for wrong in (lambda: ours.eval("gru.max()", feeds), lambda: ours.eval(None, {"gru": 0})):
-            with pytest.raises(tfinspect.UsageError, match="hands on 2 values"):
+            with pytest.raises(tfinspect.UsageError, match="has 2 outputs"):
                 wrong()
         with pytest.raises(tfinspect.UsageError, match="No layer or op matches"):
             ours.eval("zz*", feeds)

@@ -49,6 +49,7 @@ def test_cd_into_scopes_calls_and_functions(run):
 def test_signature_device_unfeed_and_open(run):
     assert script(run, KERAS, "signature serve", "io --json").json["signature"] == "serve"
     assert script(run, DIGITS, "device cpu:1", "eval --fill ones").fails(0, "ops on CPU:1")
+    assert script(run, DIGITS, "feed image").fails(2, "a name and a value")
     assert script(run, DIGITS, "feed image=ones", "unfeed image", "eval").fails(2, "feed image=zeros")
     assert script(run, DIGITS, "feed image=ones", f"open '{MOOD}'", "feed words=good", "feeds --json").json == [
         {"name": "serving_default_words:0", "dtype": "string", "shape": [1], "value": "good"}

@@ -2,12 +2,12 @@
 
 import importlib.util
 
-_MODULES = {"keras2": "tf_keras", "jax": "jaxlib", "onnx": "onnxruntime"}  # one that each extra brings
+_MODULES = {"keras2": ["tf_keras"], "jax": ["jaxlib"], "onnx": ["onnx", "onnxruntime"]}  # that each extra brings
 
 
 def is_installed(extra: str) -> bool:
     """It imports nothing."""
-    return importlib.util.find_spec(_MODULES[extra]) is not None
+    return all(map(importlib.util.find_spec, _MODULES[extra]))
 
 
 def install_command(extra: str) -> str:

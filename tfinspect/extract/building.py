@@ -103,6 +103,7 @@ def _costly_passes(program: Program, plan: Plan, saved: SavedState, scratch: _Sc
             raise _too_large(length, plan.is_graph)
         return {name: value for name, [value] in saved.read(names).items()}
 
+    # These follow the pass that resolves branches, so that an update in a dead branch keeps no variable from freezing.
     passes: list[Pass] = [partial(freezing.freeze, filled=saved.resources, read=values)]
     if plan.fold:
         passes.append(folding.Folder(scratch.infer, scratch.run, plan.request.options["allow"]))

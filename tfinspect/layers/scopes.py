@@ -15,6 +15,8 @@ from tfinspect.graph.weights import weights_among
 from tfinspect.model import Operation
 from tfinspect.names.lookup import Names, without_ellipsis
 
+_SLASH = re.compile("(?<=.)/")  # PyTorch starts its names with a slash, which opens no scope
+
 
 @dataclass
 class Scope:
@@ -55,7 +57,7 @@ def _folded(scopes: Iterable[Scope]) -> list[Scope]:
 def scope_tree(ops: Iterable[Operation], root: str = "") -> Scope:
     """The scopes of the ops under `root`. A variable that is passed to a function counts where that first reads it."""
     ops = [op for op in ops if not root or op.name.startswith(f"{root}/")]
-    homes = {op: op for op in ops if op.type in VARIABLES or op.type in CONSTANTS}
+    homes = {op: op for op in ops if op.type in VARIABLES or op.role in CONSTANTS}
     for op in reversed(ops):
         if op.graph.caller and op.type in ("ReadVariableOp", "ResourceGather") and op.num_inputs:
             homes[origin(op.input(0)).op] = op
@@ -63,7 +65,7 @@ def scope_tree(ops: Iterable[Operation], root: str = "") -> Scope:
     top, listed = Scope(root), set(ops)
     for op in dict.fromkeys([*(op for op in ops if homes.get(op, op) is op), *homes]):
         chain = [top]
-        for segment in homes.get(op, op).name[len(root) + 1 if root else 0 :].split("/")[:-1]:
+        for segment in _SLASH.split(homes.get(op, op).name[len(root) + 1 if root else 0 :])[:-1]:
             here = chain[-1]
             if segment not in here.children:
                 here.children[segment] = Scope(f"{here.name}/{segment}" if here is not top or root else segment)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from tfinspect.base import notes
@@ -74,10 +75,10 @@ class Child(Generic[Worker]):
             running.child.kill()
 
     def call(
-        self, method: Callable[Concatenate[Worker, Arguments], Reply], *arguments: Arguments.args, **_: Arguments.kwargs
+        self, method: Callable[Concatenate[Worker, Arguments], Reply], *args: Arguments.args, **named: Arguments.kwargs
     ) -> Reply:
         """Run a method of the worker in the child, and wait for its result. Raises WorkerError if it fails there."""
-        return self.call_during(None, method, *arguments)
+        return self.call_during(None, partial(method, **named) if named else method, *args)
 
     def call_during(self, work: Callable[[], object] | None, method: Callable[..., Reply], *arguments: object) -> Reply:
         """As `call`, and this process does `work` while it waits."""

@@ -99,7 +99,9 @@ def _rows(link: Link, feeds: Mapping[Output, Fed]) -> int | None:
         return max(_constant(op.input(1)) or 0, 0)
     if op.type not in _LOOKUPS or link.index != 1:
         return None
-    axis = _constant(op.input(2)) if op.type == "GatherV2" and op.num_inputs > 2 else op.attrs.get("batch_dims", 0)
+    axis = op.attrs.get("axis", op.attrs.get("batch_dims", 0))
+    if op.type == "GatherV2" and op.num_inputs > 2:
+        axis = _constant(op.input(2))
     shape = _table_shape(op.input(0), feeds)
     return shape[axis] if shape and axis is not None and -len(shape) <= axis < len(shape) else None
 

@@ -157,13 +157,14 @@ def _key(parameter: Parameter) -> str:
 
 def _pairs(parameter: Parameter, items: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
+    label = parameter.option.flags[-1] if parameter.option.flags else "The command"
     for item in items:
         name, equals, text = item.partition("=")
         if not equals or not name.strip():
             advice = f"takes a name and a value, as in {parameter.option.metavar}"
-            raise UsageError(f"{parameter.option.flags[-1]} {advice}, not '{brief(item)}'.")
+            raise UsageError(f"{label} {advice}, not '{brief(item)}'.")
         if name.strip() in found:
-            raise UsageError(f"{parameter.option.flags[-1]} names {brief(name)} twice. Give it once.")
+            raise UsageError(f"{label} names {brief(name)} twice. Give it once.")
         found[name.strip()] = text
     return found
 

@@ -196,3 +196,28 @@ def test_a_sparse_initialiser(run):
     onnx.save(model, "model.onnx")
     product, dense = run("eval", "model.onnx", "y", "w", *FEED, "--json").values
     assert product == (X @ dense).tolist() == [[0, 0, 10, 0]]
+
+
+def test_names_that_start_with_a_slash_and_constant_nodes(run):
+    weight = node("Constant", [], ["w"], "/a/w", value=numpy_helper.from_array(KERNEL))
+    path = saved([weight, node("MatMul", ["x", "w"], ["y"], "/a/MatMul")], {"x": [1, 3]}, {"y": [1, 4]}, {})
+    assert run("tree", path).rows[1] == ["/a", "1", "2", "12"]
+
+
+def test_a_branch_knows_the_shapes_that_it_captures():
+    side = helper.make_graph([node("Neg", ["x"], ["inner"])], "side", [], [described("inner", None)])
+    branch = node("If", ["c"], ["y"], "if", then_branch=side, else_branch=side)
+    with tfinspect.load(saved([branch], {"x": [None, 3]}, {"y": [None, 3]}, {"c": True})) as model:
+        assert model["if/then/x:0"].shape == (None, 3)
+
+
+def test_profile_names_the_ops_that_onnxruntime_expands(run):
+    path = saved([node("Mish", ["x"], ["m"], "mish"), node("Relu", ["m"], ["y"])], {"x": [3]}, {"y": [3]}, {})
+    assert run("profile", path, "--fill", "ones").fails(0, "expands mish")
+
+
+def test_products_that_are_not_counted_have_unknown_macs(run):
+    product = node("QGemm", ["x", "s", "z", "w", "s", "z"], ["y"], domain="com.microsoft")
+    weights = {"s": np.float32(1), "z": np.uint8(0), "w": np.ones((3, 4), np.uint8)}
+    with tfinspect.load(saved([product], {"x": [1, 3]}, {"y": [1, 4]}, weights, type=TensorProto.UINT8)) as model:
+        assert model.summary()[0].macs is None

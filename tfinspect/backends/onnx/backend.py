@@ -17,7 +17,7 @@ from tfinspect.backends.onnx.bodies import Inferred, OnnxBody, node_of
 from tfinspect.backends.onnx.stored import OnnxModel
 from tfinspect.backends.onnx.worker import Plan, Worker
 from tfinspect.backends.request import Job
-from tfinspect.base import extras, limits
+from tfinspect.base import extras, limits, notes
 from tfinspect.base.errors import MissingWeightsError, ReadError, RunError
 from tfinspect.base.text import brief, some
 from tfinspect.graph.coverage import Coverage
@@ -27,6 +27,8 @@ from tfinspect.process.client import Child, WorkerError
 from tfinspect.process.spawn import Process
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape, elements
+
+_MULTIPLYING = re.compile("MatMul|Gemm|Conv|LSTM|GRU|RNN|Attention|MoE")
 
 
 class OnnxBackend(Backend):
@@ -53,7 +55,7 @@ class OnnxBackend(Backend):
 
     def macs(self, op: Operation, shape_of: ShapeOf) -> int | None:
         """Counted per element of the result, or of the input for a transposed convolution."""
-        if not op.registered or op.type in ("Einsum", "LSTM", "GRU", "RNN") or "Attention" in op.type:
+        if not op.registered or (op.role not in PRODUCTS and _MULTIPLYING.search(op.type)) or op.type == "Einsum":
             return None
         if op.role not in PRODUCTS or op.num_inputs < 2 or not op.num_outputs:
             return 0
@@ -81,6 +83,9 @@ class OnnxBackend(Backend):
         ops = {node_of(op).number: op for op in self.stored.graph.operations}
         with self._running(job):
             timed = self.child.call(Worker.profile, *self._part(job, job.demand.targets))
+        untimed = set(job.demand.ops) - {ops[number] for number, *_ in timed}
+        if expanded := [op.name for op in ops.values() if op in untimed and op.num_inputs]:
+            notes.note(f"onnxruntime expands {some(expanded)} into other ops, whose time is not counted.")
         return [Execution(ops[number], ops[number].type, "CPU:0", 0, *rest) for number, *rest in timed]  # type: ignore[arg-type]
 
     def seconds(self, job: Job) -> float:

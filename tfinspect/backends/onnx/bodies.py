@@ -105,6 +105,7 @@ class OnnxBody(Body):
 
     calls: Mapping[int, tuple[Call, ...]] = {}
     effects: Sequence[int] = ()
+    _outer: OnnxBody | None = None  # the graph that holds this one
 
     def __init__(self, library: Subgraphs, graph: Any, function: str | None, numbers: Iterator[int] | None) -> None:
         """`numbers` counts the graphs in the order of `protos.graphs_in`. Those of functions have no number."""
@@ -151,6 +152,7 @@ class OnnxBody(Body):
         while name in self._library.bodies:
             name += "@"
         body = self._library.bodies[name] = OnnxBody(self._library, graph, name, numbers)
+        body._outer = self
         return body
 
     @cached_property
@@ -180,6 +182,8 @@ class OnnxBody(Body):
     def facts_of(self, name: str, inferred: Inferred) -> Facts:
         if constant := self._constant(name):
             return constant.dtype, constant.shape
+        if self._outer and name in self.captured:
+            return self._outer.facts_of(name, inferred)
         return (None, None) if self._number is None else inferred[self._number].get(name, (None, None))
 
     @property
@@ -228,9 +232,9 @@ class OnnxBody(Body):
                     scale, *zero = (each.numpy().ravel() for each in constants if each)
                     points = tuple(map(int, zero[0].astype(float))) if zero else ()
                     name = node.writes[0] if node.type == "QuantizeLinear" else node.reads[0]
-                    rank = len(self.facts_of(name, self._library.facts)[1] or ())
-                    axis = attrs.get("axis", 1) % max(rank, 1) if len(scale) > 1 else 0
-                    if rank or len(scale) == 1:
+                    shape = self.facts_of(name, self._library.facts)[1] or ()
+                    axis = attrs.get("axis", 1) % max(len(shape), 1) if len(scale) > 1 else 0
+                    if len(scale) == 1 or (shape and shape[axis] in (None, len(scale))):
                         yield name, Quantization(tuple(map(float, scale)), points, axis)
 
 

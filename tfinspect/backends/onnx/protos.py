@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -84,7 +85,7 @@ def external_span(tensor: onnx.TensorProto, model: Path) -> tuple[Path, int, int
         )
     length = -(-math.prod(tensor.dims) * (_BITS.get(dtype or "") or 8 * (dtype.size if dtype else 1)) // 8)
     weights = f"The model's weights in {model.parent / location}"
-    if not path.is_file():
+    if not os.path.isfile(path):  # unlike Path.is_file, it takes a name that is too long
         raise MissingWeightsError(f"{weights} are missing. Copy that file there.")
     if not offset.isdecimal() or int(offset) + length > path.stat().st_size:
         raise MissingWeightsError(f"{weights} are truncated. Copy them again.")

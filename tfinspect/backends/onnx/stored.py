@@ -59,7 +59,9 @@ class OnnxModel(StoredModel):
             name, output = (spec.name, self.output(spec.name)) if spec else (value.name, None)
             return Port(value.name, name, dtypes.named(dtype) if dtype else None, shape, output)
 
-        inputs = [port(node.proto) for node in self.subgraphs.main.nodes if node.type == "Placeholder"]
+        inputs = [
+            port(node.proto) for node in self.subgraphs.main.nodes if node.type == "Placeholder" and node.number < 0
+        ]
         return Ports(None, inputs, list(map(port, self.proto.graph.output)))
 
     @property

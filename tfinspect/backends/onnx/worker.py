@@ -134,7 +134,7 @@ class Worker:
             node.output[:] = [f"{name} (replaced)" if name in fed else name for name in node.output]
         for name, dtype in plan.outputs:
             if _is_extended(dtype):
-                graph.node.append(helper.make_node("Cast", [name], [name := _wide(name)], to=_FLOAT))
+                graph.node.append(helper.make_node("Cast", [name], [name := f"{name} (to float32)"], to=_FLOAT))
             graph.output.append(onnx.ValueInfoProto(name=name))
         part = onnx.ModelProto(opset_import=model.opset_import, functions=model.functions, graph=graph)
         part.ir_version = max(model.ir_version, 4)  # before that, every initialiser had to be an input

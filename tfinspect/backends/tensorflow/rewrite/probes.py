@@ -55,6 +55,7 @@ def attach(emitter: Emitter, output: Output, dtype: DType | None, watch: Watch) 
         edge = writer.add("Identity", [edge], T=dtype)
     if not gated:
         return Probe(fetch=edge, is_whole=is_whole, is_joined=watch.summary and dtype == dtypes.FLOAT64)
+    # A table needs no edge to NextIteration, so it works in a branch inside a TF1 loop too.
     attrs = {"shared_name": writer.namer.added("tap"), "key_dtype": INT64, "value_dtype": STRING}
     table = writer.add("MutableHashTableV2", [f"^{edge}"], name=None, **attrs)
     # Values past the cap overwrite one last row.

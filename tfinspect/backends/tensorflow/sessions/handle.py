@@ -92,7 +92,9 @@ class SessionHandle:
 def to_raw(array: Array, dtype: DType) -> RawTensor:
     if dtype.kind == "S":
         return RawTensor(dtype.number, array.shape, list(array.flat))
-    return RawTensor(dtype.number, array.shape, PickleBuffer(array.ravel().view("u1").data))  # to avoid a copy
+    # A PickleBuffer avoids a copy. It must wrap the array: one over a memoryview crashes CPython's garbage collector
+    # when a traceback keeps both in a cycle.
+    return RawTensor(dtype.number, array.shape, PickleBuffer(array.ravel().view("u1")))  # type: ignore[arg-type]
 
 
 def _from_raw(raw: RawTensor) -> Array:

@@ -101,7 +101,7 @@ def _refuse_broken(demand: TensorFlowDemand) -> None:
                     f"{op.name} calls the function {call.function}, which the file lacks. "
                     + with_step_past(op, "Export the model with its function library")
                 )
-            if call.body() and call not in [body.call for body in op.bodies]:
+            if call.body() and call not in [body.call for body in op.bodies]:  # it can overflow TensorFlow's stack
                 raise RunError(
                     f"{op.name} calls {call.function} from inside itself, and recursive "
                     f"functions are not run. {with_step_past(op, 'Export it as a loop')}"
