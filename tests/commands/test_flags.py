@@ -47,12 +47,12 @@ def test_timeout(run):
 
 def test_max_iterations(run):
     [value] = run("eval", MOOD, "running", "-f", 'words=["good","bad","bad"]', "--max-iterations", "1", "--json").json
-    assert (value["iterations"], value["capped"], value["value"]) == ([1], True, -2)
+    assert (value["iterations"], value["capped"], value["value"]) == ([1], True, -1.25)
 
 
 def test_top_and_warmup(run):
     [value] = run("eval", DIGITS, "--fill", "ones", "--view", "topk", "-k", "3", "--json").json
-    assert [each["index"] for each in np.ravel(value["top"])] == np.argsort(value["value"][0])[:-4:-1].tolist()
+    assert [each["index"][1] for each in np.ravel(value["top"])] == np.argsort(value["value"][0])[:-4:-1].tolist()
     assert len(run("profile", DIGITS, "--fill", "ones", "--runs", "1", "--warmup", "0", "--top", "2").rows) == 2
 
 

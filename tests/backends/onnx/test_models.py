@@ -208,7 +208,7 @@ def test_a_branch_knows_the_shapes_that_it_captures():
     side = helper.make_graph([node("Neg", ["x"], ["inner"])], "side", [], [described("inner", None)])
     branch = node("If", ["c"], ["y"], "if", then_branch=side, else_branch=side)
     with tfinspect.load(saved([branch], {"x": [None, 3]}, {"y": [None, 3]}, {"c": True})) as model:
-        assert model["if/then/x:0"].shape == (None, 3)
+        assert model.output("if/then/x:0").shape == (None, 3)
 
 
 def test_profile_names_the_ops_that_onnxruntime_expands(run):

@@ -109,7 +109,7 @@ class ShapeSteps:
             [(name.encode(), value.SerializeToString(deterministic=True)) for name, value in sorted(node.attr.items())]
         )
         types = _without_refs(op) if frozen else types
-        # Shape functions run the stateless ops whose values they need, and ReadFile is one. So those outputs are hidden.
+        # Shape functions run the stateless ops whose values they need, ReadFile among them. So those are hidden.
         opaque = (op.type in hazards.EFFECTS or bool(op.calls)) and not registry.is_stateful(op.type)
         return ShapeStep(node.op.encode(), attrs, (*grouped, *slots), types, hints, opaque)
 
