@@ -21,7 +21,7 @@ from tfinspect.tensors.shapes import Shape
 
 
 def kind_of(opened: Opened) -> str:
-    return opened.stored.kind if opened.stored.keras_classes is None else "keras"
+    return opened.stored.kind if opened.stored.keras_calls is None else "keras"
 
 
 def parameters_of(opened: Opened) -> int:
@@ -117,7 +117,7 @@ def summary(
         macs = [backend.macs(op, single.of) for op in layer.ops]
         time = None if spent is None else sum(spent.get(op.name, 0) for op in layer.ops)
         total = None if None in macs else sum(filter(None, macs))
-        return LayerRow(layer.name, layer.kind, outputs, layer.parameters, total, time)
+        return LayerRow(layer.name, layer.kind, outputs, layer.parameters, total, time, layer.fused)
 
     return Summary(map(row, layers))
 

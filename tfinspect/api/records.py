@@ -72,6 +72,7 @@ class LayerRow(NamedTuple):
     parameters: int
     macs: int | None  # multiply-accumulates, with an unknown batch as 1; None if a shape or a trip count is unknown
     microseconds: float | None = None
+    fused: Sequence[str] = ()  # the other layers that a converter has put into its ops
 
 
 class Summary(Records[LayerRow]):

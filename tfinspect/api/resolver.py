@@ -79,7 +79,7 @@ class Resolver:
         if layer := self.layer_named(text, scope, feed):
             from tfinspect.layers.lookup import only_output
 
-            return only_output(layer, names)
+            return only_output(layer, text, names, self.opened.layers, feed)
         output = names.output(text, scope, feed)
         if output.op.name.endswith(f"/{text}") and "/" not in text and names.may_be_scope(text):
             from tfinspect.layers.lookup import note_namesake
@@ -95,8 +95,8 @@ class Resolver:
         except UsageError:
             name = text.strip("`").removeprefix("layer:")
             if not names.stored.graph.find(text) and names.may_be_scope(name):
-                layers = self.opened.layers
-                return (layers.find(f"{scope}/{name}") if scope else None) or layers.find(name)
+                layers, exactly = self.opened.layers, text.strip("`").startswith("layer:")
+                return (layers.find(f"{scope}/{name}") if scope else None) or layers.find(name, exactly)
         return None
 
     def by_input(self, given: Mapping[Named, Item] | None, what: str) -> dict[Output, Item]:
@@ -157,7 +157,9 @@ class Resolver:
         if not isinstance(name, str) or name in self.named_tensors:
             return [self.tensor(name).output]
         if (layer := self.layer_named(name, self.scope)) and layer.outputs:
-            return layer.outputs
+            from tfinspect.layers.lookup import outputs_of
+
+            return outputs_of(layer, name, self.opened.names, self.opened.layers)
         try:
             return [self.tensor(name).output]
         except UsageError:

@@ -64,7 +64,7 @@ def trace(names: Resolver, fetches: Fetches, feeds: Feeds, wanted: Wanted, how: 
             notes.note(f"{other.name} makes NaN or Inf, but is not among the ops that were searched.")
         traces = [with_weight(opened, bad)] if bad else []
     for each in traces if wanted.by == "layer" else ():
-        each.layer = layer.name if (layer := opened.layers.of(each.output.op)) else ""
+        each.layer = "+".join([layer.name, *layer.fused]) if (layer := opened.layers.of(each.output.op)) else ""
     tracing.note_cap(traces)
     tracing.note_unwatched(opened.backend, job.demand)
     if wanted.save:

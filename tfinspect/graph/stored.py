@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 from tfinspect.base.errors import UsageError
 from tfinspect.base.snapshot import Snapshot
@@ -15,8 +15,17 @@ from tfinspect.graph.ports import Port, Ports, Signature, TensorSpec
 from tfinspect.model import Body, Graph, Operation, Output, ShapeSource, split_name
 from tfinspect.tensors.shapes import Shape, merged
 
-# The class of each Keras layer by its name, with the same for the layers in it.
-LayerClasses: TypeAlias = Mapping[str, tuple[str, "LayerClasses"]]
+
+class KerasCall(NamedTuple):
+    """One call of a layer, as Keras made it in the export of a Keras file. Names are those within one function."""
+
+    path: Sequence[
+        str
+    ]  # the layers that hold it, and then its own name: `dense@1` for a second call. The model has none
+    kind: str  # its class
+    depth: int  # how many segments of an op's name are its scope
+    ops: Sequence[str]  # without those of the layers in it
+    outputs: Sequence[str | int]  # in Keras's order. A number is an argument of the function
 
 
 class StoredModel(ABC):
@@ -38,7 +47,7 @@ class StoredModel(ABC):
     tensor_names: Mapping[str, TensorSpec] = {}  # names that users know besides those of ops. They work as keys do
     assets: Mapping[Output, Path] = {}  # the outputs that a loader feeds with the paths of files
     checkpoint_name: str | None = None  # where the user has the variables' values
-    keras_classes: LayerClasses | None = None  # set if it is the export of a Keras file
+    keras_calls: Sequence[KerasCall] | None = None  # set if it is the export of a Keras file
     is_traced = False  # TensorFlow 2 traced it from Python objects, so its scopes follow those
 
     def __init__(self, path: Path, source: Path | None, size: int, snapshot: Snapshot) -> None:

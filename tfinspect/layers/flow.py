@@ -1,7 +1,7 @@
 """The ops that a model's outputs need, divided into those that compute and those that only supply or forward values."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfinspect.graph import walks
 from tfinspect.graph.calls import inlined, is_arg, origin, passed_to, returned_as
@@ -42,6 +42,17 @@ class Flow:
             if source in self.weights and self.weights[source].parameters and not op.calls:
                 return True
         return False
+
+    def weights_behind(self, ops: Iterable[Operation]) -> frozenset[Operation]:
+        """The weights that some ops read, directly or through ops that do not depend on the model's inputs."""
+        stack = list(ops)
+        seen = set(stack)
+        while stack:
+            for value in suppliers(stack.pop()):
+                if (op := origin(value).op) not in seen and op not in self.live and op.role not in _SIZES:
+                    seen.add(op)
+                    stack.append(op)
+        return frozenset(op for op in seen if op in self.weights and self.weights[op].parameters)
 
 
 def _writes_back(op: Operation) -> bool:

@@ -1,10 +1,8 @@
 """What kind of layer some ops make. A graph does not say, so this goes by the ops' types."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from tfinspect.graph.stored import LayerClasses
 from tfinspect.graph.traits import HANDS_ON, PRODUCTS
 from tfinspect.model import Operation
 
@@ -44,16 +42,3 @@ def kind_of(ops: Sequence[Operation], live: Sequence[Operation], weights: int) -
     working = [op for op in live or ops[-1:] if op.type not in HANDS_ON]
     telling = list(dict.fromkeys(op.type for op in working if op.role not in _LAYOUT)) or [o.type for o in working[-1:]]
     return "+".join(telling or ["Identity"]) if len(telling) <= 2 else f"{len(working)} ops"
-
-
-def class_of(path: str, classes: LayerClasses, top_scopes: Collection[str]) -> str | None:
-    """A scope's Keras class. None if in doubt: TensorFlow numbers a reopened scope, so `a_1` may be the layer `a`."""
-    found = None
-    is_exact = all(scope.partition("@")[0] in classes for scope in top_scopes)
-    for scope in re.sub(r"@\d+", "", path).split("/"):
-        names = [scope] if is_exact and scope in classes else [scope, re.sub(r"_\d+$", "", scope)]
-        fitting = [classes[name] for name in names if name in classes]
-        if len({kind for kind, _ in fitting}) != 1:
-            return None
-        (found, classes), is_exact = fitting[0], False
-    return found

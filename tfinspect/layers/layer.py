@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,8 +15,10 @@ from tfinspect.graph.stored import StoredModel
 from tfinspect.graph.traits import VARIABLES
 from tfinspect.graph.weights import Weight, weights_among
 from tfinspect.layers.flow import Flow, one_back, suppliers
-from tfinspect.layers.kinds import class_of, kind_of
-from tfinspect.layers.nesting import Nest, Nesting
+from tfinspect.layers.fusion import Fusion
+from tfinspect.layers.kinds import kind_of
+from tfinspect.layers.nesting import Nest, Nesting, Origin
+from tfinspect.layers.recorded import recorded
 from tfinspect.model import Operation, Output
 
 
@@ -31,6 +33,8 @@ class Layer:
     inputs: list[Output] = field(default_factory=list, repr=False)
     outputs: list[Output] = field(default_factory=list, repr=False)
     weights: list[Weight] = field(default_factory=list, repr=False)  # a shared one belongs to the first layer
+    fused: list[str] = field(default_factory=list, repr=False)  # the other layers that a converter put into its ops
+    doubt: str = field(default="", repr=False)  # why its outputs may not be the values of the layer of this name
 
     @property
     def parameters(self) -> int:
@@ -54,7 +58,14 @@ class Layers:
         inputs, outputs = ([port.output for port in side if port.output] for side in (ports.inputs, ports.outputs))
         self._flow = flow = Flow(stored.graph, inputs, outputs)
         is_frozen_tf2 = any("PartitionedCall/" in op.name or op.name.endswith("Op/resource") for op in flow.ops)
-        self._nesting = Nesting(flow, stored.is_traced or is_frozen_tf2)
+        self._fusion = Fusion(flow, ports.outputs) if stored.is_conversion else None
+        self._recorded = recorded(stored.keras_calls or (), flow)
+        paths: Mapping[Operation, Sequence[str]] = self._fusion.renamed if self._fusion else {}
+        if self._recorded:
+            paths = {op: path for op in flow.ops if (path := self._recorded.path_of(op))}
+        origin = Origin.TRACED if stored.is_traced or is_frozen_tf2 else Origin.OTHER
+        origin = Origin.KERAS_FILE if self._recorded else Origin.CONVERSION if self._fusion else origin
+        self._nesting = Nesting(flow, origin, paths)
         self._has_keras_variables = stored.is_traced and any(op.type in VARIABLES for op in flow.weights)
         self.ops = flow.ops  # all that the outputs need, in dependency order
         self._ranks = {op: rank for rank, op in enumerate(flow.ops)}
@@ -72,11 +83,14 @@ class Layers:
         """The layer that an op is in, or that it supplies."""
         return self._owners.get(op)
 
-    def find(self, text: str) -> Layer | None:
-        """A layer, or a scope inside one, by its name or a unique ending."""
+    def find(self, text: str, exactly: bool = False) -> Layer | None:
+        """A layer, or a scope inside one, by its name or a unique ending. An ending does not fit it `exactly`."""
         if layer := next((each for each in self.all if each.name == text), None):
             return layer
-        nest = self._nest(text)
+        nest = self._nest(text, exactly=True)
+        if not nest and (layer := self._without_row(text)):
+            return layer
+        nest = nest or self._nest(text, exactly)
         if nest is None or not nest.name:
             return None
         return next((each for each in self.all if each.name == nest.name), None) or self._layer_for(nest)
@@ -106,26 +120,33 @@ class Layers:
         rest = Nest("", [op for op in self._nesting.root.ops if op not in inside])
         return next(layer for layer in self._build([nest, rest]) if layer.name)
 
-    def _nest(self, text: str) -> Nest | None:
+    def _without_row(self, name: str) -> Layer | None:
+        """A Keras layer that leaves no op, or a layer that a converter has fused into another's op."""
+        if self._recorded and (call := self._recorded.calls.get(name)):
+            return Layer(name, call.kind, outputs=self._recorded.outputs_of(call))
+        scopes = (*(self._nesting.model.scopes if self._nesting.model else ()), *name.split("/"))
+        if not (self._fusion and self._fusion.has(scopes)):
+            return None
+        outputs, doubt = self._fusion.survivor(scopes)
+        return Layer(name, outputs=outputs, doubt=doubt)
+
+    def _nest(self, text: str, exactly: bool = False) -> Nest | None:
         path = "/".join(without_calls(text.strip("/")))
         nests = list(self._nesting.root.walk())[1:]
         tests: list[Callable[[Nest], bool]] = [
             lambda nest: nest.name == path,
+            lambda nest: "/".join(nest.scopes) == path,
+            lambda nest: nest.alias == path,
             lambda nest: nest in self._nesting.layers and nest.name.endswith(f"/{path}"),
             lambda nest: nest.name.endswith(f"/{path}"),
-            lambda nest: "/".join(["", *without_calls(nest.ops[0].name)[: self._depths[nest]]]).endswith(f"/{path}"),
+            lambda nest: "/".join(["", *nest.scopes]).endswith(f"/{path}"),
         ]
+        if exactly:  # a conversion lists the layers of a nested model too, which may have namesakes outside it
+            del tests[3 if self._fusion else 4 :]
         found = next(filter(None, (list(filter(test, nests)) for test in tests)), [])
         if len(found) > 1:
             raise UsageError(f"'{brief(text)}' is ambiguous. Use one of: {some((nest.name for nest in found), 8)}")
         return found[0] if found else None
-
-    @cached_property
-    def _depths(self) -> dict[Nest, int]:
-        depths = {self._nesting.root: 0}
-        for nest in self._nesting.root.walk():
-            depths |= dict.fromkeys(nest.inner.values(), depths[nest] + 1)
-        return depths
 
     def _build(self, nests: Sequence[Nest]) -> list[Layer]:
         flow, layers = self._flow, [Layer(nest.name) for nest in nests]
@@ -135,21 +156,31 @@ class Layers:
             if layer := owners.get(op):
                 layer.ops.append(op)
         self._connect(members)
-        layers = [layer for layer in layers if layer.ops]
-        for layer in layers:
+        built = [(nest, layer) for nest, layer in zip(nests, layers, strict=True) if layer.ops]
+        for nest, layer in built:
             layer.weights = self._weights_of(layer)
             live = [op for op in layer.ops if op in members and op in flow.live]
             layer.kind = kind_of(layer.ops, live, len(layer.weights) or any(map(flow.reads_weight, live)))
-        if classes := self._stored.keras_classes:
-            scopes = [nest.name for nest in self._nesting.layers if not nest.is_single]
-            for layer in layers:
-                layer.kind = class_of(layer.name, classes, scopes) or layer.kind
-        layers.sort(key=lambda layer: self._ranks[layer.ops[-1]])
+            if nest.scopes:
+                self._identify(layer, nest)
+        built.sort(key=lambda each: self._ranks[each[1].ops[-1]])
         uses: Counter[str] = Counter()
-        for layer in layers:  # two functions may each hold an op of one name
+        for _, layer in sorted(built, key=lambda each: each[0].is_single):  # two functions may hold ops of one name
             uses[layer.name] += 1
             layer.name += f"@{uses[layer.name] - 1}" if layer.name and uses[layer.name] > 1 else ""
-        return layers
+        return [layer for _, layer in built]
+
+    def _identify(self, layer: Layer, nest: Nest) -> None:
+        """Add what Keras recorded of a layer, or what a converter has left of it."""
+        if self._recorded and (call := self._recorded.calls.get(nest.name)):
+            layer.kind, layer.outputs = call.kind, self._recorded.outputs_of(call)
+        if self._fusion:
+            depth = len(nest.scopes) - nest.name.count("/") - 1
+            layer.fused = self._fusion.others(layer.ops, nest.scopes, depth)
+            outputs, layer.doubt = self._fusion.survivor(nest.scopes)
+            layer.outputs = layer.outputs if layer.doubt or not outputs else outputs
+        if nest.may_be_later_call:
+            layer.doubt = "its scope may be a later call of another layer, which TensorFlow has numbered"
 
     def _with_suppliers(self, members: dict[Operation, Layer]) -> dict[Operation, Layer]:
         """Weights, constants and what is computed from those alone go to the first layer that reads them."""

@@ -1,22 +1,17 @@
-"""Which scopes people would call layers, which only wrap those, and what Keras calls the layers.
-
-Many releases of Keras 3 open a layer's scope twice for each call, and compute in the second. TensorFlow numbers a scope
-that is opened again, so the layers `dense` and `dense_1` have their ops in `dense_1` and `dense_1_2`.
-"""
+"""Which scopes people would call layers, and which only wrap those."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
-from itertools import pairwise
 
-from tfinspect.graph.calls import origin, without_calls
+from tfinspect.graph.calls import without_calls
 from tfinspect.graph.modules import is_compiled
-from tfinspect.graph.traits import IDENTITIES, PRODUCTS, VARIABLES
+from tfinspect.graph.traits import IDENTITIES, PRODUCTS
+from tfinspect.layers import numbering
 from tfinspect.layers.flow import Flow
 from tfinspect.model import Operation
-
-_NUMBERED = re.compile(r"(.+)_(\d{1,9})")
 
 # The scopes that TensorFlow's own functions open. They are part of whatever layer calls them.
 _INTERNAL = re.compile(
@@ -34,6 +29,9 @@ class Nest:
     inner: dict[str, "Nest"] = field(default_factory=dict)
     has_own_weights: bool = False
     is_single: bool = False  # it is one op, not a scope
+    scopes: tuple[str, ...] = ()  # its path in the names of its ops
+    alias: str = ""  # what Keras may call it
+    may_be_later_call: bool = False  # of another layer than the one whose name it has
 
     @cached_property
     def ops(self) -> list[Operation]:
@@ -55,14 +53,29 @@ class Nest:
             stack += reversed(nest.inner.values())
 
 
+class Origin(Enum):
+    """What made a model's scopes."""
+
+    KERAS_FILE = auto()  # Keras has said which layer each op is in
+    TRACED = auto()  # TensorFlow 2, so they follow Python objects
+    CONVERSION = auto()
+    OTHER = auto()
+
+
 class Nesting:
-    def __init__(self, flow: Flow, is_keras: bool) -> None:
-        """Keras opens one scope for the model and one for each layer, so a layer that holds others is still one."""
+    def __init__(self, flow: Flow, origin: Origin, paths: Mapping[Operation, Sequence[str]]) -> None:
+        """Keras opens one scope for the model and one for each layer, so a layer that holds others is still one.
+
+        `paths` stand in for the names of some ops.
+        """
+        is_keras, are_exact = origin in (Origin.KERAS_FILE, Origin.TRACED), origin == Origin.KERAS_FILE
         self._flow = flow
-        self.root = _tree(flow)
-        model = _models_own(self.root)
+        self.root = _tree(flow, paths, are_exact)
+        self.model = model = self.root.inner.get("model") if are_exact else _models_own(self.root, origin)
         if model:
-            _rename(model, (is_keras or _are_of_keras(model.inner)) and _is_numbered(model, flow))
+            _rename(model, flow, is_keras, are_exact)
+        if model and is_keras and not are_exact:
+            _split_calls(model, flow)
         found = self._look_through(self.root, model, is_keras)
         self.layers = [nest for nest in found if is_keras or not _only_renames(nest)]
 
@@ -81,20 +94,22 @@ class Nesting:
                 yield part
 
 
-def _tree(flow: Flow) -> Nest:
+def _tree(flow: Flow, paths: Mapping[Operation, Sequence[str]], are_exact: bool) -> Nest:
     root, placed = Nest(""), []
     for op in filter(flow.computes, flow.ops):
         reads_weight = flow.reads_weight(op)
         if op in flow.live or reads_weight:
-            *scopes, last = without_calls(op.name) or [op.name]
-            if op.name.rpartition("/")[2] != last:  # a compiled call, which stands for the scope that holds it
+            *scopes, last = paths.get(op) or without_calls(op.name) or [op.name]
+            if (
+                op not in paths and op.name.rpartition("/")[2] != last
+            ):  # a compiled call, which stands for the scope that holds it
                 scopes, last = [*scopes, last], ""
             nest = root
             for scope in scopes:
                 if scope not in nest.inner:
-                    nest.inner[scope] = Nest(f"{nest.name}/{scope}".lstrip("/"))
+                    nest.inner[scope] = Nest(f"{nest.name}/{scope}".lstrip("/"), scopes=(*nest.scopes, scope))
                 nest = nest.inner[scope]
-            placed.append((op, nest, last, reads_weight))
+            placed.append((op, nest, "" if are_exact and len(scopes) == 1 else last, reads_weight))
     for op, nest, last, reads_weight in placed:
         home = nest.inner.get(last, nest)  # a function gives its last op the name of its scope
         home.own.append(op)
@@ -112,11 +127,13 @@ def _named_inner(nest: Nest) -> list[Nest]:
     ]
 
 
-def _models_own(root: Nest) -> Nest | None:
+def _models_own(root: Nest, origin: Origin) -> Nest | None:
     """The scope that holds nearly all of the model, if it holds further scopes."""
-    weighted = [nest for nest in root.inner.values() if nest.has_weights]
+    # TFLite's converter takes the loops of Keras 2 out of their scopes.
+    outer = [nest for nest in root.inner.values() if not (origin == Origin.CONVERSION and nest.is_control_flow)]
+    weighted = [nest for nest in outer if nest.has_weights]
     for scope, nest in root.inner.items():
-        holds_most = len(root.inner) == 1 or len(nest.ops) > _MOST * len(root.ops) or weighted == [nest]
+        holds_most = outer == [nest] or len(nest.ops) > _MOST * len(root.ops) or weighted == [nest]
         is_plain_wrapper = nest.inner and not nest.own and len(root.inner) == 1
         is_internal = nest.is_control_flow or _INTERNAL.fullmatch(scope)
         if holds_most and (_named_inner(nest) or is_plain_wrapper) and not is_internal:
@@ -142,62 +159,42 @@ def _only_renames(nest: Nest) -> bool:
     return all(op.type in IDENTITIES for op in nest.ops) and "dropout" not in nest.name.lower()
 
 
-def _is_numbered(model: Nest, flow: Flow) -> bool:
-    def of_variables(nest: Nest) -> set[str]:
-        read = (origin(op.input(0)).op for op in readers.get(nest, ()))
-        return {scope for op in read if op.type in VARIABLES for scope in op.name.split("/")[:-1]}
+def _rename(model: Nest, flow: Flow, is_keras: bool, are_exact: bool) -> None:
+    """Take the model's own scope out of the names, and give layers the names that Keras knows."""
 
-    if not model.name.endswith("_1"):
-        return False
-    readers: dict[Nest, list[Operation]] = {}
-    for op in flow.ops:
-        path = without_calls(op.name) if op.type == "ReadVariableOp" and op.num_inputs else []
-        if len(path) > 2 and path[0] == model.name and path[1] in model.inner:
-            readers.setdefault(model.inner[path[1]], []).append(op)
-    return _are_numbered({scope: of_variables(nest) for scope, nest in model.inner.items()})
+    def weights_in(outer: Nest) -> numbering.Weights:
+        inner = outer.inner.items()
+        layers = {s: nest for s, nest in inner if outer is model or nest.has_weights or not _INTERNAL.fullmatch(s)}
+        is_numbered = not (are_exact or (outer.is_control_flow and outer is not model))
+        if not (is_numbered and any(numbering.stem(scope) != scope for scope in layers)):
+            return {}
+        return {scope: flow.weights_behind(nest.ops) if is_keras else frozenset() for scope, nest in layers.items()}
 
-
-def _rename(model: Nest, is_numbered: bool) -> None:
-    """Take the model's own scope out of the names. With `is_numbered`, layers get the names that Keras knows."""
-    model.name, stack = "", [(model, is_numbered)]
-    while stack:
-        outer, is_numbered = stack.pop()
-        is_model = outer is model
-        layers = [s for s, inner in outer.inner.items() if is_model or inner.has_weights or not _INTERNAL.fullmatch(s)]
-        names = _layer_names(layers) if is_numbered else {}
+    top = weights_in(model)
+    may_be_twice = model.name.endswith("_1") and bool(top) and numbering.may_be_opened_twice(top)
+    is_twice = may_be_twice and numbering.shows_opening_twice(top)
+    model.name = ""
+    for outer in model.walk():
+        scopes = top if outer is model else weights_in(outer)
+        names, doubtful = numbering.opened_twice(scopes) if is_twice else numbering.opened_once(scopes)
+        aliases = numbering.opened_twice(scopes).names if may_be_twice and outer is model else {}
         for scope, inner in outer.inner.items():
             inner.name = f"{outer.name}/{names.get(scope, scope)}".lstrip("/")
-            stack.append((inner, scope in names and not inner.is_control_flow))
+            inner.alias, inner.may_be_later_call = aliases.get(scope, ""), scope in doubtful
 
 
-def _are_numbered(scopes: Mapping[str, Collection[str]]) -> bool:
-    """Whether Keras 3 opened these scopes twice. Each maps to the scopes of the variables that it reads.
-
-    Names such as `dense_2` and `dense_3` may also be the layers' own, so the numbers must fit.
-    """
-    numbers: dict[str, list[int]] = {}
-    for scope, of_variables in scopes.items():
-        if not (match := _NUMBERED.fullmatch(scope)) or (scope in of_variables and match[1] not in of_variables):
-            return False
-        numbers.setdefault(match[1], []).append(int(match[2]))
-    return all(
-        (min(each) == 1 or _NUMBERED.fullmatch(name) or f"{name}_1" in numbers)  # another layer may have taken `name_1`
-        and all(later - earlier > 1 for earlier, later in pairwise(sorted(each)))
-        for name, each in numbers.items()
-    )
+def _split_calls(model: Nest, flow: Flow) -> None:
+    """Give each later call of a Keras 2 layer a nest of its own."""
+    ranks = {op: rank for rank, op in enumerate(flow.ops)}
+    for scope, nest in list(model.inner.items()):
+        live = sorted((op for op in nest.ops if op in flow.live), key=ranks.__getitem__)
+        calls = numbering.calls_in_one_scope(live, flow) if nest.has_weights and "@" not in nest.name else []
+        for number, ops in enumerate(calls if len(calls) > 1 else ()):
+            suffix = f"@{number}" if number else ""
+            model.inner[scope + suffix] = _part_of(nest, nest.name + suffix, set(ops))
 
 
-def _are_of_keras(scopes: Collection[str]) -> bool:
-    """Whether a graph that has lost Keras's other marks, by a conversion, has both `dense_1` and `dense_1_2`."""
-    return any(scope.endswith("_1") and f"{scope}_2" in scopes for scope in scopes)
-
-
-def _layer_names(scopes: Sequence[str]) -> dict[str, str]:
-    """The layer behind each of these numbered scopes. Its second call is `name@1`, and so on."""
-    matches = sorted(filter(None, map(_NUMBERED.fullmatch, scopes)), key=lambda match: int(match[2]))
-    names: dict[str, str] = {}
-    calls: dict[str, int] = {}
-    for match in matches:
-        call = calls[match[1]] = calls.get(match[1], -1) + 1
-        names[match[0]] = f"{match[1]}@{call}" if call else match[1]
-    return names
+def _part_of(nest: Nest, name: str, ops: Collection[Operation]) -> Nest:
+    inner = {scope: _part_of(each, f"{name}/{scope}", ops) for scope, each in nest.inner.items()}
+    own = [op for op in nest.own if op in ops]
+    return replace(nest, name=name, own=own, inner={scope: each for scope, each in inner.items() if each.ops})

@@ -136,6 +136,8 @@ class Names:
 
     def may_be_scope(self, text: str) -> bool:
         """A quick test that rules out most names that are not scopes, without working out the layers."""
+        if self.stored.keras_calls or self.stored.is_conversion:  # some of their layers are in no op's name
+            return bool(text)
         last = re.sub(r"@\d+$", "", text.rstrip("/").rpartition("/")[2])
         pattern = re.compile(rf"{re.escape(last)}(_\d+)?/")
         return bool(last) and any(last in op.name and pattern.search(op.name) for op in self._listed())

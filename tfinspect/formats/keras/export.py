@@ -17,17 +17,17 @@ from tfinspect.formats.keras import dependencies, judge, own_names
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, UserCode, refusal
 from tfinspect.formats.keras.source import Source, Staged
 from tfinspect.formats.keras.worker import Failure, Task, Worker
-from tfinspect.graph.stored import LayerClasses
+from tfinspect.graph.stored import KerasCall
 from tfinspect.process.client import Child
 from tfinspect.process.spawn import Process
 
-CLASSES = "classes.json"
+_CALLS = "calls.json"
 _INSTALLED = re.compile(r"(tensorflow|tf_nightly|keras|tf_keras)\w*-.*-info")
 
 
 class KerasExport(NamedTuple):
     folder: Path  # of the SavedModel, in the cache
-    classes: LayerClasses
+    calls: Sequence[KerasCall]
     code: Sequence[Path]  # the user's own Python files that the export read
     # Unsafe references in the losses, metrics and optimiser: each layer, with the reason.
     unsafe_training: Callable[[], Sequence[tuple[str | None, str]]]
@@ -52,9 +52,9 @@ def export(source: Source, allow_lambda: bool, code_files: Sequence[str], verbos
     code = UserCode(code_files)
     names = judge.judge(source.config, source.shown, allow_lambda, code)
     folder, read = _exported(Export(source, allow_lambda, verbose, code, names))
-    classes = json.loads((folder / CLASSES).read_bytes())
+    calls = [KerasCall(*each) for each in json.loads((folder / _CALLS).read_bytes())]
     scripts = [*code.paths, *(path for path in read if path.suffix == ".py")]
-    return KerasExport(folder, classes, scripts, lambda: judge.judge_training(source.training, allow_lambda, code))
+    return KerasExport(folder, calls, scripts, lambda: judge.judge_training(source.training, allow_lambda, code))
 
 
 def _exported(export: Export) -> tuple[Path, list[Path]]:
@@ -96,7 +96,7 @@ def _versions() -> list[str | Path]:
     """What decides an export besides the file: the installed releases, and our own export code."""
     homes = {folder.parent for folder in map(own_names.package_folder, ("tensorflow", "keras", "tf_keras")) if folder}
     releases = sorted(name for home in homes for name in os.listdir(home) if _INSTALLED.fullmatch(name))
-    return [*releases, *(Path(__file__).with_name(name) for name in ("worker.py", "dependencies.py"))]
+    return [*releases, *(Path(__file__).with_name(name) for name in ("worker.py", "calls.py", "dependencies.py"))]
 
 
 def _users_code(export: Export) -> list[str]:
@@ -126,7 +126,7 @@ def _run_child(export: Export, staged: Staged, folder: Path) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     code, names = [str(path.absolute()) for path in export.code.paths], list(export.names)
-    task = Task(staged, folder, folder / CLASSES, export.uses_keras2, export.allow_lambda, code, names, list(settings))
+    task = Task(staged, folder, folder / _CALLS, export.uses_keras2, export.allow_lambda, code, names, list(settings))
     child = Child[Worker]("Keras", lambda: Process(Worker.__module__, (), export.verbose, settings), "")
     late = f"It took more than {limits.READING_SECONDS // 60} minutes, the limit. Export it in Keras, and open that."
     try:

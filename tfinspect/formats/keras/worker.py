@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfinspect.formats.keras import guards
+from tfinspect.formats.keras.calls import recording
 from tfinspect.formats.keras.dependencies import Recorder
 from tfinspect.formats.keras.source import Staged
 
@@ -17,7 +18,7 @@ from tfinspect.formats.keras.source import Staged
 class Task(NamedTuple):
     staged: Staged
     folder: Path  # for the SavedModel
-    classes: Path  # for the classes of the layers
+    calls: Path  # for the calls of the layers
     is_keras2: bool
     allow_lambda: bool
     code: list[str]  # the user's Python files
@@ -33,7 +34,7 @@ class Failure(NamedTuple):
 
 class Worker:
     def export(self, task: Task) -> dict[str, str] | Failure:
-        """Write the SavedModel and the classes of its layers. Returns what the user's code read, with fingerprints."""
+        """Write the SavedModel and the calls of its layers. Returns what the user's code read, with fingerprints."""
         gc.enable()  # tracing makes many cycles
         step = "import"
         try:
@@ -47,8 +48,9 @@ class Worker:
             path = str(task.staged.path)
             model = keras.models.load_model(path, objects, compile=False, safe_mode=not task.allow_lambda)
             step = "export" if getattr(model, "inputs", None) else "inputs"
-            _export(model, str(task.folder), task.is_keras2)
-            task.classes.write_text(json.dumps(_classes(model)))
+            with recording(keras, model) as calls:
+                _export(model, str(task.folder), task.is_keras2)
+            task.calls.write_text(json.dumps(calls))
             return recorder.result() if recorder else {}
         except BaseException as error:
             traceback.print_exc()
@@ -104,9 +106,3 @@ def _export(model: Any, folder: str, is_keras2: bool) -> None:
     inputs = getattr(model, "_inputs_struct", model.inputs[0])
     specs = keras.tree.map_structure(lambda x: keras.InputSpec(dtype=x.dtype, shape=x.shape, name=x.name), inputs)
     model.export(folder, input_signature=[specs])
-
-
-def _classes(layer: Any) -> dict[str, object]:
-    """The class of each layer in a layer, and the same for the layers in that."""
-    inner = layer._flatten_layers(include_self=False, recursive=False)
-    return {each.name: [type(each).__name__, _classes(each)] for each in inner}

@@ -28,12 +28,14 @@ def _shapes(row: LayerRow) -> str:
 
 def _row_record(row: LayerRow) -> dict[str, object]:
     record = row._asdict() | {"outputs": [output._asdict() for output in row.outputs]}
-    return {key: value for key, value in record.items() if key != "microseconds" or value is not None}
+    return {
+        key: value for key, value in record.items() if key not in ("microseconds", "fused") or value not in (None, [])
+    }
 
 
 def summary_listing(summary: Summary) -> Listing[LayerRow]:
     columns: list[Column[LayerRow]] = [
-        Column("layer", lambda row: row.name, kind="name"),
+        Column("layer", lambda row: row.name, kind="name", shown=lambda row: " + ".join([row.name, *row.fused])),
         Column("kind", lambda row: row.kind, TYPE, spare=summary.microseconds is not None),
         Column("outputs", lambda row: ",".join(output.name for output in row.outputs), only="tsv"),
         Column("dtypes", lambda row: ",".join(output.dtype or "?" for output in row.outputs), only="tsv"),

@@ -35,7 +35,7 @@ class TensorFlowModel(StoredModel):
         self.file, self.meta, self.checkpoint = file, meta, checkpoint
         self.kind, self.encoding, self.blobs = file.kind, file.encoding, file.blobs
         self.title = "Keras model" if file.keras else _TITLES[file.kind]
-        self.keras_classes, self.is_traced = file.keras.classes if file.keras else None, meta.has_objects
+        self.keras_calls, self.is_traced = file.keras.calls if file.keras else None, meta.has_objects
         self.folder = file.path.absolute().parent
         self.tags, self.tag_sets = meta.tags, [each.tags for each in file.meta_graphs]
         self.signatures, self.tensorflow_version = meta.signatures, meta.tensorflow_version
