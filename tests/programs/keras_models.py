@@ -10,7 +10,11 @@ import tf_keras
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 FORMATS = ("keras", "h5", "export", "saved", "pb", "tflite")
-NAMES = "a a_1 a_2 a_1_1 a_3 b_1 b_2 add Relu kernel bias MatMul dense_1 while map conv2d model".split()
+NAMES = (
+    *("a", "a_1", "a_2", "a_1_1", "a_3", "b_1", "b_2", "add"),
+    *("Relu", "kernel", "bias", "MatMul", "dense_1", "while", "map", "conv2d", "model"),
+)
+
 T, D = 3, 4  # each step takes and gives the shape (batch, T, D)
 
 

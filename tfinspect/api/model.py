@@ -667,6 +667,8 @@ class Model:
         by: str = "op",
         min_snr: float | None = None,
         arrays: bool = True,
+        pair: Mapping[str, str] | None = None,
+        other_layout: str | None = None,
         **how: "Unpack[RunOptions]",
     ) -> "ChangeList":
         """What changed from this model to `other`, which is a Model or a path.
@@ -678,21 +680,27 @@ class Model:
         Without `arrays`, a change need not keep its two values, which for a large batch is most of the memory.
 
         A value agrees at `min_snr` decibels, or within `rtol` and `atol`. With a conversion, the default is 80 dB.
+        Where the files leave doubt, `pair` maps our ports' names to theirs, and `other_layout` is "nchw" or "nhwc".
         """
         completed(RunOptions, how)
         if by not in ("op", "layer"):
             raise wrong("by", by, "one of op layer")
+        if other_layout not in (None, "nchw", "nhwc"):
+            raise wrong("other_layout", other_layout, "one of nchw nhwc")
         if outputs_only and by == "layer":
             only, grouped = spelled().name("outputs_only"), spelled().option("by", "layer")
             raise UsageError(f"{only} looks at no layer, so {grouped} has nothing to group. Leave one of them out.")
         if not isinstance(other, Model | str | os.PathLike):
             raise wrong("other", other, "a Model or a path")
-        request = self._names.request(None, feeds, how) if values else None
-        from tfinspect.compare.diff import Choices, diff
+        request = self._names.request([], feeds, how) if values else None
+        from tfinspect.compare.diff import diff
         from tfinspect.compare.measures import Standard, Tolerance
+        from tfinspect.compare.runs import Pairing
+        from tfinspect.compare.verdict import Choices
         from tfinspect.run.saving import save_arrays
 
-        choices = Choices(Standard(Tolerance(rtol, atol), min_snr), outputs_only, by == "layer", arrays or bool(save))
+        standard, pairing = Standard(Tolerance(rtol, atol), min_snr), Pairing(pair or {}, other_layout)
+        choices = Choices(standard, outputs_only, by == "layer", arrays or bool(save), pairing)
         with ExitStack() as stack:
             second = other if isinstance(other, Model) else stack.enter_context(self.load_second(other))
             if second._opened.chosen is None and self._opened.chosen in second.signatures:

@@ -143,6 +143,10 @@ class Backend(ABC):
         if "child" in vars(self):
             self.child.interrupt()
 
+    def reset(self) -> None:
+        """Return to the saved state."""
+        self.close()
+
     def close(self) -> None:
         """End the process. A later run starts another, from the saved state."""
         if "child" in vars(self):

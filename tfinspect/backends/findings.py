@@ -9,7 +9,7 @@ from tfinspect.model import Operation
 _ERRORS = """
     unsafe-op dangling-input duplicate-name type-mismatch shape-conflict invalid-op removed-op missing-weights
     missing-asset unrestored-variable non-finite-weight io-changed denied-op too-large unreadable
-    unfed-input unfilled-table too-new invalid-text unsafe-layer
+    unfed-input unfilled-table unfilled-iterator invalid-asset too-new invalid-text unsafe-layer
 """
 _WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op odd-tags other-platform"
 _MOST_LISTED = 4  # more ops than this with one cause become one finding

@@ -29,6 +29,9 @@ class Spelling:
     def const(self, name: str, value: str) -> str:
         return f"const={{{name!r}: {value}}}"
 
+    def pair(self, ours: str, theirs: str) -> str:
+        return f"pair={{{ours!r}: {theirs!r}}}"
+
     def feed(self, name: str, value: str = "VALUE") -> str:
         return f"feeds={{{name!r}: {value if value == 'VALUE' else repr(value)}}}"
 

@@ -1,7 +1,8 @@
 """`non-finite-weight`: NaN or Inf in a variable or a constant. A value that cannot be read is reported too."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from tfinspect.backends.base import Backend
 from tfinspect.backends.findings import Finding
@@ -15,10 +16,12 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.stats import stats_of_pieces
 
 _COMPARING = re.compile(r"M(in|ax)imum|ClipByValue|(Less|Greater|Not)?(Equal)?|(Lower|Upper)Bound|Shape")
+_ADDING = ("Add", "AddV2", "BiasAdd", "Cast", "Slice", "Transpose", "Select", "SelectV2", "Where")
+_SOFTMAX = re.compile(r"(Log)?Softmax|ArgMax|Shape")
 
 
 def value_findings(backend: Backend, coverage: Coverage, with_variables: bool) -> Iterator[Finding]:
-    """Reads the weights, one at a time. Masks of 0 and -Inf pass, and so does an Inf that is only a bound."""
+    """Reads the weights, one at a time. Masks pass, and so does an Inf that is only a bound."""
     import numpy as np
 
     for weight in weights.weights_among(coverage.ops):
@@ -39,8 +42,7 @@ def value_findings(backend: Backend, coverage: Coverage, with_variables: bool) -
             continue
         if not is_sound:
             stats = stats_of_pieces(_pieces(backend, weight))
-            is_mask = all(((piece == 0) | (piece == -np.inf)).all() for piece in _pieces(backend, weight))
-            if is_mask or (not stats.nan and _is_bound(weight.op)):
+            if not stats.nan and _has_harmless_inf(backend, weight):
                 continue
             what = some([f"{n:,} {word}" for n, word in ((stats.nan, "NaN"), (stats.inf, "Inf")) if n])
             message = f"The {weight.kind} holds {what}. Training may have diverged: export an earlier checkpoint."
@@ -51,15 +53,26 @@ def _pieces(backend: Backend, weight: weights.Weight) -> Iterator[Array]:
     yield from backend.pieces_of(weight) if weight.saved else weight.op.attrs["value"].pieces(repeated=False)
 
 
-def _is_bound(op: Operation) -> bool:
-    """Whether a constant is only clipped to or compared with, so that an Inf in it means "no limit"."""
+def _has_harmless_inf(backend: Backend, weight: weights.Weight) -> bool:
+    """A mask is 0 and -Inf, or has a bias in place of the 0 and goes to a softmax. A bound is only compared with."""
+    if all(((piece == 0) | (piece == -math.inf)).all() for piece in _pieces(backend, weight)):
+        return True
+    is_low = not any((piece == math.inf).any() for piece in _pieces(backend, weight))
+    if is_low and (uses := _uses(weight.op, _ADDING)) and all(map(_SOFTMAX.fullmatch, uses)):
+        return True
+    uses = _uses(weight.op, ("Cast",))
+    return weight.op.role == "Const" and bool(uses or weight.op.graph.caller) and all(map(_COMPARING.fullmatch, uses))
+
+
+def _uses(op: Operation, passing: Collection[str]) -> set[str]:
+    """The roles of the ops that a weight's elements reach, through those that only move them and those `passing`."""
     uses: set[str] = set()
     stack, seen = [op], {op}
     while stack:
         for link in walks.readers(stack.pop(), cross=True):
-            if link.op.role not in SAME_ELEMENTS and link.op.role != "Cast":
+            if link.op.role not in SAME_ELEMENTS and link.op.role not in passing:
                 uses.add(link.op.role)
             elif link.op not in seen:
                 seen.add(link.op)
                 stack.append(link.op)
-    return op.role == "Const" and bool(uses or op.graph.caller) and all(map(_COMPARING.fullmatch, uses))
+    return uses

@@ -1,5 +1,6 @@
 """`check` and `diff`: the commands whose exit status gates a CI pipeline."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -98,6 +99,13 @@ def diff(
     tolerances: Tolerances,
     feeds: Feeds,
     how: RunOptions,
+    pair: Annotated[
+        Mapping[str, str],
+        Option("--pair", metavar="OURS=THEIRS", help="With --values: two inputs or two outputs that belong together."),
+    ],
+    other_layout: Annotated[
+        str | None, Option("--other-layout", choices=("nchw", "nhwc"), help="Where OTHER has an image's channels.")
+    ] = None,
     by: Annotated[str, Option("--by", choices=("op", "layer"), help="What a row is.")] = "op",
     min_snr: Annotated[
         float | None,
@@ -140,6 +148,8 @@ def diff(
             by=by,
             min_snr=min_snr,
             arrays=False,
+            pair=pair,
+            other_layout=other_layout,
             **tolerances,
             **how,
         )

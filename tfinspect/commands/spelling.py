@@ -30,6 +30,9 @@ class CommandLineSpelling(Spelling):
     def const(self, name: str, value: str) -> str:
         return f"--const {name}={value.lower() if value == 'False' else value}"
 
+    def pair(self, ours: str, theirs: str) -> str:
+        return f"--pair {ours}={theirs}"
+
     def shape(self, name: str, sizes: str) -> str:
         return f"--shape {name}={sizes}"
 

@@ -1,7 +1,8 @@
 """Compares two open models, or results with a saved file.
 
-Start at `diff.diff`; `results` has the records that it returns. `structure/` compares ops and weights without a run.
-`values` compares what the models compute, on any two backends: `ports` matches inputs and outputs, `runs` feeds both
-models (in `stages` if they are large), `structure/` or `conversion/` matches inner tensors, and `measures` computes the
-errors of each pair. `wording` puts errors into words. `expected` compares results with an .npy or .npz file.
+Start at `diff.diff`; `results` has the records that it returns. `structure/` compares ops and weights without a run,
+and `ports` inputs and outputs. `verdict` judges what the models compute, on any two backends. For each of their
+`signatures`, `runs` feeds both, with `port_matching`, `layout` and `stages`. `values` pairs their tensors, by
+`structure/` or `conversion/`, and `measures` computes the errors of each pair, which `wording` puts into words.
+`expected` compares results with an .npy or .npz file.
 """

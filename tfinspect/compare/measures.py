@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from tfinspect.tensors.arrays import Array
 
 DEFAULT_RTOL, DEFAULT_ATOL, DEFAULT_SNR_DB = 1e-5, 1e-8, 80
 _BLOCK = 1 << 14  # elements that are compared at a time
+_HUGE, _GAP = 3, 3  # powers of ten: of the least value that may be a mask, and from it down to all other values
+_LOWEST = -4  # the power of ten that stands for all smaller values, and for zero
 _EXACT_IN_FLOAT = 1 << 53  # from here on, float64 skips integers
 
 
@@ -54,7 +58,8 @@ class Errors:
     other_signal: float = 0  # |new|²
     noise: float = 0  # |new − old|²
     product: float = 0  # old · new
-    is_exact: bool = True  # both sides hold integers, booleans or strings
+    powers: Mapping[int, tuple[float, float]] = field(default_factory=dict)  # signal and noise, by the size of `old`
+    is_exact: bool = True  # a side holds integers, booleans or strings
     misfit: tuple[Form, Form] | None = None  # set if the two cannot be compared element by element
     rows: int = 0  # of class scores
     same_class: int = 0  # the rows whose largest score is in the same place
@@ -66,6 +71,12 @@ class Errors:
             worst=max(filter(None, (self.worst, other.worst)), key=lambda each: each.gap, default=None),
             max_relative=max(self.max_relative, other.max_relative),
             max_error=max(self.max_error, other.max_error),
+            powers={
+                power: (signal + more_signal, noise + more_noise)
+                for power in {*self.powers, *other.powers}
+                for signal, noise in [self.powers.get(power, (0, 0))]
+                for more_signal, more_noise in [other.powers.get(power, (0, 0))]
+            },
             is_exact=self.is_exact and other.is_exact,
             misfit=self.misfit or other.misfit,
         )
@@ -76,11 +87,20 @@ class Errors:
 
     @property
     def snr_db(self) -> float:
-        """The signal-to-noise ratio: the power of the old values over that of the difference."""
+        """The signal-to-noise ratio: the power of the old values over that of the difference.
+
+        Values far above all others, such as a mask of -1e9, would be all of the signal. So the rest count alone too.
+        """
         if not self.max_error:
             return math.inf
-        is_measured = math.isfinite(self.max_error) and 0 < self.noise < math.inf and 0 < self.signal < math.inf
-        return 10 * (math.log10(self.signal) - math.log10(self.noise)) if is_measured else -math.inf
+        if not (math.isfinite(self.max_error) and self.noise):
+            return -math.inf
+        ratios = [_ratio(self.signal, self.noise)]
+        for low, high in pairwise(sorted(self.powers)):
+            if high >= max(_HUGE, low + _GAP):
+                rest = [sums for power, sums in self.powers.items() if power <= low]
+                ratios.append(_ratio(*map(sum, zip(*rest, strict=True))))
+        return min(ratios)
 
     @property
     def cosine(self) -> float | None:
@@ -88,6 +108,16 @@ class Errors:
         lengths = math.sqrt(self.signal) * math.sqrt(self.other_signal)
         is_measured = 0 < lengths < math.inf and math.isfinite(self.max_error)
         return max(-1.0, min(1.0, self.product / lengths)) if is_measured else None
+
+    @property
+    def relative(self) -> float | None:
+        """‖new − old‖ / ‖old‖. None if that is not a finite number."""
+        is_measured = 0 < self.signal < math.inf and math.isfinite(self.max_error + self.noise)
+        return math.sqrt(self.noise / self.signal) if is_measured else None
+
+    @property
+    def is_all_nan(self) -> bool:
+        return 0 < self.size == self.both_nan
 
     @property
     def top_class_agreement(self) -> float | None:
@@ -100,6 +130,10 @@ class Standard(NamedTuple):
     tolerance: Tolerance = Tolerance()
     min_snr: float | None = None
 
+    def for_stored(self) -> Tolerance:
+        """A stored number has not been rounded by a run, and may be meant to be tiny, as an epsilon is."""
+        return self.tolerance._replace(atol=self.tolerance.atol or 0)
+
     def for_conversion(self) -> Standard:
         """The default for a comparison across backends, whose kernels round differently."""
         return self._replace(min_snr=DEFAULT_SNR_DB) if self == Standard() else self
@@ -108,6 +142,12 @@ class Standard(NamedTuple):
         if self.min_snr is None or errors.is_exact:  # an index that is nearly right is wrong
             return errors.is_within_tolerance
         return errors.snr_db >= self.min_snr or (self.tolerance != Tolerance() and errors.is_within_tolerance)
+
+
+def _ratio(signal: float, noise: float) -> float:
+    if not noise:
+        return math.inf
+    return 10 * (math.log10(signal) - math.log10(noise)) if noise < math.inf and 0 < signal < math.inf else -math.inf
 
 
 def measure(old: Array, new: Array, tolerance: Tolerance | None = None) -> Errors:
@@ -144,15 +184,16 @@ def _measure_block(old: Array, new: Array, start: int, tolerance: Tolerance) -> 
         off = np.asarray(old != new)
         worst = Worst(math.inf, (start + int(off.argmax()),), None, None) if off.any() else None
         return Errors(old.size, int(off.sum()), worst, max_error=math.inf if worst else 0)
-    is_exact = _holds_integers(old) and _holds_integers(new)
+    is_exact = _holds_integers(old) or _holds_integers(new)
     wide = np.complex128 if "c" in (old.dtype.kind, new.dtype.kind) else np.float64
     a = old.astype(wide)
     signal = float(np.vdot(a, a).real)
     if old.dtype == new.dtype and math.isfinite(signal) and (old == new).all():
-        return Errors(old.size, signal=signal, other_signal=signal, product=signal, is_exact=is_exact)
+        powers = _powers(np.abs(a), None, signal, 0)
+        return Errors(old.size, signal=signal, other_signal=signal, product=signal, powers=powers, is_exact=is_exact)
     b = new.astype(wide)
     gap, size = np.abs(b - a), np.abs(a)
-    if is_exact and max(size.max(), np.abs(b).max()) >= _EXACT_IN_FLOAT:
+    if _holds_integers(old) and _holds_integers(new) and max(size.max(), np.abs(b).max()) >= _EXACT_IN_FLOAT:
         gap = np.abs(new.astype(object) - old.astype(object)).astype(np.float64)
     unshared, both_nan = None, 0
     if not np.isfinite(gap.max()):
@@ -161,6 +202,7 @@ def _measure_block(old: Array, new: Array, start: int, tolerance: Tolerance) -> 
         a[special] = b[special] = gap[special] = size[special] = 0
         signal = float(np.vdot(a, a).real)
     noise = float(np.vdot(gap, gap))
+    powers = _powers(size, gap, signal, noise)
     if unshared is not None:
         gap[unshared] = np.inf
     rtol, atol = (
@@ -182,8 +224,18 @@ def _measure_block(old: Array, new: Array, start: int, tolerance: Tolerance) -> 
         other_signal=float(np.vdot(b, b).real),
         noise=noise,
         product=float(np.vdot(a, b).real),
+        powers=powers,
         is_exact=is_exact,
     )
+
+
+def _powers(size: Array, gap: Array | None, signal: float, noise: float) -> dict[int, tuple[float, float]]:
+    """Small values are not told apart, which saves the time: they count as the largest among them."""
+    if (largest := float(size.max())) < 10**_HUGE:
+        return {math.floor(math.log10(max(largest, 10**_LOWEST))): (signal, noise)}
+    bins = np.floor(np.log10(np.maximum(size, 10**_LOWEST))).astype(int) - _LOWEST
+    signals, noises = (np.bincount(bins, each * each) for each in (size, np.zeros_like(size) if gap is None else gap))
+    return {int(at) + _LOWEST: (float(signals[at]), float(noises[at])) for at in np.flatnonzero(np.bincount(bins))}
 
 
 def _holds_integers(array: Array) -> bool:

@@ -28,6 +28,7 @@ class Change:
     snr_db: float | None = None
     cosine: float | None = None
     top_class_agreement: float | None = None  # for class scores that the model returns: the share of rows, from 0 to 1
+    relative: float | None = None  # for a weight: ‖new − old‖ / ‖old‖
 
 
 @dataclass(eq=False)
@@ -70,6 +71,7 @@ class Fall(NamedTuple):
     before_db: float  # the worst ratio among the pairs that it reads
     is_break: bool  # the fall is steeper than the reduced precision explains
     layers: list[str]  # those since the preceding pairs: more than one if the converter has fused them
+    has_other_weights: bool = False  # there, the conversion's weights are not the model's in another form
 
 
 class Conversion(NamedTuple):

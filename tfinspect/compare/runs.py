@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
 from tfinspect.compare import ports, stages
+from tfinspect.compare.layout import transposed, transposition
+from tfinspect.compare.port_matching import match_ports
 from tfinspect.compare.structure.matching import OpMatching
 from tfinspect.feeds.generate import is_generated
 from tfinspect.feeds.slot import FeedText
-from tfinspect.graph.effects import is_unseeded
+from tfinspect.graph.effects import is_unseeded, is_update
 from tfinspect.graph.ports import Port
 from tfinspect.model import Operation, Output
 from tfinspect.run.evaluation import Value, evaluate
@@ -29,23 +32,35 @@ from tfinspect.tensors.dtypes import base_or_float
 from tfinspect.tensors.shapes import compatible, merged, shape_text
 
 
+class Pairing(NamedTuple):
+    """What the user has said of the two models' ports."""
+
+    ports: Mapping[str, str] = {}  # from our names to theirs
+    other_layout: str | None = None  # "nchw" or "nhwc"
+
+
+class PairingError(UsageError):
+    """Nothing tells which ports belong together."""
+
+
 class Runs:
     """A job for each of two models, with their ports matched. Side 0 is ours, whose feeds the other gets too."""
 
-    def __init__(self, ours: Opened, theirs: Opened, request: Request) -> None:
-        self.models, self._stored = (ours, theirs), (ours.stored, theirs.stored)
+    def __init__(self, ours: Opened, theirs: Opened, request: Request, pairing: Pairing) -> None:
+        self.models, self._stored, self._pairing = (ours, theirs), (ours.stored, theirs.stored), pairing
         self.has_conversion = ours.stored.is_conversion or theirs.stored.is_conversion
-        self.inputs = ports.match_ports(ours.ports().inputs, theirs.ports().inputs, self._stored)
+        self.inputs = self._matched(ours.ports().inputs, theirs.ports().inputs, "input")
         self.listed_outputs = _listed_outputs(ours, theirs), _listed_outputs(theirs, ours)
-        self.outputs = ports.match_ports(*self.listed_outputs, self._stored)
+        self.outputs = self._matched(*self.listed_outputs, "output")
         self.ends = {a.output: b.output for a, b in self.inputs + self.outputs if a.output and b.output}
-        request = self._with_their_shapes(request)
+        self.transpositions = {b: transposition(a, b, self._stored, pairing.other_layout) for a, b in self.inputs}
         if self.has_conversion:
             self._refuse_unmatched_inputs()
             wanted = [[output for pair in self.outputs if (output := pair[side].output)] for side in (0, 1)]
         else:
             request = replace(request, seeded=self._seed_name)
-            wanted = [list(request.fetches), theirs.default_outputs()]
+            wanted = [ours.default_outputs(), theirs.default_outputs()]
+        request = self._with_their_shapes(request, wanted[0])
         job = gather(ours, replace(request, fetches=wanted[0]))
         options = request.options.copy()
         options["shapes"] = {}
@@ -56,6 +71,25 @@ class Runs:
         random = [op.name for each in self.jobs if self.has_conversion for op in each.demand.ops if is_unseeded(op)]
         if random:
             notes.note(f"The model has random ops ({some(random, 2)}), and the two runtimes draw different numbers.")
+
+    @property
+    def is_transposed(self) -> bool:
+        """Whether the other model takes an input in another layout."""
+        return any(each.axes != tuple(sorted(each.axes)) for each in self.transpositions.values())
+
+    @property
+    def has_state(self) -> bool:
+        """Whether a run changes what a later one starts from."""
+        return any(any(map(is_update, job.demand.main.ops)) for job in self.jobs)
+
+    def refuse_guessed_layout(self) -> None:
+        """For when the values differ, which a wrong guess would explain."""
+        if guessed := [port.label for port, each in self.transpositions.items() if each.is_guess]:
+            options = " or ".join(spelled().option("other_layout", each) for each in ("nchw", "nhwc"))
+            raise PairingError(
+                f"The values differ, but nothing shows where the other model has the channels of {some(guessed)}. "
+                f"Say so with {options}."
+            )
 
     @cached_property
     def matched_ops(self) -> OpMatching:
@@ -77,6 +111,19 @@ class Runs:
         request = replace(job.request, fetches=outputs, feeds=job.feeds, options=options)
         return stages.in_stages(self.models[side], request, ends or [len(outputs)])
 
+    def _matched(self, ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> list[tuple[Port, Port]]:
+        pairs, doubtful, by_order = match_ports(ours, theirs, self.models, noun == "input", self._pairing.ports)
+        if by_order:
+            notes.note(f"The {noun}s have other names, so they are paired by their order: {by_order}.")
+        if doubtful and (self.has_conversion or noun == "input"):
+            port, fitting = doubtful[0]
+            example = spelled().pair(port.label, fitting[0].label)
+            raise PairingError(
+                f"Cannot tell which {noun}s belong together: {some(each.label for each, _ in doubtful)} here, and "
+                f"{some(each.label for each in fitting)} in the other model. Say so for each, as in {example}"
+            )
+        return pairs
+
     def _seed_name(self, op: Operation) -> str:
         """The name that a random op shares with its match. Without one, its own less the outer scopes."""
         return "/".join(self.matched_ops.reverse_pairs.get(op, op).name.split("/")[-3:])
@@ -91,17 +138,21 @@ class Runs:
                 f"{some(port.label for port in original)}. Give the model that it was converted from."
             )
 
-    def _with_their_shapes(self, request: Request) -> Request:
+    def _with_their_shapes(self, request: Request, wanted: Sequence[Output]) -> Request:
         """A generated feed takes the sizes that only the other model fixes. Quantized inputs take real numbers."""
         options = request.options.copy()
         shapes = dict(options["shapes"])
+        missing = self.models[0].backend.demand(wanted, request.feeds, options["allow"]).missing
         for a, b in self.inputs:
             given = request.feeds.get(a.output) if a.output else None
             text = given.text if isinstance(given, FeedText) else given
             is_generator = isinstance(text, str) and is_generated(text, base_or_float(a.dtype))
-            fitting = (each for each in ports.layouts(b.shape, *self._stored[::-1]) if compatible(a.shape, each))
-            both = merged(a.shape, next(fitting, None))
-            if (is_generator or (given is None and options["fill"])) and both not in (None, a.shape):
+            axes = self.transpositions[b].axes
+            theirs = (
+                transposed(b.shape, tuple(map(axes.index, sorted(axes)))) if len(b.shape or ()) == len(axes) else None
+            )
+            both = merged(a.shape, theirs) if compatible(a.shape, theirs) else None
+            if (is_generator or (options["fill"] and a.output in missing)) and both not in (None, a.shape):
                 shapes.setdefault(a.output, both or ())
         is_quantized = any(port.output and quantization_of(port.output) for port, _ in self.inputs)
         options.update({"shapes": shapes, "real": options["real"] or is_quantized})
@@ -137,14 +188,17 @@ class Runs:
     def _as_taken(self, real: Array, port: Port) -> Fed:
         """One of our feeds as the other model's input stores it."""
         name, dtype = port.label, base_or_float(port.dtype)
-        arranged = (real.transpose(order) for order in ports.axis_orders(*self._stored, real.ndim))
-        fitting = next((each for each in arranged if compatible(each.shape, port.shape)), None)
-        if fitting is None:
+        ours = next(a for a, b in self.inputs if b == port)._replace(shape=real.shape)
+        found = self.transpositions[port] = transposition(ours, port, self._stored, self._pairing.other_layout)
+        fitting = real.transpose(found.axes)
+        if not compatible(fitting.shape, port.shape) and compatible((1, *real.shape), port.shape):
+            fitting = real[None]
+        if not compatible(fitting.shape, port.shape):
             raise UsageError(
                 f"The other model takes {name} as {shape_text(port.shape)}, and the feed is {shape_text(real.shape)}. "
                 f"Feed that shape, or give it with {spelled().name('shapes')}."
             )
-        if fitting.shape != real.shape:
+        if found.axes != tuple(sorted(found.axes)):
             notes.note(f"The other model takes {name} with its channels on another axis, so it is fed transposed.")
         real, quantization = fitting, port.output and quantization_of(port.output)
         if quantization and real.dtype != dtype.numpy:
@@ -158,7 +212,8 @@ class Runs:
         if (real.dtype == object) == (dtype.kind == "S"):
             with np.errstate(all="ignore"):
                 stored = real.astype(dtype.numpy, order="C", copy=False)
-            if dtype.kind in "fcS" or np.array_equal(stored, real):
+            overflows = dtype.kind == "f" and real.dtype.kind == "f" and (np.isinf(stored) & np.isfinite(real)).any()
+            if (dtype.kind in "fcS" and not overflows) or np.array_equal(stored, real):
                 return Fed(stored, dtype)
         raise UsageError(
             f"The other model takes {name} as {dtype}, which cannot hold the feed. Feed values that both take."

@@ -15,6 +15,7 @@ from tfinspect.compare import stages
 from tfinspect.compare.conversion import noise
 from tfinspect.compare.conversion.candidates import ConvertedValue, narrow_types, steps_of
 from tfinspect.compare.conversion.matching import InnerMatcher, arrangements
+from tfinspect.compare.conversion.weights import have_other_weights
 from tfinspect.compare.measures import Errors, Standard, measure, with_top_class
 from tfinspect.compare.results import Conversion, Fall, Pair
 from tfinspect.compare.runs import Runs
@@ -31,6 +32,7 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import shape_text
 
 _NOTABLY_CLIPPED = 0.05
+_Matched = tuple[Output, Output, str | None]  # our tensor and theirs, with its key if the model returns it
 
 
 class Comparator:
@@ -38,7 +40,6 @@ class Comparator:
 
     def __init__(self, runs: Runs, standard: Standard, keeps_arrays: bool) -> None:
         self._runs, self._standard, self._keeps_arrays = runs, standard, keeps_arrays
-        self._ports = {port.output: port for port, _ in runs.outputs}
 
     def outputs(self) -> list[Pair]:
         """The outputs alone. No inner tensor is fetched, so each model runs as `eval` runs it."""
@@ -47,18 +48,24 @@ class Comparator:
     def op_by_op(self) -> list[Pair]:
         """The outputs of all matching ops, in dependency order. Neither model may be a conversion."""
         runs, plain = self._runs, Side((), loose=True)
+        returned: dict[Output, list[_Matched]] = {}
+        for each in self._returned() if runs.outputs else ():
+            returned.setdefault(each[0], []).append(each)
 
         def attempt(inside_compiled: bool) -> list[Pair]:
             ours, theirs = (self._observable(side, inside_compiled) for side in (0, 1))
             reachable = set(theirs)
-            shared = [
-                (output, other)
-                for output in ours
-                if (other := runs.counterpart(output)) in reachable and other
-                if output in runs.ends or plain.source(output).op.role not in WEIGHTS
-            ]
+            shared: list[_Matched] = []
+            for output in ours:
+                if output in returned:
+                    shared += [each for each in returned[output] if each[1] in reachable]
+                elif (other := runs.counterpart(output)) in reachable and other:
+                    is_wanted = output in runs.ends or plain.source(output).op.role not in WEIGHTS
+                    shared += [(output, other, None)] * is_wanted
             can_be_staged = all(map(stages.can_be_staged, runs.jobs))
-            ends = stages.stage_ends(runs.models[0], runs.jobs[0], [a for a, _ in shared]) if can_be_staged else None
+            ends = (
+                stages.stage_ends(runs.models[0], runs.jobs[0], [each[0] for each in shared]) if can_be_staged else None
+            )
             return list(self._pairs(shared, ends))
 
         return watching([job.demand for job in runs.jobs], attempt)
@@ -66,41 +73,45 @@ class Comparator:
     def against_conversion(self, outputs_only: bool) -> Conversion:
         """The outputs, and the inner tensors that survived conversion, in the conversion's dependency order."""
         runs, returned = self._runs, self._returned()
-        ranks = [(each.stored.is_conversion, each.stored.may_be_channels_first) for each in runs.models]
+        ranks = [
+            (m.stored.is_conversion, m.stored.may_be_channels_first, bool(narrow_types(m.stored))) for m in runs.models
+        ]
         converted = int(ranks[1] >= ranks[0])  # the side that was made from the other
         inputs = {ports[converted].output: ports[1 - converted].output for ports in runs.inputs}
         sources = {a: b for a, b in inputs.items() if a and b}
-        ends = [both[converted] for both in returned]
+        ends = [(a, b)[converted] for a, b, _ in returned]
         steps = steps_of(list(sources), ends)
         inner = [] if outputs_only else _inner(steps, ends)
         matcher = InnerMatcher(self._live(1 - converted) if inner else [], inner, sources, ranks[converted][1])
         wanted = {converted: matcher.converted_outputs, 1 - converted: matcher.original_outputs}
-        values = [self._arrays(side, [both[side] for both in returned], wanted[side]) for side in (0, 1)]
+        values = [self._arrays(side, [(a, b)[side] for a, b, _ in returned], wanted[side]) for side in (0, 1)]
 
         found: dict[Output, tuple[Output, Pair]] = {}  # from the conversion's tensor to ours and their pair
         results = []
-        for a, b in returned:
+        for a, b, label in returned:
             if a not in values[0] or b not in values[1]:
-                label = self._ports[a].label
                 raise UsageError(f"The output {label} has no array to compare. Extract a model without it.")
-            results.append(pair := self._pair(a, b, values[0][a], self._as_ours(a, values[0][a], values[1][b])))
+            results.append(
+                pair := self._pair(a, b, label, values[0][a], self._as_ours(label, values[0][a], values[1][b]))
+            )
             if (end := (a, b)[converted]) not in found or not pair.agrees:
                 found[end] = a, pair
         for output, match in matcher.matches(values[1 - converted], values[converted]).items():
             sides = [(match.output, values[1 - converted][match.output]), (output, match.converted)]
             (a, old), (b, new) = sides if converted else sides[::-1]
-            found[output] = a, self._pair(a, b, old, new, is_inner=True)
+            found[output] = a, self._pair(a, b, None, old, new)
         sound = noise.sound_db({name for each in runs.models for name in narrow_types(each.stored)})
         for output in noise.contradicted(steps, {o: pair.snr_db for o, (_, pair) in found.items()}, ends, sound):
             del found[output]
         pairs = [found[step.output][1] for step in steps if step.output in found]
         pairs += [pair for pair in results if pair not in pairs]
-        fall = None if all(pair.agrees for pair in results) else self._fall(steps, found, sound)
+        fall = None if all(pair.agrees for pair in results) else self._fall(steps, found, sound, converted)
         return Conversion(_deduplicated(pairs), sum(step.output not in found for step in inner), fall)
 
-    def _returned(self) -> list[tuple[Output, Output]]:
+    def _returned(self) -> list[_Matched]:
         runs = self._runs
-        if found := [(a.output, b.output) for a, b in runs.outputs if a.output and b.output]:
+        found: list[_Matched] = [(a.output, b.output, a.label) for a, b in runs.outputs if a.output and b.output]
+        if found:
             return found
         old, new = (some(port.label for port in side) for side in runs.listed_outputs)
         advice = f"Leave out {spelled().name('outputs_only')} to compare the values inside."
@@ -130,32 +141,32 @@ class Comparator:
 
         return watching([self._runs.jobs[side].demand], attempt)
 
-    def _as_ours(self, output: Output, ours: Array, theirs: Array) -> Array:
-        """The other model's result in our layout. If it has our shape it stays as it is, as a caller would use it."""
-        if theirs.shape == ours.shape:
+    def _as_ours(self, label: str | None, ours: Array, theirs: Array) -> Array:
+        """The other model's result in our layout. With our shape and our inputs' layout, it is as a caller uses it."""
+        if theirs.shape == ours.shape and not self._runs.is_transposed:
             return theirs
         first, second = (each.stored.may_be_channels_first for each in self._runs.models)
         arrays = [theirs, *([np.moveaxis(theirs, -1, 1)] if first and theirs.ndim > 2 else [])]
         arranged = [each for array in arrays for each, fits in arrangements(array, ours.shape, second) if fits]
-        if arranged:
-            name = self._ports[output].label
-            notes.note(f"The other model returns {name} as {shape_text(theirs.shape)}. It is compared rearranged.")
-        return max(arranged, key=lambda each: measure(ours, each).snr_db, default=theirs)
+        best = max(arranged, key=lambda each: measure(ours, each).snr_db, default=theirs)
+        if arranged and (best is not arranged[0] or theirs.shape != ours.shape):
+            notes.note(f"The other model returns {label} as {shape_text(theirs.shape)}. It is compared rearranged.")
+        return best
 
-    def _pairs(self, matched: Sequence[tuple[Output, Output]], ends: Sequence[int] | None = None) -> Iterator[Pair]:
-        ours, theirs = (self._runs.values(side, [both[side] for both in matched], ends) for side in (0, 1))
-        for (a, b), old, new in zip(matched, ours, theirs, strict=True):
-            yield self._pair_of_iterations(a, b, old, new)
+    def _pairs(self, matched: Sequence[_Matched], ends: Sequence[int] | None = None) -> Iterator[Pair]:
+        ours, theirs = (self._runs.values(side, [(a, b)[side] for a, b, _ in matched], ends) for side in (0, 1))
+        for (a, b, label), old, new in zip(matched, ours, theirs, strict=True):
+            yield self._pair_of_iterations(a, b, label, old, new)
 
-    def _pair_of_iterations(self, a: Output, b: Output, ours: Value, theirs: Value) -> Pair:
+    def _pair_of_iterations(self, a: Output, b: Output, label: str | None, ours: Value, theirs: Value) -> Pair:
         """Inside a loop, the first iteration that differs stands for all."""
         old, new = (
             [v.array] if v.iterations is None else [*v.iterations, *[v.array] * v.capped] for v in (ours, theirs)
         )
-        pair = Pair(a.name, b.name, None, None, Errors(), agrees=True)
+        pair = Pair(a.name, b.name, None, label, Errors(), agrees=True)
         iteration = min(len(old), len(new))
         for number, (x, y) in enumerate(zip(old, new, strict=False)):
-            if x is not None and y is not None and not (pair := self._pair(a, b, x, y)).agrees:
+            if x is not None and y is not None and not (pair := self._pair(a, b, label, x, y)).agrees:
                 iteration = number
                 break
         if pair.agrees and len(old) != len(new):
@@ -165,22 +176,24 @@ class Comparator:
         pair.iteration, pair.runs = None if ours.iterations is None else iteration, (len(old), len(new))
         return pair
 
-    def _pair(self, a: Output, b: Output, old: Array, new: Array, is_inner: bool = False) -> Pair:
-        errors, port = measure(old, new, self._standard.tolerance), None if is_inner else self._ports.get(a)
-        errors = with_top_class(errors, port.label, old, new) if port else errors
+    def _pair(self, a: Output, b: Output, label: str | None, old: Array, new: Array) -> Pair:
+        errors = measure(old, new, self._standard.tolerance)
+        errors = with_top_class(errors, label, old, new) if label else errors
         other = b.stored_name if b.stored_name in self._runs.models[1].stored.tensor_names else b.name
-        pair = Pair(a.name, other, None, port and port.label, errors, self._standard.is_met(errors), (old, new))
+        pair = Pair(a.name, other, None, label, errors, self._standard.is_met(errors), (old, new))
         if self._runs.has_conversion:
             pair.step, pair.remark = _step_and_remark(a, b, old, new, errors)
-        return self._located(pair, a, is_inner) if self._runs.has_conversion or not pair.agrees else pair
+        return self._located(pair, a) if self._runs.has_conversion or not pair.agrees else pair
 
-    def _located(self, pair: Pair, output: Output, is_inner: bool = False) -> Pair:
-        layers, port = self._runs.models[0].layers, None if is_inner else self._ports.get(output)
+    def _located(self, pair: Pair, output: Output) -> Pair:
+        layers = self._runs.models[0].layers
         layer = layers.of(output.op) or layers.of(origin(output).op)
-        pair.layer, pair.output = layer.name if layer else None, port.label if port else None
+        pair.layer = layer.name if layer else None
         return pair
 
-    def _fall(self, steps: Sequence[ConvertedValue], found: dict[Output, tuple[Output, Pair]], sound: float) -> Fall:
+    def _fall(
+        self, steps: Sequence[ConvertedValue], found: dict[Output, tuple[Output, Pair]], sound: float, converted: int
+    ) -> Fall:
         ratios = {output: pair.snr_db for output, (_, pair) in found.items()}
         place, before = noise.greatest_fall(steps, ratios, [o for o, (_, p) in found.items() if not p.agrees], sound)
         (output, pair), paired = found[place], {ours for ours, _ in found.values()}
@@ -191,7 +204,11 @@ class Comparator:
             for layer in layers.all
             if layer is layers.of(origin(output).op) or any(v.op in ops and v.op not in earlier for v in layer.outputs)
         ]
-        return Fall(pair, before, noise.is_break(before, pair.snr_db, sound), between)
+        is_unrelated = False
+        if converted and pair.remark != "all zeros":
+            theirs = Needs([place], found.keys() - {place}, effects=False).ops
+            is_unrelated = have_other_weights((ops, theirs), self._runs.models)
+        return Fall(pair, before, noise.is_break(before, pair.snr_db, sound), between, is_unrelated)
 
 
 def _inner(steps: Sequence[ConvertedValue], returned: Sequence[Output]) -> list[ConvertedValue]:
@@ -217,7 +234,7 @@ def _step_and_remark(a: Output, b: Output, old: Array, new: Array, errors: Error
     quantization, remark, is_comparable = quantization_of(output), "", not errors.misfit
     if errors.unshared:
         remark = "NaN or Inf"
-    elif errors.signal and not errors.other_signal:
+    elif bool(errors.signal) != bool(errors.other_signal):
         remark = "all zeros"
     elif quantization and output.dtype and len(quantization.scale) == 1 and is_comparable and np.isfinite(real).all():
         share = int(quantization.clips(real, output.dtype).sum()) / max(int(np.count_nonzero(real)), 1)

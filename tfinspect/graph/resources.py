@@ -30,7 +30,7 @@ def is_resource(op: Operation) -> bool:
 def resource_key(op: Operation) -> Key:
     """Two ops with the same key are handles of one resource."""
     attrs = op.attrs
-    return str(attrs.get("container") or ""), str(attrs.get("shared_name") or op.name)
+    return str(attrs.get("container") or ""), str(attrs.get("shared_name") or attrs.get("table_id", op.name))
 
 
 def variable_type(op: Operation) -> tuple[DType | None, Shape]:

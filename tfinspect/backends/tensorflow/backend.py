@@ -63,6 +63,10 @@ class TensorFlowBackend(Backend):
     def child(self) -> Engine:
         return self._engine()
 
+    def reset(self) -> None:
+        if "_runner" in vars(self):
+            self._runner.reset()
+
     def close(self) -> None:
         if "_runner" in vars(self):
             self._runner.close()

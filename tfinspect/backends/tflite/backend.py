@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,7 +19,7 @@ from tfinspect.backends.tflite.messages import Plan, Series
 from tfinspect.backends.tflite.plans import plan_for
 from tfinspect.backends.tflite.shapes import lite_shapes
 from tfinspect.backends.tflite.stored import LiteModel, outermost
-from tfinspect.base import notes
+from tfinspect.base import limits, notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, some
@@ -129,6 +130,36 @@ class LiteBackend(Backend):
 
     def findings(self, coverage: Coverage, allow: Collection[str]) -> Iterable[Finding]:
         return grouped("unknown-op", (Hit(op, *_why_unknown(op.type)) for op in coverage.ops if not op.registered))
+
+    def runtime_findings(
+        self, coverage: Coverage, earlier: Sequence[Finding], ignore: Collection[str]
+    ) -> Iterator[Finding]:
+        """LiteRT loads the file as an app would. It cannot prepare one with ops that it lacks, which are reported."""
+        from tfinspect.backends.tflite.worker import Worker
+        from tfinspect.process.client import WorkerError
+
+        if {"invalid-op", "too-new"} <= set(ignore):
+            return
+        if importlib.util.find_spec("ai_edge_litert") is None:
+            notes.note("LiteRT is not installed, so nothing checks whether it loads the file.")
+            return
+        entries = self.stored.subgraphs.entries if all(op.registered for op in coverage.ops) else []
+        try:
+            with (
+                self.stored.snapshot.reading(),
+                self.child.time_limit(limits.READING_SECONDS, "Loading took too long."),
+            ):
+                self.child.call(Worker.load, str(self.stored.subgraphs.path), entries)
+        except RunError as error:
+            cause = brief(re.sub(r"\S+\.(cc|h):\d+ | ?An older version.*", "", str(error)), 400).rstrip(".")
+            if isinstance(error, WorkerError) and "builtin opcode" in cause:
+                yield Finding(
+                    "too-new",
+                    None,
+                    f"LiteRT has no kernel for it: {cause}. Upgrade LiteRT, or convert it with an older release.",
+                )
+            elif entries:
+                yield Finding("invalid-op", None, f"LiteRT does not load it: {cause}. Convert the model again.")
 
     def op_types(self) -> Collection[str]:
         return schema.builtins()

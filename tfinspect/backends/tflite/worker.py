@@ -57,6 +57,14 @@ class Worker:
         self._kept: tuple[object, Session] | None = None
         self._replays: dict[int, Session] = {}
 
+    def load(self, path: str, subgraphs: Sequence[int]) -> None:
+        """Raise unless LiteRT, with its default delegate, takes the file and prepares these subgraphs."""
+        from ai_edge_litert.interpreter import Interpreter
+
+        interpreter = Interpreter(path)
+        for subgraph in subgraphs:
+            interpreter._interpreter.AllocateTensors(subgraph)
+
     def run(self, plan: Plan, keep: str, most: int) -> dict[int, Series]:
         """A series for each place that got a value, of "values", "shapes" or "digests" (a shape and statistics)."""
         found: dict[int, Series] = {}

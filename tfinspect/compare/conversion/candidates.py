@@ -82,6 +82,13 @@ class Candidates:
         found = ([value for name in names for value in self._index.get(name, ())] for names in guesses)
         return list(filter(None, found))
 
+    def last_of(self, first: Output, named: Sequence[Output]) -> Output:
+        """The last of the `named` tensors that follow from `first`, through each other and through fusable ops."""
+        reached = self.with_fused([first])
+        while more := [v for v in named if v not in reached and not set(reached).isdisjoint(v.op.inputs)]:
+            reached += [value for value in self.with_fused(more) if value not in reached]
+        return next(value for value in reversed(reached) if value in named)
+
     def read_by(self, values: Sequence[Output]) -> list[Output]:
         return [given for value in values for given in value.op.inputs if given in self._known]
 

@@ -66,13 +66,12 @@ class InnerMatcher:
     def _by_name(
         self, original: Mapping[Output, Array], array: Array, named: Sequence[Sequence[Output]]
     ) -> Match | None:
-        """The closest candidate. If none is close, the op of the tensor's own name, or an op that was fused into it."""
+        """The closest candidate. If none is close, the last of the ops that were fused into the tensor."""
         every = [value for values in named for value in values]
         best = self._closest(original, array, self._candidates.with_fused(every), strict_shapes=False)
         if best is None or best.snr_db >= _RECOGNISABLE_DB:
             return best
-        own = self._candidates.with_fused(named[0][:1])
-        last = next(value for value in reversed(own) if value in every)
+        last = self._candidates.last_of(named[0][0], every)
         return self._closest(original, array, self._candidates.with_fused([last]))
 
     def _closest(

@@ -17,6 +17,11 @@ def sound_db(stored_types: Collection[str]) -> float:
     return 60 if stored_types else 100
 
 
+def usual_output_db(stored_types: Collection[str]) -> int:
+    """A ratio that the outputs of a correct model reach in these dtypes, after the losses of many layers."""
+    return int(sound_db(stored_types)) - 20
+
+
 def contradicted(
     steps: Sequence[ConvertedValue], ratios: Mapping[Output, float], outputs: Collection[Output], sound: float
 ) -> set[Output]:

@@ -63,7 +63,7 @@ class Side:
         self._inputs: dict[Operation, list[Output]] = {}
         seen: Counter[str] = Counter()
         for op in ops:
-            if not self._is_transparent(op):
+            if not self.is_transparent(op):
                 name = f"{op.graph.prefix}#{op.position}" if calls.is_arg(op) else op.name
                 name = _INCIDENTAL.sub("", name)
                 self.ops[f"{name}#{seen[name]}" if seen[name] else name] = op
@@ -72,7 +72,7 @@ class Side:
     def source(self, value: Output) -> Output:
         """The tensor behind the skipped ops: inside a loop its initial value, and after a loop its final one."""
         seen, leaving = set(), False
-        while (value, leaving) not in seen and self._is_transparent(op := value.op):
+        while (value, leaving) not in seen and self.is_transparent(op := value.op):
             seen.add((value, leaving))
             slot = min(value.index, op.num_inputs - 1) if op.type == "IdentityN" else 0
             options = [op.input(slot)] if op.num_inputs else []
@@ -101,7 +101,7 @@ class Side:
     def home(self, op: Operation) -> tuple[Operation | None, str]:
         """The nearest compared op that runs this one in a body, and the role of that body."""
         for graph in op.graph.lineage():
-            if graph.caller and graph.call and not self._is_transparent(graph.caller):
+            if graph.caller and graph.call and not self.is_transparent(graph.caller):
                 return graph.caller, graph.call.role
         return None, ""
 
@@ -109,7 +109,7 @@ class Side:
         """The op's type, with one name for the types that freezing swaps."""
         return "Gather" if self.loose and op.type in ("ResourceGather", "GatherV2") else op.type
 
-    def _is_transparent(self, op: Operation) -> bool:
+    def is_transparent(self, op: Operation) -> bool:
         """Whether an op is skipped, so that its consumers count as reading its inputs."""
         opened = (BodyKind.CALL, BodyKind.LOOP, BodyKind.BRANCH) if self.loose else (BodyKind.CALL,)
         if calls.is_arg(op):

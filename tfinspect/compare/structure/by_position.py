@@ -9,7 +9,7 @@ import heapq
 from collections.abc import Callable, Hashable, Iterable
 from itertools import count
 
-from tfinspect.compare.ports import numbers, stem
+from tfinspect.compare.port_matching import numbers, stem
 from tfinspect.compare.structure.by_name import WEIGHTS, LayerNames, Pairs, Side
 from tfinspect.compare.structure.fingerprints import Checksums, Fingerprint, Fingerprints, stable_names
 from tfinspect.graph.calls import is_arg

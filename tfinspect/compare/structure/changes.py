@@ -3,23 +3,27 @@
 from collections.abc import Hashable, Iterator
 
 from tfinspect.base import notes
-from tfinspect.base.text import count
+from tfinspect.base.text import count, some
 from tfinspect.compare import ports
 from tfinspect.compare.measures import Tolerance, measure
 from tfinspect.compare.ports import Keys, port_name
 from tfinspect.compare.results import KINDS, Change
-from tfinspect.compare.structure.by_name import WEIGHTS, without_calls
+from tfinspect.compare.structure.by_name import WEIGHTS, Side, without_calls
 from tfinspect.compare.structure.matching import OpMatching
+from tfinspect.compare.structure.routes import route_difference
 from tfinspect.compare.structure.stored_values import WeightComparer, has_same_content, quantization_difference
 from tfinspect.compare.structure.whole_layers import WholeLayers
 from tfinspect.compare.wording import by_element
 from tfinspect.graph import weights
 from tfinspect.graph.calls import is_arg, place
+from tfinspect.graph.resources import Key, is_resource, resource_key
 from tfinspect.model import Constant, Operation
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import shape_text
 
-_INCIDENTAL_ATTRS = frozenset(("shared_name", "debug_name", "config_proto", "config", "executor_type", "token"))
+_INCIDENTAL_ATTRS = frozenset(
+    ("shared_name", "debug_name", "config_proto", "config", "executor_type", "token", "table_id")
+)
 
 _Located = tuple[Change, list[Operation]]  # with the ops that it is about
 
@@ -32,7 +36,7 @@ def interface_changes(ours: Opened, theirs: Opened, every_signature: bool) -> li
         if bool(pair[0]) == bool(pair[1]):
             changes += ports.signature_changes(old, new)
         else:
-            changes += ports.matched_changes(old, new, (ours.stored, theirs.stored))
+            changes += ports.matched_changes(old, new, (ours, theirs))
     return changes
 
 
@@ -41,6 +45,7 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
     changes, keys = _signatures(ours, theirs, every_signature)
     values = WeightComparer(ours, theirs, tolerance)
     reported: set[Hashable] = set()
+    storage = _Storage()
     with notes.progress("Comparing"):
         for pair in keys:
             matching = OpMatching(ours, theirs, pair)
@@ -48,6 +53,7 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
             if (pair[0] and pair[1]) or ours.stored.tensor_names:
                 changes += ports.signature_changes(*matching.ports)
             changes += _port_changes(matching, whole)
+            changes += storage.changes(matching)
             found = [
                 (change, (change.kind, change.change, without_calls(change.detail), frozenset(map(place, ops))))
                 for change, ops in _graph_changes(matching, whole, values, tolerance)
@@ -62,10 +68,31 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
     return sorted(dict.fromkeys(changes), key=lambda change: KINDS.index(change.kind))
 
 
+class _Storage:
+    """Handles with one name are one variable or table. So the same handles must share a name, in all signatures."""
+
+    def __init__(self) -> None:
+        self._first: list[dict[Key, tuple[Key, str]]] = [{}, {}]  # for each side's resource: the other's, and our op
+
+    def changes(self, matching: OpMatching) -> Iterator[Change]:
+        for a, b in ((a, b) for a, b in matching.pairs.items() if is_resource(a) and is_resource(b)):
+            keys = resource_key(a), resource_key(b)
+            for side, words in enumerate(
+                ("shared its storage with {}, and no longer does", "now shares its storage with {}")
+            ):
+                other, first = self._first[side].setdefault(keys[side], (keys[1 - side], a.name))
+                if other != keys[1 - side]:
+                    detail = words.format(first if first != a.name else "its use in another signature")
+                    yield Change("op", "changed", a.name, f"it {detail}", matching.layers[0].of(a))
+
+
 def _signatures(ours: Opened, theirs: Opened, every_signature: bool) -> tuple[list[Change], list[Keys]]:
     """The signatures that were added or removed, and those to compare, with the one in use first."""
     chosen, a, b = ports.chosen_keys(ours, theirs), ours.stored.signatures, theirs.stored.signatures
     if not (every_signature and ours.stored.kind == theirs.stored.kind):
+        others = [key for side, used in zip((a, b), chosen, strict=True) for key in side if used and key != used]
+        if every_signature and (others := [key for key in others if key != "serve"]):  # Keras's copy of the default
+            notes.note(f"Only one of the two has the signature {some(others)}, which is not compared.")
         return [], [chosen]
     changes = [Change("signature", "removed", key, "") for key in a if key not in b]
     changes += [Change("signature", "added", key, "") for key in b if key not in a]
@@ -83,6 +110,8 @@ def _port_changes(matching: OpMatching, whole: WholeLayers) -> Iterator[Change]:
                 if x.op in matching.pairs and y.op in matching.reverse_pairs and whole.is_rewired(x, y):
                     detail = f"the {noun} was {x.name}, and is {matching.our_name(y)}"
                     yield Change("signature", "changed", port_name(old, a.label), detail)
+                elif ours.loose and (how := route_difference(a.output, b.output, matching)):
+                    yield Change("signature", "changed", port_name(old, a.label), f"the {noun} {how}")
     if not (ours.loose or any(port.key for port in (*old.outputs, *new.outputs))):
         for noun, before, after in (("input", old.inputs, new.inputs), ("output", old.outputs, new.outputs)):
             ends = {port.output.op for port in after if port.output}
@@ -97,9 +126,10 @@ def _graph_changes(
     (ours, theirs), pairs, names = matching.sides, matching.pairs, matching.layers
     for a, b in ((op, pairs[op]) for op in ours.ops.values() if op in pairs):
         differences = () if {a.role, b.role} <= WEIGHTS else _op_differences(a, b, matching, whole, tolerance)
-        for kind, detail in (("op", "; ".join(differences)), ("weight", values.difference(a, b))):
-            if detail:
-                yield Change(kind, "changed", a.name, detail, names[0].of(a)), [a, b]
+        if detail := "; ".join(differences):
+            yield Change("op", "changed", a.name, detail, names[0].of(a)), [a, b]
+        if moved := values.difference(a, b):
+            yield Change("weight", "changed", a.name, moved.detail, names[0].of(a), relative=moved.relative), [a, b]
     yield from whole.changes()
     kept: dict[str | None, str | None] = {}  # from their names of layers to ours
     if len(pairs) < len(theirs.ops):
@@ -149,6 +179,10 @@ def _op_differences(
     for slot, (x, y) in enumerate(zip(before, after, strict=False)):
         if whole.is_rewired(x, y):
             yield f"input {slot} was {x.name}, and is {matching.our_name(y)}"
+        elif ours.loose and (how := route_difference(a.input(slot), b.input(slot), matching)):
+            yield f"input {slot} {how}"
+    if ours.loose and ours.type(a) == theirs.type(b) == "Gather" and _gather_axis(a, ours) != _gather_axis(b, theirs):
+        yield f"it gathered along {_gather_axis(a, ours)}, and gathers along {_gather_axis(b, theirs)}"
     yield from _body_differences(a, b, matching, whole)
     if not ours.loose:
         waited, waits = ([c for c in op.control_inputs if not c.bodies and not whole.holds(c)] for op in (a, b))
@@ -172,6 +206,15 @@ def _op_differences(
                     yield f"in {name}, {detail}"
             else:
                 yield f"{name} was {old.get(name, 'absent')}, and is {new.get(name, 'absent')}"
+
+
+def _gather_axis(op: Operation, side: Side) -> str:
+    """ResourceGather has no input for it, and takes the first axis after those of the batch."""
+    axis = batch = op.attrs.get("batch_dims", 0)
+    if op.num_inputs > 2:
+        source = side.source(op.input(2)).op
+        axis = source.attrs["value"].numpy().tolist() if source.role == "Const" else f"from {source.type}"
+    return f"axis {axis}" + (f" with {batch} batch axes" if batch else "")
 
 
 def _body_differences(a: Operation, b: Operation, matching: OpMatching, whole: WholeLayers) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from tfinspect.compare.ports import numbers, stem
+from tfinspect.compare.port_matching import numbers, stem
 from tfinspect.compare.structure.by_name import WEIGHTS, LayerNames, Side, name_inside
 from tfinspect.graph import weights
 from tfinspect.graph.calls import is_arg

@@ -1,13 +1,14 @@
 """Choosing the ops of two models to compare, which are those that a signature of each needs, and matching them."""
 
-from tfinspect.compare.ports import Keys, match_ports
+from tfinspect.compare.port_matching import match_ports
+from tfinspect.compare.ports import Keys
 from tfinspect.compare.structure.by_name import WEIGHTS, LayerNames, Pairs, Side, pair_by_name
 from tfinspect.compare.structure.by_position import Wired, pair_by_structure
 from tfinspect.compare.structure.fingerprints import Checksums
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.resources import is_resource
-from tfinspect.graph.traits import VARIABLES
-from tfinspect.model import Operation, Output
+from tfinspect.graph.traits import MERGES, VARIABLES
+from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.run.opened import Opened
 
 
@@ -20,11 +21,14 @@ class OpMatching:
     def __init__(self, ours: Opened, theirs: Opened, keys: Keys) -> None:
         self.models, self.layers = (ours, theirs), (LayerNames(ours), LayerNames(theirs))
         has_variables = [not VARIABLES.isdisjoint(each.stored.graph.body.types) for each in self.models]
+        is_lowered = [not MERGES.isdisjoint(each.stored.graph.body.types) for each in self.models]
+        has_bodies = any(calls[0].kind != BodyKind.CALL for m in self.models for calls in m.stored.graph.calls.values())
         loose = ours.stored.kind != theirs.stored.kind or has_variables[0] != has_variables[1]
+        loose |= has_bodies and is_lowered[0] != is_lowered[1]
         self.sides = [Side(_compared_ops(each, key, loose), loose) for each, key in zip(self.models, keys, strict=True)]
         self.ports = old, new = ours.stored.ports(keys[0]), theirs.stored.ports(keys[1])
-        self.inputs = match_ports(old.inputs, new.inputs, (ours.stored, theirs.stored))
-        self.outputs = match_ports(old.outputs, new.outputs, (ours.stored, theirs.stored))
+        self.inputs = match_ports(old.inputs, new.inputs, self.models, are_inputs=True).pairs
+        self.outputs = match_ports(old.outputs, new.outputs, self.models, are_inputs=False).pairs
         self._ends = [
             (self.sides[0].source(a.output), self.sides[1].source(b.output))
             for a, b in self.inputs + self.outputs
@@ -70,12 +74,13 @@ def _compared_ops(opened: Opened, key: str | None, loose: bool) -> list[Operatio
     """What a signature needs, with the initialisers of its tables and local variables. Without one, every op."""
     stored = opened.stored
     if key is None and not loose:
-        return stored.graph.expanded()
+        return [op for op in stored.graph.expanded() if not _is_left_by_freezing(op)]
     targets: list[Output | Operation]
     if key is None:
         targets = [*stored.every_output()]
     else:
-        targets = [port.output for port in stored.ports(key).outputs if port.output]
+        outputs = [port.output for port in stored.ports(key).outputs if port.output]
+        targets = [*outputs, *stored.run_with(outputs)]
     while True:  # an initialiser may read another resource, as a table's does the variable with its asset's path
         needs = Needs(targets)
         resources = [op for op in needs.ops if is_resource(op) and not (loose and op.type in VARIABLES)]
@@ -83,3 +88,8 @@ def _compared_ops(opened: Opened, key: str | None, loose: bool) -> list[Operatio
         if not further:
             return needs.in_stored_order(stored.graph)
         targets += further
+
+
+def _is_left_by_freezing(op: Operation) -> bool:
+    """Freezing a loop leaves placeholders that nothing reads, in another order each time."""
+    return op.name.startswith("unused_control_flow_input") and not any(value.consumers for value in op.outputs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import filecmp
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,46 +42,56 @@ def has_same_content(a: Path, b: Path) -> bool:
         return a.is_file() == b.is_file()
 
 
+class Moved(NamedTuple):
+    """How a stored value differs."""
+
+    detail: str
+    relative: float | None = None  # ‖new − old‖ / ‖old‖
+
+
 class WeightComparer:
     """Compares weights, reading one pair at a time."""
 
     def __init__(self, ours: Opened, theirs: Opened, tolerance: Tolerance) -> None:
         self.unread = 0  # how many pairs of variables neither model has values for
         self._models, self._tolerance = (ours, theirs), tolerance
-        self._known: dict[tuple[Operation, Operation], str | None] = {}
+        self._known: dict[tuple[Operation, Operation], Moved | None] = {}
 
-    def difference(self, a: Operation, b: Operation) -> str | None:
+    def difference(self, a: Operation, b: Operation) -> Moved | None:
         """How the values that two ops hold differ. None if they agree, or hold none."""
         old, new = (model.stored.assets.get(Output(op, 0)) for op, model in zip((a, b), self._models, strict=True))
         if old and new and old.name != new.name and not has_same_content(old, new):
-            return f"it named the asset {old.name}, and names {new.name}"
+            return Moved(f"it named the asset {old.name}, and names {new.name}")
         if old or new:
             return None  # assets with the same name are compared as files
         if not {a.role, b.role} <= WEIGHTS:
-            return self._compare_tables(a, b) if is_resource(a) and is_resource(b) else None
+            detail = self._compare_tables(a, b) if is_resource(a) and is_resource(b) else None
+            return Moved(detail) if detail else None
         if (a, b) not in self._known:
-            details = self._compare(a, b), quantization_difference(Output(a, 0), Output(b, 0))
-            self._known[a, b] = "; ".join(filter(None, details)) or None
+            detail, relative = self._compare(a, b)
+            detail = "; ".join(filter(None, [detail, quantization_difference(Output(a, 0), Output(b, 0))]))
+            self._known[a, b] = Moved(detail, relative) if detail else None
         return self._known[a, b]
 
-    def _compare(self, a: Operation, b: Operation) -> str | None:
+    def _compare(self, a: Operation, b: Operation) -> tuple[str | None, float | None]:
         x, y = a.attrs.get("value"), b.attrs.get("value")
         if isinstance(x, Constant) and isinstance(y, Constant) and x.is_stored_like(y):
-            return None
+            return None, None
         described = weights.weights_among([a]) + weights.weights_among([b])
         if len(described) < 2:
-            return "one of the two has no value" if described else None
+            return "one of the two has no value" if described else None, None
         old, new = (f"{weight.dtype} {shape_text(weight.shape)}" for weight in described)
         if described[0].dtype != described[1].dtype or (old != new and "?" not in old + new):
-            return f"{old} became {new}"
+            return f"{old} became {new}", None
         arrays = [self._read(weight, model) for weight, model in zip(described, self._models, strict=True)]
         if isinstance(arrays[0], np.ndarray) and isinstance(arrays[1], np.ndarray):
-            return by_element(measure(arrays[0], arrays[1], self._tolerance))
+            measured = measure(arrays[0], arrays[1], self._tolerance)
+            return by_element(measured), measured.relative
         errors = [each for each in arrays if isinstance(each, MissingWeightsError)]
         if len(errors) == 1:
             raise errors[0]
         self.unread += bool(errors)
-        return None
+        return None, None
 
     def _compare_tables(self, a: Operation, b: Operation) -> str | None:
         """Compare what the checkpoints keep for two resources, such as a mutable table's keys and values."""

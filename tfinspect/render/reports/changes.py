@@ -57,6 +57,7 @@ class Changes(Listing[Change]):
             (f"{kind.capitalize()}s", [change for change in self.items if change.kind == kind])
             for kind in ("signature", "op", "weight")
         ]
+        sections[-1][1].sort(key=lambda change: -math.inf if change.relative is None else -change.relative)
         inner = [change for change in values[len(first) :] if not change.output]
         if self._unfolded:
             sections.append(("Other values", inner))
@@ -96,7 +97,11 @@ class Changes(Listing[Change]):
             record["layer"] = change.layer
         if change.other is not None:
             record |= {key: plain(getattr(change, key)) for key in ("layer", "other", "max_error", "snr_db", "cosine")}
-        added = {"output": change.output, "top_class_agreement": change.top_class_agreement}
+        added = {
+            "relative": change.relative,
+            "output": change.output,
+            "top_class_agreement": change.top_class_agreement,
+        }
         return record | {key: value for key, value in added.items() if value is not None}
 
     def _ending(self, sections: list[tuple[str, list[Change]]], inner: list[Change]) -> str:
@@ -170,17 +175,19 @@ def _conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) ->
         worst = min(pair.snr_db for pair in found.pairs if pair.output)
         how = "are equal" if worst == math.inf else f"agree, at {_decibels(worst)} dB or more"
         yield from screen.wrapped(f"The outputs that both return {how}." if changes else f"The outputs {how}.", GOOD)
-    elif len(found.pairs) > sum(bool(pair.output) for pair in found.pairs):
+    elif found.fall.has_other_weights or len(found.pairs) > sum(bool(pair.output) for pair in found.pairs):
         yield from screen.wrapped(_verdict(found), "bold")
 
 
 def _verdict(found: Conversion) -> str:
     """One sentence on where the ratio falls most."""
     assert found.fall
-    pair, before, is_break, layers = found.fall
+    pair, before, is_break, layers, has_other_weights = found.fall
     place = f"in the layer {pair.layer}" if pair.layer else f"at {pair.name}"
     if earlier := [name for name in layers if name != pair.layer]:
         place += f", or just before it in {some(earlier, 3)}"
+    if has_other_weights:
+        return f"The two have other weights {place}, which no rounding explains. Check which model was converted."
     start = f" from {_decibels(before)}" if math.isfinite(before) else ""
     remark = f" ({pair.remark})" if pair.remark else ""
     mild = "" if is_break or remark else "; no layer loses much more than the format costs"

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from tfinspect.backends.findings import Finding
-from tfinspect.backends.tensorflow.rules import invalid_ops, loading, portability, serving, unsafe_ops
+from tfinspect.backends.tensorflow.rules import invalid_ops, loading, portability, serving, unsafe_ops, vocabularies
 from tfinspect.backends.tensorflow.rules.subject import Subject
 from tfinspect.graph.calls import is_arg, place
 from tfinspect.graph.coverage import Coverage
@@ -35,6 +35,8 @@ def runtime_findings(
         yield from loading.text_findings(stored)
     if "too-new" not in ignore:
         yield from loading.version_findings(subject)
+    if "invalid-asset" not in ignore:
+        yield from vocabularies.vocabulary_findings(subject)
     if "other-platform" not in ignore:
         yield from portability.platform_findings(subject, stored.graph.expanded())
     if not {"shape-conflict", "stale-shape", "invalid-op"} <= set(ignore):

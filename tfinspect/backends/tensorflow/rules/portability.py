@@ -29,6 +29,7 @@ _ON_CPU = ("CPU", "DEFAULT")  # a default kernel serves every device
 _FOR_TPU = re.compile(r"TPU|^(Prelinearize|Infeed|Outfeed)")  # a CPU kernel of one of these only drives the TPU
 # TensorFlow replaces AccumulateNV2 before it places any op, and its Python package brings the other kernels.
 _NEED_NO_KERNEL = PYTHON_OPS | {"AccumulateNV2"}
+_NEED_CHANNELS_LAST = re.compile(r"Conv[23]D|DepthwiseConv2d|(Max|Avg)Pool|DepthToSpace|SpaceToDepth")
 _REMEDY = "Serve it on that hardware, or export it for a CPU"
 
 
@@ -96,6 +97,13 @@ def _hit(op: Operation, kernels: Sequence[_Kernel]) -> Hit | None:
         return _module_hit(op)
     if _FOR_TPU.search(op.type):
         return Hit(op, f"{op.type} needs a TPU", _REMEDY)
+    if (
+        _NEED_CHANNELS_LAST.match(op.type)
+        and str(op.attrs.get("data_format")).startswith("NC")
+        and not _is_compiled(op)
+    ):
+        cause = f"{op.type} has its channels first, which TensorFlow runs on a CPU only in some builds, with oneDNN"
+        return Hit(op, cause, "Serve it on a GPU, or export it with channels_last")
     devices = {kernel.device for kernel in kernels if not _unsupported(op, kernel)}
     if devices.intersection(_ON_CPU) or op.type in _NEED_NO_KERNEL or _is_compiled(op):
         return None

@@ -1,10 +1,11 @@
 """What goes wrong when a server calls the signatures.
 
-The rules are `no-signature`, `unrestored-variable`, `training-op`, `unfed-input` and `unfilled-table`.
+The rules are `no-signature`, `unrestored-variable`, `training-op`, `unfed-input`, `unfilled-iterator` and
+`unfilled-table`.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfinspect.backends.findings import Finding, Hit, grouped
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
@@ -18,6 +19,7 @@ from tfinspect.graph.traits import ASSIGNS, PLACEHOLDERS, VARIABLES
 from tfinspect.model import Operation, Output
 
 _FOR_TRAINING = re.compile(r"(?<![a-z])(re)?train")  # in a signature's name, but not as in "pretrained"
+_KERAS_3 = "With Keras 3, use model.export(), not tf.saved_model.save"
 _OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 
 
@@ -32,18 +34,48 @@ def signature_findings(subject: Subject) -> Iterator[Finding]:
         reported.update(ops)
         set_in_run = writers_among(op for op in ops if op.type in ASSIGNS)
         for op in (op for op in ops if op.type in VARIABLES):
-            filled = resource_key(op) in state.restorers or resource_key(op) in set_in_run or state.initialisers(op)
-            if not filled and (state.restorers or stored.existing_checkpoint):
+            if (
+                not _is_filled(op, subject)
+                and resource_key(op) not in set_in_run
+                and (state.restorers or stored.existing_checkpoint)
+            ):
+                remedy = (
+                    _KERAS_3
+                    if stored.is_traced
+                    else "Save it with the other variables, or initialise it in the main_op"
+                )
+                problem = f"Signature '{key}' reads it, but neither the restore op nor an initialiser fills it"
                 yield Finding(
                     "unrestored-variable",
                     op.name,
-                    f"Signature '{key}' reads it, but neither the restore op nor an initialiser fills it, so a server "
-                    "fails with 'Could not find variable'. With Keras 3, use model.export(), not tf.saved_model.save.",
+                    f"{problem}, so a server fails with 'Could not find variable'. {remedy}.",
                 )
+        yield from grouped("unfilled-iterator", _unfilled_iterators(key, ops, subject))
         if not {"train", "eval"} & set(stored.tags) and not _FOR_TRAINING.search(f"{key} {signature.method}"):
             remedy = "Export the model for inference, with training=False"
             hits = (Hit(op, f"Signature '{key}' needs {what}", remedy) for op in ops if (what := _training_use(op)))
             yield from grouped("training-op", hits)
+
+
+def _is_filled(variable: Operation, subject: Subject) -> bool:
+    """Without a saver, a TF1 loader restores by name. Whoever loads a MetaGraph may run its local initialisers too."""
+    stored, state = subject.stored, subject.state
+    if resource_key(variable) in state.restorers or state.loader_fills(variable):
+        return True
+    if state.initialisers(variable):
+        return stored.kind != "savedmodel"
+    return not (stored.is_traced or stored.meta.saver) and state.saved(variable) is not None
+
+
+def _unfilled_iterators(key: str, ops: Sequence[Operation], subject: Subject) -> Iterator[Hit]:
+    stored = subject.stored
+    fed = set(_outputs(stored, stored.signatures[key].inputs))
+    iterators = [op for op in ops if op.type in ("Iterator", "IteratorV2")] if stored.kind == "savedmodel" else []
+    needs = Needs(_outputs(stored, stored.signatures[key].outputs), fed) if iterators else None
+    for op in (op for op in iterators if needs and op in needs):
+        if not (subject.state.loader_fills(op) or resource_key(op) in (*writers_among(ops), *subject.state.restorers)):
+            cause = f"Signature '{key}' reads this iterator, which no loader initialises"
+            yield Hit(op, cause, "Make its outputs the signature's inputs, or initialise it in the main_op")
 
 
 def input_findings(stored: TensorFlowModel) -> Iterator[Finding]:

@@ -49,6 +49,10 @@ class Runner:
     def seconds(self, job: Job) -> float:
         return self._run(job).measurements.seconds
 
+    def reset(self) -> None:
+        while self._sessions:
+            self._sessions.popitem()[1].close()
+
     def close(self) -> None:
         """Free what remote servers hold for this runner. Local sessions end with the engine."""
         for (_, target, _), session in self._sessions.items():

@@ -48,6 +48,10 @@ class State:
         found = [each for each in found if not any(origin(value).op.type in RESTORES for value in each.inputs)]
         return found[:1] if len(found) == 1 or "Table" in op.type else []
 
+    def loader_fills(self, op: Operation) -> bool:
+        """Whether a resource is filled by what a loader runs after the restore."""
+        return resource_key(op) in self._loader_writes
+
     def saved(self, op: Operation) -> Saved | None:
         """Where the checkpoint should have a variable's value."""
         key = resource_key(op)
