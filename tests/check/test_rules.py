@@ -23,6 +23,7 @@ from graphs import (
     write,
     write_text,
 )
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tfinspect.backends.findings import LEVELS
 
@@ -251,3 +252,21 @@ def test_a_signature_is_for_training_by_a_word_of_its_name(run):
     for key, rules in (("train_step", []), ("pretrained", ["training-op"])):
         tf.saved_model.save(tf.Module(), key, {key: traced})
         assert [finding["rule"] for finding in run("check", key, "--json").json] == rules
+
+
+def test_channels_first_needs_more_than_a_plain_cpu(run):
+    path = write(lambda: tf.nn.max_pool2d(placeholder((1, 3, 4, 4)), 2, 2, "SAME", "NCHW"))
+    assert [finding["rule"] for finding in run("check", path, "--json").json] == ["other-platform"]
+
+
+def test_a_module_without_a_saver_is_restored_by_name(run):
+    file = Path(saved_v1(scaled), "saved_model.pb")
+    stored = SavedModel.FromString(file.read_bytes())
+    graph = stored.meta_graphs[0]
+    graph.ClearField("saver_def")
+    kept = [each for each in graph.graph_def.node if not each.name.startswith("save")]
+    graph.graph_def.ClearField("node")
+    graph.graph_def.node.extend(kept)
+    file.write_bytes(stored.SerializeToString())
+    assert tf.saved_model.load("saved").signatures["serving_default"](tf.ones(1))["out"] == 3
+    assert run("check", "saved", "--strict").status == 0

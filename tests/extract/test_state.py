@@ -125,3 +125,15 @@ def test_large_variables_stay_variables_in_a_savedmodel_and_overflow_a_graph(run
     assert run("extract", path, "-o", "out.pb").fails(4, "2 GiB", "SavedModel")
     loaded = tf.saved_model.load(extracted(path, path="served"))
     assert len(loaded.variables) == 1 and loaded.signatures["serving_default"](x=tf.ones(1))["y"] == 10_001
+
+
+def test_a_stateful_layer_keeps_its_state_when_cut_by_name(run):
+    import keras
+
+    layers = [keras.layers.SimpleRNN(2, stateful=True, name="rnn"), keras.layers.Dense(1, name="head")]
+    model, x = keras.Sequential([keras.Input(batch_shape=(1, 2, 1), name="x"), *layers]), tf.ones((1, 2, 1))
+    model.export("model", input_signature=[tf.TensorSpec(x.shape, name="x")], verbose=False)
+    assert run("extract", "model", "y=head", "-o", "out.pb").fails(4, "keeps no state")
+    served = tf.saved_model.load(extracted("model", {"y": "head"}, path="served"))
+    for _ in range(3):
+        np.testing.assert_allclose(served.signatures["serving_default"](x=x)["y"], model(x), atol=1e-6)

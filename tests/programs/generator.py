@@ -69,6 +69,15 @@ class Program:
         self._seen = None
         return {mark: seen[mark] for mark in self.marks}
 
+    def marked(self, mark, inputs):
+        """A mark's value in each of some eager calls, which start with the initial state."""
+        self.module.state.assign(INITIAL)
+        self._seen = seen = defaultdict(list)
+        for x in inputs:
+            self._body(tf.constant(x))
+        self._seen = None
+        return seen[mark]
+
     def _number(self):
         return round(self._random.uniform(-2, 2), 2)
 

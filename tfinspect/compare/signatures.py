@@ -69,7 +69,7 @@ def _form(model: Opened) -> Hashable:
     side, ports = Side(model.names.covered, loose=False), model.ports()
     inputs = {port.output: port.key for port in ports.inputs}
 
-    def source(value: Output | None) -> Hashable:
+    def source(value: Output | None) -> object:
         while value and (value := side.source(value)).op.type == "Identity" and value.op.num_inputs:
             value = value.op.input(0)
         return None if value is None else inputs.get(value) or (place(value.op), value.index)

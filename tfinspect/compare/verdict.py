@@ -92,7 +92,7 @@ def _suggest_ratio(runs: Runs, outputs: Sequence[Pair]) -> None:
         usual, worst = noise.usual_output_db(types), min(pair.snr_db for pair in failing)
         outcome = "which it meets" if worst >= usual else "and it misses that too"
         notes.note(
-            f"The default of {DEFAULT_SNR_DB} dB suits float32. For a model in {some(sorted(types))}, "
+            f"The default of {DEFAULT_SNR_DB} dB suits float32. For a model in {some(sorted(types - {'int32', 'int64'}))}, "
             f"{spelled().option('min_snr', str(usual))} is usual, {outcome}."
         )
 

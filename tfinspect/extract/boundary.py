@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tfinspect.backends.tensorflow.rewrite.demand import TensorFlowDemand
 from tfinspect.backends.tensorflow.sessions.refusals import refuse_feed_in_module, refuse_unreachable
@@ -15,8 +16,8 @@ from tfinspect.graph import control_flow
 from tfinspect.graph.modules import in_module
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import PIPELINES
-from tfinspect.graph.resources import readable_type
-from tfinspect.model import BodyKind, Output
+from tfinspect.graph.resources import is_resource, readable_type, resource_key
+from tfinspect.model import BodyKind, Operation, Output
 from tfinspect.run.inputs import input_name, slot_for
 from tfinspect.tensors.shapes import Shape, checked_shape, compatible, merged, shape_text
 
@@ -28,12 +29,12 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     """What the outputs need, with every input and constant as a feed."""
     targets, asked = [each.output for each in plan.outputs], [each.output for each in plan.cuts]
     _refuse_invalid(plan)
-    fed = {*asked, *plan.constants}
+    fed, effects = {*asked, *plan.constants}, list[Operation]()
 
     def needs() -> TensorFlowDemand:
         allow = plan.request.options["allow"]
         return TensorFlowDemand(
-            opened.stored, opened.backend.state, targets, frozenset(fed), allow, open_compiled=open_compiled
+            opened.stored, opened.backend.state, targets, frozenset(fed), allow, False, open_compiled, [*effects]
         )
 
     demand = needs()
@@ -42,9 +43,12 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     keyed = [port.output for port in opened.ports().inputs if port.key and port.output]
     piped = [value for op in demand.main.ops if op.type.startswith(PIPELINES) for value in op.outputs]
     given = {*fed, *filter(_is_placeholder, keyed)}
-    fed |= {each for each in keyed if not _is_placeholder(each) and not _follows_from(each, given)}
+    fed |= {each for each in keyed if not _is_placeholder(each) and not _is_parsed_from(each, given)}
     fed |= {each for each in piped if each.op.graph.caller is None}
     demand = demand if fed == demand.fed else needs()
+    while more := [op for op in _updates_left_out(opened, demand) if op not in effects]:
+        effects += more
+        demand = needs()
     if placeholders := [output for output in demand.missing if output.op in demand.main.ops]:
         fed |= set(placeholders)
         demand = needs()
@@ -58,14 +62,30 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     return demand
 
 
+def _updates_left_out(opened: Source, demand: TensorFlowDemand) -> list[Operation]:
+    """What must run for the state that the outputs read to move on, as it does when the whole model is called."""
+    read = {resource_key(op) for op in demand.main.ops if is_resource(op)}
+    writers = [op for key in sorted(read) for op in opened.backend.state.all_writers.get(key, ())]
+    ends = [graph.caller for output in demand.targets for graph in output.op.graph.lineage() if graph.caller]
+    ends += [port.output.op for port in opened.ports().outputs if port.output and opened.signature]
+    whole = Needs(ends, demand.fed)
+    found = []
+    for op in (op for op in writers if op in whole.ops and op not in demand.main.ops):
+        holder = [op, *(graph.caller for graph in op.graph.lineage() if graph.caller and graph.kind not in _OPEN)][-1]
+        is_steered = any(map(control_flow.surroundings, holder.inputs))  # nothing can wait for an op that may not run
+        found += [each for each in ends if not control_flow.is_steered(each)] if is_steered else [holder]
+    return list(dict.fromkeys(found))
+
+
 def _is_placeholder(output: Output) -> bool:
     return output.op.type.startswith("Placeholder")
 
 
-def _follows_from(output: Output, inputs: set[Output]) -> bool:
-    """Whether other inputs give a value. A signature may list both a serialized example and its parsed features."""
+def _is_parsed_from(output: Output, inputs: set[Output]) -> bool:
+    """Whether a value is parsed from other inputs. A signature may list both a serialized example and its features."""
     needs = Needs([output], inputs)
-    return bool(needs.fed) and not any(
+    is_parsed = bool(needs.fed) and any(op.type.startswith("Parse") for op in needs.ops)
+    return is_parsed and not any(
         op.type.startswith(("Placeholder", *PIPELINES)) for op in needs.ops if op.type != "PlaceholderWithDefault"
     )
 
@@ -99,18 +119,36 @@ def _refuse_invalid(plan: Plan) -> None:
             raise UsageError(f"{output.name} is a {output.dtype}, not an array. Choose an op that reads it.")
 
 
-def input_shapes(opened: Source, plan: Plan, inputs: Sequence[Output]) -> dict[Output, Shape]:
+class InputShapes(NamedTuple):
+    declared: Shape
+    proven: Shape  # without the shapes that the file stores for inner values, which no runtime enforces
+
+
+def input_shapes(opened: Source, plan: Plan, inputs: Sequence[Output]) -> dict[Output, InputShapes]:
     """What the model says of each input, narrowed by the shapes that the user gave for it or upstream of it."""
     given = {output: checked_shape(shape) for output, shape in plan.request.options["shapes"].items()}
     for output, shape in given.items():
-        if not compatible(own := slot_for(opened.names, output).shape, shape):
+        if not compatible(fixed := slot_for(opened.names, output).shape, shape):
             raise UsageError(
-                f"{input_name(opened.names, output)} has the shape {shape_text(own)}, which "
+                f"{input_name(opened.names, output)} has the shape {shape_text(fixed)}, which "
                 f"{shape_text(shape)} does not fit. Fix only the sizes that are unknown."
             )
-    is_inner = [output for output in inputs if not _is_placeholder(output)]
-    narrowed = opened.backend.shapes(given=given).of if given and is_inner else lambda _: None
-    return {
-        output: merged(merged(given.get(output), slot_for(opened.names, output).shape), narrowed(output))
+    specs = opened.names.signature.inputs.values() if opened.names.signature else ()
+    stated = {opened.stored.output(spec.name): spec.shape for spec in specs}
+    sources = [op.output(0) for op in Needs(inputs).ops if op.type.startswith("Placeholder")]
+    own = {each: merged(given.get(each), merged(each.op.attrs.get("shape"), stated.get(each))) for each in sources}
+    own |= {
+        output: merged(given.get(output), stated.get(output))
         for output in inputs
+        if output in stated and output not in own
     }
+    is_stale = any(
+        each.op.attrs.get("_output_shapes") not in (None, [], [None], [each.op.attrs.get("shape")]) for each in sources
+    )
+    inferred = own.get if own.keys() >= set(inputs) else opened.backend.shapes(given=own).of
+    found = {}
+    for output in inputs:
+        proven = merged(given.get(output), own[output] if output in own else inferred(output))
+        declared = proven if is_stale and proven is not None else merged(proven, slot_for(opened.names, output).shape)
+        found[output] = InputShapes(declared, proven)
+    return found

@@ -58,11 +58,13 @@ class Built(NamedTuple):
 
 def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
     saved, scratch = SavedState(opened, plan, demand), _Scratch(opened.backend.child)
-    program, inputs = _emitted(opened, plan, demand)
+    sizes = boundary.input_shapes(opened, plan, [each for each in demand.main.fed if each not in plan.constants])
+    program, inputs = _emitted(opened, plan, demand, {output: each.declared for output, each in sizes.items()})
+    proven = {name: sizes[output].proven for output, name in inputs.items()}
     for net in program.nets:
         for name in [name for name in net.nodes if program.owners.get(name) in saved.file_readers]:
             net.add("NoOp", control_inputs(net.nodes[name]), name=name)
-    simplify(program, _costly_passes(program, plan, saved, scratch))
+    simplify(program, _costly_passes(plan, saved, scratch, partial(scratch.shapes, program, proven)))
     _refuse_files(program, demand)
     model, shapes = scratch.inspect(program)
     _refuse_rejected(program, shapes)
@@ -83,18 +85,21 @@ def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
     return Built(program, ports, inputs, saved, variables, fillers, has_unseeded_ops)
 
 
-def _emitted(opened: Source, plan: Plan, demand: TensorFlowDemand) -> tuple[Program, dict[Output, str]]:
+def _emitted(
+    opened: Source, plan: Plan, demand: TensorFlowDemand, shapes: Mapping[Output, Shape]
+) -> tuple[Program, dict[Output, str]]:
     """The program as the model has it, and the node of each input."""
-    inputs = [output for output in demand.main.fed if output not in plan.constants]
     types = {output: slot_for(opened.names, output).dtype for output in demand.main.fed}
     constants = {output: fed.array for output, fed in plan.constants.items()}
-    program, placeholders, remarks = emit(demand, types, boundary.input_shapes(opened, plan, inputs), constants)
+    program, placeholders, remarks = emit(demand, types, shapes, constants)
     for text in remarks:
         notes.note(text)
-    return program, {output: placeholders[output] for output in inputs if output in placeholders}
+    return program, {output: placeholders[output] for output in shapes if output in placeholders}
 
 
-def _costly_passes(program: Program, plan: Plan, saved: SavedState, scratch: _Scratch) -> list[Pass]:
+def _costly_passes(
+    plan: Plan, saved: SavedState, scratch: _Scratch, infer: Callable[[], Callable[[str], Shape]]
+) -> list[Pass]:
     def values(names: Sequence[str]) -> dict[str, Array]:
         length = saved.bytes_of(names)
         if not plan.is_graph and length > _MOST_FROZEN_IN_SAVEDMODEL:
@@ -107,7 +112,7 @@ def _costly_passes(program: Program, plan: Plan, saved: SavedState, scratch: _Sc
     passes: list[Pass] = [partial(freezing.freeze, filled=saved.resources, read=values)]
     if plan.fold:
         passes.append(folding.Folder(scratch.infer, scratch.run, plan.request.options["allow"]))
-        passes.append(partial(folding.fold_shapes, infer=partial(scratch.shapes, program)))
+        passes.append(partial(folding.fold_shapes, infer=infer))
     return passes
 
 
@@ -196,13 +201,14 @@ class _Scratch:
             except WorkerError:
                 return None
 
-    def inspect(self, program: Program) -> tuple[TensorFlowModel, Shapes]:
-        """A program as a model, with its shapes."""
+    def inspect(self, program: Program, inputs: Mapping[str, Shape] | None = None) -> tuple[TensorFlowModel, Shapes]:
+        """A program as a model, with its shapes. After `inputs`, which are by node, no stored shape is used."""
         model = as_model(program, self._engine.op_lists())
+        given = {output: shape for name, shape in (inputs or {}).items() if (output := model.output(name))}
         ops = dependency_order(model.graph.expanded())
-        return model, infer(model, self._engine, model.graph, {}, ops, is_scratch=True)
+        return model, infer(model, self._engine, model.graph, given, ops, is_scratch=True)
 
-    def shapes(self, program: Program) -> Callable[[str], Shape]:
+    def shapes(self, program: Program, inputs: Mapping[str, Shape]) -> Callable[[str], Shape]:
         """The shape of each edge at a program's top level."""
-        model, shapes = self.inspect(program)
+        model, shapes = self.inspect(program, inputs)
         return lambda edge: shapes.of(output) if (output := model.output(edge)) else None

@@ -34,13 +34,15 @@ from tfinspect.extract.building import Built
 from tfinspect.extract.plan import Plan, Source
 from tfinspect.feeds.slot import FeedText
 from tfinspect.graph.control_flow import is_conditional
-from tfinspect.graph.effects import is_unseeded
+from tfinspect.graph.effects import is_unseeded, is_update
 from tfinspect.graph.needs import Needs
-from tfinspect.model import Output
+from tfinspect.model import Operation, Output
 from tfinspect.process.client import WorkerError
 from tfinspect.run.inputs import input_name, read_feeds
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
+
+_CALLS_WITH_STATE = 3
 
 
 class MismatchError(RunError):
@@ -68,10 +70,12 @@ def verify(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built, w
             )
         feeds, made_up = _feeds(opened, plan, demand, built)
         with opened.backend.child.time_limit(options["timeout"], late), notes.progress("Verifying"):
-            expected = _run_model(opened, plan, feeds, made_up)
+            calls = _CALLS_WITH_STATE if any(map(is_update, demand.main.ops)) else 1
+            expected = _run_model(opened, plan, demand.effects, feeds, made_up, calls)
             given = {built.inputs[output]: fed for output, fed in feeds.items() if output in built.inputs}
-            found = _run_written(opened.backend.child, plan, built, written, given)
-        _compare(plan, built, feeds, expected, found)
+            found = _run_written(opened.backend.child, plan, built, written, given, calls)
+        for before, after in zip(expected, found, strict=True):
+            _compare(plan, built, feeds, before, after)
     except _IncomparableError as why:
         notes.note(f"{plan.path} is not verified: {why}.")
         return False
@@ -95,29 +99,43 @@ def _feeds(
         raise _IncomparableError(f"no input can be made up. {str(error).rstrip('.')}") from None
 
 
-def _run_model(opened: Source, plan: Plan, feeds: Mapping[Output, Fed], made_up: Sequence[Output]) -> list[Array]:
-    """In a session of its own, so that it starts from the saved state."""
+def _run_model(
+    opened: Source,
+    plan: Plan,
+    effects: Sequence[Operation],
+    feeds: Mapping[Output, Fed],
+    made_up: Sequence[Output],
+    calls: int,
+) -> list[list[Array]]:
+    """The outputs of each call. It runs in a session of its own, so that it starts from the saved state."""
     options, targets = plan.request.options, [each.output for each in plan.outputs]
-    demand = TensorFlowDemand(opened.stored, opened.backend.state, targets, feeds.keys(), options["allow"])
+    demand = TensorFlowDemand(
+        opened.stored, opened.backend.state, targets, feeds.keys(), options["allow"], effects=effects
+    )
     refusals.refuse(demand)
     job = Job(replace(plan.request, fetches=targets), demand, {o: feeds[o] for o in demand.used_feeds})
     session = Session(opened.stored, opened.backend.child, options["device"])
     advice = f"Give a real one with {spelled().feed(input_name(opened.names, made_up[0]))}" if made_up else ""
     try:
         with Sources(opened.stored).unchanged(), closing(session), notes.silenced():
-            readouts = session.run(session.add(job, Watch()), job.feeds, Watch()).readouts
+            added = session.add(job, Watch())
+            results = [session.run(added, job.feeds, Watch()).readouts for _ in range(calls)]
     except FailedRunError as error:
         if error.failure.fault in (Fault.NO_KERNEL, Fault.LAYOUT):
             raise _IncomparableError(f"the model does not run on this device. {error.failure.cause[:-1]}") from None
         if not made_up:
             raise
         raise _IncomparableError(f"the model rejects the made-up input. {error.failure.cause} {advice}") from None
-    if skipped := [output.name for output, readout in zip(targets, readouts, strict=True) if not readout.kept]:
+    if skipped := {
+        output.name: None for each in results for output, readout in zip(targets, each, strict=True) if not readout.kept
+    }:
         raise _IncomparableError(f"the input does not take the branch that holds {some(skipped)}. Feed one that does")
-    return [readout.kept[0] for readout in readouts]
+    return [[readout.kept[0] for readout in each] for each in results]
 
 
-def _run_written(engine: Engine, plan: Plan, built: Built, written: Path, feeds: Mapping[str, Fed]) -> list[Array]:
+def _run_written(
+    engine: Engine, plan: Plan, built: Built, written: Path, feeds: Mapping[str, Fed], calls: int
+) -> list[list[Array]]:
     """As a loader would: the graph, then its restore op, then its initialiser."""
     stored = read_plain(written)
     with closing(SessionHandle(engine, session_config(plan.request.options["device"], None))) as session:
@@ -130,7 +148,7 @@ def _run_written(engine: Engine, plan: Plan, built: Built, written: Path, feeds:
             if stored.meta.init_ops:
                 session.run({}, [], stored.meta.init_ops)
             raw = {name: to_raw(*fed) for name, fed in feeds.items()}
-            return session.run(raw, [port.name for port in built.ports.outputs], [])[0]
+            return [session.run(raw, [port.name for port in built.ports.outputs], [])[0] for _ in range(calls)]
         except WorkerError as error:
             raise MismatchError(f"it fails with '{brief(error.report.splitlines()[0], 300)}'") from None
 

@@ -22,7 +22,9 @@ _FUSED = re.compile(
     r"(?i)(BiasAdd|Add(V2)?|Sub|Mul|(Real)?Div|FusedBatchNorm\w*|(Leaky)?Relu6?|Tanh|Maximum|Minimum|Cast|Identity"
     r"|Reshape|Squeeze|Expand_?Dims|Transpose|BatchToSpaceND|FakeQuant\w*|(De)?Quantize\w*)$"
 )
-_ADDED = re.compile(r"(:\d+)?(_raw_output___\d+|_prequant|_(De)?QuantizeLinear_Output|_quantized)*(:\d+)?$")
+# tf2onnx splits a TFLite op's activation off. The op keeps the name, which belongs to the activation's value.
+_UNFUSED = ("Relu", "ClipByValue", "Tanh")
+_ADDED = re.compile(r"(:\d+)?(_raw_output_|__\d+|_(pre|de)quant|_(De)?[Qq]uantize(d|Linear(_Output)?)?)*(:\d+)?$")
 _MOST_FUSED = 12
 _NUMBER = re.compile(r"_\d+(?=/)")
 
@@ -40,14 +42,16 @@ class ConvertedValue(NamedTuple):
 
 def steps_of(inputs: Sequence[Output], outputs: Sequence[Output]) -> list[ConvertedValue]:
     """A conversion's steps, in dependency order. An output that is an input or a weight is a step too."""
-    live, steps = set(inputs), []
+    live, steps = set(inputs), dict[Output, ConvertedValue]()
     for op in dependency_order(op for op in Needs(outputs).ops if op.graph.caller is None):
         reads = [value for value in op.inputs if value in live]
         for value in op.outputs if reads else (each for each in op.outputs if each in outputs):
             live.add(value)
             names = list(dict.fromkeys([*value.stored_name.split(";"), op.name]))
-            steps.append(ConvertedValue(value, names, reads, op.role in ("Quantize", "Dequantize")))
-    return steps
+            if len(reads) == 1 and reads[0] in steps and op.role in _UNFUSED and "/" not in op.name:
+                names = steps[reads[0]].names
+            steps[value] = ConvertedValue(value, names, reads, op.role in ("Quantize", "Dequantize"))
+    return list(steps.values())
 
 
 def narrow_types(stored: StoredModel) -> set[str]:

@@ -34,7 +34,7 @@ class InnerMatcher:
     ) -> None:
         """`values` are the original's, `steps` the conversion's, and `inputs` maps its inputs to the original's."""
         self._candidates = candidates = Candidates(values, steps)
-        self._channels_first = channels_first
+        self._steps, self._channels_first = steps, channels_first
         self._named: dict[Output, list[list[Output]]] = {}
         self._read: dict[Output, list[Output]] = {}
         for step in steps:
@@ -61,6 +61,10 @@ class InnerMatcher:
         for output, among in self._read.items():
             best = self._closest(original, converted[output], among) if output in converted else None
             found[output] = best if best and best.snr_db >= _RECOGNISABLE_DB and best.converted.any() else None
+        for step in self._steps:  # both parts of an op that was split have its name, and the first is not its value
+            before, after = found.get(step.reads[0]) if step.reads else None, found.get(step.output)
+            if before and after and before.output == after.output and before.snr_db < after.snr_db:
+                found[step.reads[0]] = None
         return {output: match for output, match in found.items() if match}
 
     def _by_name(

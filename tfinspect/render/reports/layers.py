@@ -26,6 +26,11 @@ def _shapes(row: LayerRow) -> str:
     return " ".join(shapes) if len(shapes) <= 2 else f"{shapes[0]} +{len(shapes) - 1}"
 
 
+def _with_fused(row: LayerRow) -> str:
+    whole = " + ".join([row.name, *row.fused])
+    return whole if len(whole) <= 40 or not row.fused else f"{row.name} + {len(row.fused)} more"
+
+
 def _row_record(row: LayerRow) -> dict[str, object]:
     record = row._asdict() | {"outputs": [output._asdict() for output in row.outputs]}
     return {
@@ -35,7 +40,7 @@ def _row_record(row: LayerRow) -> dict[str, object]:
 
 def summary_listing(summary: Summary) -> Listing[LayerRow]:
     columns: list[Column[LayerRow]] = [
-        Column("layer", lambda row: row.name, kind="name", shown=lambda row: " + ".join([row.name, *row.fused])),
+        Column("layer", lambda row: row.name, kind="name", shown=_with_fused),
         Column("kind", lambda row: row.kind, TYPE, spare=summary.microseconds is not None),
         Column("outputs", lambda row: ",".join(output.name for output in row.outputs), only="tsv"),
         Column("dtypes", lambda row: ",".join(output.dtype or "?" for output in row.outputs), only="tsv"),

@@ -63,7 +63,8 @@ def rewrite(
         for output in demand.targets
     ]
     summaries = joined(draft.top, probes)
-    return replace(_finished(draft, demand, stages, probes, emitter.finish()), summaries=summaries)
+    targets = [*emitter.finish(), *map(emitter.name, demand.effects)]
+    return replace(_finished(draft, demand, stages, probes, targets), summaries=summaries)
 
 
 def reading_state(demand: TensorFlowDemand, types: Mapping[Output, DType], destination: Destination) -> Rewritten:

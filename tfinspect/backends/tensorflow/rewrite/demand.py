@@ -33,9 +33,13 @@ class TensorFlowDemand(Demand):
         allow: Collection[str],
         detached: bool = False,
         open_compiled: bool = False,
+        effects: Sequence[Operation] = (),
     ) -> None:
-        """A call that XLA compiles stays whole, unless a feed or a fetch is in it, or `open_compiled` is set."""
-        self._open_compiled = open_compiled
+        """A call that XLA compiles stays whole, unless a feed or a fetch is in it, or `open_compiled` is set.
+
+        `effects` run too, although no target needs them.
+        """
+        self._open_compiled, self.effects = open_compiled, effects
         self._entered = {graph.caller for each in (*targets, *fed) for graph in each.op.graph.lineage()}
         self.paths: dict[Operation, str] = {}  # the checked path that replaces an op's own path input
         self.restored: dict[Key, tuple[Operation, Saved]] = {}  # the variables that are read straight from a checkpoint
@@ -70,8 +74,9 @@ class TensorFlowDemand(Demand):
 
     def _main_needs(self) -> Needs:
         """Updates upstream of a feed run as in TensorFlow, unless they cannot run and do not affect the result."""
+        wanted: list[Output | Operation] = [*self.targets, *self.effects]
         prune = partial(
-            Needs, self.targets, self.fed, replaced=self._replaced, detached=self.detached, closed=self._is_closed
+            Needs, wanted, self.fed, replaced=self._replaced, detached=self.detached, closed=self._is_closed
         )
         full = prune()
         if all(output.op.type in PLACEHOLDERS for output in self.fed) or not any(map(self._cannot_run, full.ops)):

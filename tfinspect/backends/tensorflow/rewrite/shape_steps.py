@@ -75,7 +75,7 @@ class ShapeSteps:
         hints = self._hints(op)
         types = tuple([_number(dtype) for dtype in op.layout.output_types])
         if self._given and any(output in self._given for output in op.outputs):
-            hints = tuple(self._given.get(o) or (() if o in self._given else o.shape) for o in op.outputs)
+            hints = tuple(self._given[o] if o in self._given else o.shape for o in op.outputs)  # noqa: SIM401
             self.first_slots[op] = self._push(ShapeStep(b"", (), (), types, hints))
         elif (values := self._forwarded(op)) is not None:
             slots = [

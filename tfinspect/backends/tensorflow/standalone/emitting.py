@@ -53,7 +53,7 @@ def emit(
         edge, dtype = emitter.edge(output), types.get(output) or base_or_float(readable_type(output))
         if output.dtype == "resource":
             edge = draft.top.add("ReadVariableOp", [edge], dtype=dtype)
-        program.top.results.append(draft.top.add("Identity", [edge], T=dtype))
+        program.top.results.append(draft.top.add("Identity", [edge, *emitter.after(demand.effects)], T=dtype))
 
     def keep_function(graph: Graph, args: TypedEdges, results: TypedEdges, effects: Sequence[str]) -> None:
         edges, kinds = [_plain(edge) for edge, _ in results], [dtype for _, dtype in results]
