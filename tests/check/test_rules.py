@@ -119,6 +119,25 @@ def summed(compiled):
     return [saved_v2(serve)]
 
 
+def with_vocabulary(bad):
+    Path("words.txt").write_text("a\nb\n")
+    table = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer("words.txt", tf.string, -2, tf.int64, -1, 2), -1)
+    path = saved_v2(lambda module, x: module.table.lookup(x), tf.TensorSpec([1], tf.string), table=table)
+    Path(path, "assets/words.txt").write_text("a\n" if bad else "c\nd\n")
+    return [path]
+
+
+def iterating(bad):
+    starts = []
+
+    def build():
+        iterator = v1.data.make_initializable_iterator(tf.data.Dataset.from_tensors(1.0))
+        starts.append(iterator.initializer)
+        return {"x": (x := placeholder(()))}, {"y": x + iterator.get_next()}
+
+    return [saved_v1(build, main_op=lambda: tf.group([] if bad else starts))]
+
+
 RULES = [
     ("unfed-input", half_listed),
     ("unfilled-table", frozen_table),
@@ -163,6 +182,8 @@ RULES = [
         ),
     ),
     ("no-signature", unsigned),
+    ("invalid-asset", with_vocabulary),
+    ("unfilled-iterator", iterating),
     ("training-op", normalising),
     ("denied-op", lambda bad: [MOOD, "--deny-op", "LookupTableFindV2" if bad else "Conv2D"]),
     ("denied-op", only),

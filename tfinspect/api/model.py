@@ -685,6 +685,9 @@ class Model:
         completed(RunOptions, how)
         if by not in ("op", "layer"):
             raise wrong("by", by, "one of op layer")
+        pair = {} if pair is None else pair
+        if not isinstance(pair, Mapping) or not all(isinstance(name, str) for name in (*pair, *pair.values())):
+            raise wrong("pair", pair, "a mapping from our ports' names to the other model's")
         if other_layout not in (None, "nchw", "nhwc"):
             raise wrong("other_layout", other_layout, "one of nchw nhwc")
         if outputs_only and by == "layer":
@@ -699,7 +702,7 @@ class Model:
         from tfinspect.compare.verdict import Choices
         from tfinspect.run.saving import save_arrays
 
-        standard, pairing = Standard(Tolerance(rtol, atol), min_snr), Pairing(pair or {}, other_layout)
+        standard, pairing = Standard(Tolerance(rtol, atol), min_snr), Pairing(pair, other_layout)
         choices = Choices(standard, outputs_only, by == "layer", arrays or bool(save), pairing)
         with ExitStack() as stack:
             second = other if isinstance(other, Model) else stack.enter_context(self.load_second(other))

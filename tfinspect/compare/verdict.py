@@ -91,8 +91,9 @@ def _suggest_ratio(runs: Runs, outputs: Sequence[Pair]) -> None:
     if types and failing and not any(pair.errors.is_exact or pair.errors.misfit for pair in failing):
         usual, worst = noise.usual_output_db(types), min(pair.snr_db for pair in failing)
         outcome = "which it meets" if worst >= usual else "and it misses that too"
+        formats = some(sorted(types - {"int32", "int64"}))  # those are of biases
         notes.note(
-            f"The default of {DEFAULT_SNR_DB} dB suits float32. For a model in {some(sorted(types - {'int32', 'int64'}))}, "
+            f"The default of {DEFAULT_SNR_DB} dB suits float32. For a model in {formats}, "
             f"{spelled().option('min_snr', str(usual))} is usual, {outcome}."
         )
 

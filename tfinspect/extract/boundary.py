@@ -43,7 +43,7 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     keyed = [port.output for port in opened.ports().inputs if port.key and port.output]
     piped = [value for op in demand.main.ops if op.type.startswith(PIPELINES) for value in op.outputs]
     given = {*fed, *filter(_is_placeholder, keyed)}
-    fed |= {each for each in keyed if not _is_placeholder(each) and not _is_parsed_from(each, given)}
+    fed |= {each for each in keyed if not _is_placeholder(each) and not _is_given_by(each, given, fed)}
     fed |= {each for each in piped if each.op.graph.caller is None}
     demand = demand if fed == demand.fed else needs()
     while more := [op for op in _updates_left_out(opened, demand) if op not in effects]:
@@ -81,11 +81,11 @@ def _is_placeholder(output: Output) -> bool:
     return output.op.type.startswith("Placeholder")
 
 
-def _is_parsed_from(output: Output, inputs: set[Output]) -> bool:
-    """Whether a value is parsed from other inputs. A signature may list both a serialized example and its features."""
+def _is_given_by(output: Output, inputs: set[Output], asked: set[Output]) -> bool:
+    """Whether a value follows from the inputs that the user `asked` for, or is parsed from a serialized example."""
     needs = Needs([output], inputs)
     is_parsed = bool(needs.fed) and any(op.type.startswith("Parse") for op in needs.ops)
-    return is_parsed and not any(
+    return (is_parsed or not asked.isdisjoint(needs.fed)) and not any(
         op.type.startswith(("Placeholder", *PIPELINES)) for op in needs.ops if op.type != "PlaceholderWithDefault"
     )
 

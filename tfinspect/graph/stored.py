@@ -47,7 +47,7 @@ class StoredModel(ABC):
     tensor_names: Mapping[str, TensorSpec] = {}  # names that users know besides those of ops. They work as keys do
     assets: Mapping[Output, Path] = {}  # the outputs that a loader feeds with the paths of files
     checkpoint_name: str | None = None  # where the user has the variables' values
-    keras_calls: Sequence[KerasCall] | None = None  # set if it is the export of a Keras file
+    keras_calls: Sequence[Sequence[KerasCall]] | None = None  # in the export of a Keras file: those of each trace
     is_traced = False  # TensorFlow 2 traced it from Python objects, so its scopes follow those
 
     def __init__(self, path: Path, source: Path | None, size: int, snapshot: Snapshot) -> None:

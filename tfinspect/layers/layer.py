@@ -123,7 +123,8 @@ class Layers:
     def _without_row(self, name: str) -> Layer | None:
         """A Keras layer that leaves no op, or a layer that a converter has fused into another's op."""
         if self._recorded and (call := self._recorded.calls.get(name)):
-            return Layer(name, call.kind, outputs=self._recorded.outputs_of(call))
+            outputs = self._recorded.outputs_of(call)  # a call that the model does not need only probed a shape
+            return Layer(name, call.kind, outputs=outputs) if any(each.op in self for each in outputs) else None
         scopes = (*(self._nesting.model.scopes if self._nesting.model else ()), *name.split("/"))
         if not (self._fusion and self._fusion.has(scopes)):
             return None

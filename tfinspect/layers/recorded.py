@@ -34,8 +34,11 @@ class Recorded:
         return list(dict.fromkeys(found))
 
 
-def recorded(calls: Sequence[KerasCall], flow: Flow) -> Recorded | None:
-    """None if the outputs need no op that Keras recorded."""
-    names = {name for call in calls for name in call.ops}
-    graphs = dict.fromkeys(op.graph for op in flow.ops) if names else ()
-    return next((Recorded(calls, graph) for graph in graphs if names.issubset(graph.body.names)), None)
+def recorded(traces: Sequence[Sequence[KerasCall]], flow: Flow) -> Recorded | None:
+    """Saving may trace a model again, so this finds the trace that was saved. None if the outputs need none."""
+    for calls in traces:
+        names = {name for call in calls for name in call.ops}
+        for graph in dict.fromkeys(op.graph for op in flow.ops) if names else ():
+            if names.issubset(graph.body.names):
+                return Recorded(calls, graph)
+    return None

@@ -39,8 +39,7 @@ def _routes(value: Output, side: Side) -> set[_Route]:
         value, marks = waiting.pop()
         steps = list(_steps_back(value, side)) if side.is_transparent(value.op) else []
         if not steps:  # freezing may move a weight into a loop
-            is_weight = value.op.role in WEIGHTS and value.op.role != "Const"
-            found.add((value, marks - {_NEXT} if is_weight or value.op.name.endswith("/resource") else marks))
+            found.add((value, marks - {_NEXT} if value.op.role in WEIGHTS else marks))
         for earlier, more in steps:
             if (route := (earlier, marks.union(more))) not in seen:
                 seen.add(route)

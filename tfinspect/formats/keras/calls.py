@@ -5,7 +5,7 @@ A scope's name does not tell its layer: TensorFlow numbers a scope that is opene
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,44 +15,55 @@ _SOURCES = ("Placeholder", "Const")  # saving turns some of these into arguments
 
 
 @contextmanager
-def recording(keras: Any, model: Any) -> Iterator[list[KerasCall]]:
-    """Yields a list, which is filled when the block ends. It is about the first graph in which `model` is called."""
+def recording(keras: Any, model: Any) -> Iterator[list[list[KerasCall]]]:
+    """Yields a list, which is filled when the block ends, with the calls in each graph that `model` was traced in."""
     import tensorflow as tf
 
-    original, graphs, found = keras.layers.Layer.__call__, list[Any](), list[KerasCall]()
-    paths: list[tuple[str, ...]] = []  # of the calls that are under way
-    counts: Counter[tuple[str, ...]] = Counter()
-    spans = []
+    original, traces, found = keras.layers.Layer.__call__, dict[object, _Trace](), list[list[KerasCall]]()
 
     @functools.wraps(original)  # with Keras's module as its own, AutoGraph leaves it alone
     def call(layer: Any, *args: object, **named: object) -> object:
         graph = tf.compat.v1.get_default_graph() if tf.inside_function() else None
-        if layer is model and graph and not graphs:
-            graphs.append(graph)
-        elif not (paths and graph is graphs[0]):
-            return original(layer, *args, **named)
-        path = (*paths[-1], layer.name) if paths else ("",)
-        earlier, counts[path] = counts[path], counts[path] + 1
-        paths.append((*path[:-1], f"{layer.name}@{earlier}") if earlier else path)
-        start, scope = graphs[0].num_operations(), f"{tf.get_current_name_scope()}/{layer.name}".strip("/")
-        try:
-            result = original(layer, *args, **named)
-        finally:
-            path = paths.pop()
-        tensors = filter(tf.is_symbolic_tensor, tf.nest.flatten(result, expand_composites=True))
-        spans.append((path, layer, scope.count("/") + 1, start, graphs[0].num_operations(), list(tensors)))
-        return result
+        trace = traces.setdefault(graph, _Trace(graph)) if graph and layer is model else traces.get(graph)
+        run = functools.partial(original, layer, *args, **named)
+        return trace.record(layer, run) if trace else run()
 
     keras.layers.Layer.__call__ = call
     try:
         yield found
     finally:
         keras.layers.Layer.__call__ = original
-    if not graphs:
-        return
-    unclaimed = dict(enumerate(graphs[0].get_operations()))
-    arguments = {tensor.name: place for place, tensor in enumerate(graphs[0].inputs)}
-    for path, layer, depth, start, end, tensors in spans:  # an inner call ends first, and so keeps its ops
-        ops = [op.name for at in range(start, end) if (op := unclaimed.pop(at, None)) and op.type not in _SOURCES]
-        outputs = [arguments.get(tensor.name, tensor.name) for tensor in tensors if tensor.graph is graphs[0]]
-        found.append(KerasCall(path[1:], type(layer).__name__, depth, ops, outputs))
+    found += [trace.calls() for trace in traces.values()]
+
+
+class _Trace:
+    def __init__(self, graph: Any) -> None:
+        self._graph, self._counts = graph, Counter[tuple[str, ...]]()
+        self._open: list[tuple[str, ...]] = []  # the paths of the calls that are under way
+        self._ended: list[tuple[KerasCall, range, list[Any]]] = []  # each with its ops' numbers and its tensors
+
+    def record(self, layer: Any, run: Callable[[], object]) -> object:
+        import tensorflow as tf
+
+        path = (*self._open[-1], layer.name) if self._open else ()
+        earlier, self._counts[path] = self._counts[path], self._counts[path] + 1
+        self._open.append((*path[:-1], f"{layer.name}@{earlier}") if earlier and path else path)
+        start, scope = self._graph.num_operations(), f"{tf.get_current_name_scope()}/{layer.name}".strip("/")
+        try:
+            result = run()
+        finally:
+            path = self._open.pop()
+        tensors = filter(tf.is_symbolic_tensor, tf.nest.flatten(result, expand_composites=True))
+        call = KerasCall(path, type(layer).__name__, scope.count("/") + 1, (), ())
+        self._ended.append((call, range(start, self._graph.num_operations()), list(tensors)))
+        return result
+
+    def calls(self) -> list[KerasCall]:
+        """An inner call ends first, and so keeps its ops."""
+        unclaimed, found = dict(enumerate(self._graph.get_operations())), []
+        arguments = {tensor.name: place for place, tensor in enumerate(self._graph.inputs)}
+        for call, numbers, tensors in self._ended:
+            ops = [op.name for at in numbers if (op := unclaimed.pop(at, None)) and op.type not in _SOURCES]
+            outputs = [arguments.get(tensor.name, tensor.name) for tensor in tensors if tensor.graph is self._graph]
+            found.append(call._replace(ops=ops, outputs=outputs))
+        return found

@@ -27,7 +27,7 @@ _INSTALLED = re.compile(r"(tensorflow|tf_nightly|keras|tf_keras)\w*-.*-info")
 
 class KerasExport(NamedTuple):
     folder: Path  # of the SavedModel, in the cache
-    calls: Sequence[KerasCall]
+    calls: Sequence[Sequence[KerasCall]]
     code: Sequence[Path]  # the user's own Python files that the export read
     # Unsafe references in the losses, metrics and optimiser: each layer, with the reason.
     unsafe_training: Callable[[], Sequence[tuple[str | None, str]]]
@@ -52,7 +52,7 @@ def export(source: Source, allow_lambda: bool, code_files: Sequence[str], verbos
     code = UserCode(code_files)
     names = judge.judge(source.config, source.shown, allow_lambda, code)
     folder, read = _exported(Export(source, allow_lambda, verbose, code, names))
-    calls = [KerasCall(*each) for each in json.loads((folder / _CALLS).read_bytes())]
+    calls = [[KerasCall(*each) for each in trace] for trace in json.loads((folder / _CALLS).read_bytes())]
     scripts = [*code.paths, *(path for path in read if path.suffix == ".py")]
     return KerasExport(folder, calls, scripts, lambda: judge.judge_training(source.training, allow_lambda, code))
 
