@@ -38,6 +38,7 @@ class StoredTensor(NamedTuple):
     name: str
     shape: Shape
     quantization: Quantization | None
+    has_other_scheme: bool = False  # it is quantized by blocks, or in a custom way
 
 
 class Layout(NamedTuple):

@@ -37,7 +37,7 @@ from tfinspect.model import Operation, OperationList, Output
 from tfinspect.names.lookup import UnknownNameError
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import Shape, checked_shape, parse_shape
 from tfinspect.tensors.stats import Stats, stats_of, stats_of_pieces
 
 if TYPE_CHECKING:
@@ -83,6 +83,11 @@ class Model:
             backend.close()
 
     @checked
+    def reset(self) -> None:
+        """Return to the saved state: forget what earlier runs did to variables, tables and the state of RNNs."""
+        self._opened.backend.reset()
+
+    @checked
     def interrupt(self) -> None:
         """From another thread: end the run that is under way, which raises RunError. State is lost, as by `close`."""
         self._opened.backend.interrupt()
@@ -97,11 +102,6 @@ class Model:
     def title(self) -> str:
         """Its kind, as it is displayed."""
         return self._opened.stored.title
-
-    @property
-    def has_expressions(self) -> bool:
-        """Whether a fetch may be an expression."""
-        return self._opened.backend.has_expressions
 
     @property
     def tags(self) -> list[str]:
@@ -448,6 +448,7 @@ class Model:
     def feed(self, feeds: Feeds, **how: "Unpack[FeedOptions]") -> list[Feed]:
         """Give outputs values for all later runs. A run's own feeds take their place."""
         made = self.read_feeds(feeds, **how)
+        self._names.real = how.get("real") or self._names.real
         self._names.feeds.update((each.output, each) for each in made)
         return made
 
@@ -456,7 +457,7 @@ class Model:
         """Read and convert values as a run would, without running or keeping them."""
         from tfinspect.run.inputs import input_name, read_feeds
 
-        names, options = self._opened.names, completed(FeedOptions, how)
+        names, options = self._opened.names, completed(FeedOptions, {"real": self.real, **how})
         options["shapes"] = self._names.given_shapes(options["shapes"])
         given = self._names.by_input(feeds, "feeds")
         lasting = {each.output: Fed(each.array, each.dtype) for each in self.feeds()}
@@ -484,6 +485,16 @@ class Model:
     def feeds(self) -> list[Feed]:
         """The feeds that `feed` has set."""
         return list(self._names.feeds.values())
+
+    @property
+    def real(self) -> bool:
+        """Whether runs and feeds take quantized values as real numbers, unless they say otherwise. It can be set."""
+        return self._names.real
+
+    @real.setter
+    @checked
+    def real(self, is_on: bool) -> None:
+        self._names.real = is_on
 
     @property
     def device(self) -> str:
@@ -800,16 +811,24 @@ def load(
     weights_only: bool = False,
     allow_lambda: bool = False,
     keras_code: Paths = (),
+    shapes: GivenShapes | None = None,
+    raw_weights: bool = False,
 ) -> Model:
-    """Open a GraphDef, SavedModel, checkpoint, Keras, TFLite or ONNX file. A runtime starts only for shapes or values.
+    """Open a TensorFlow, Keras, TFLite, TF.js or ONNX model. A runtime starts only for shapes or values.
 
     With `any_tags`, a file may have several MetaGraphs and no default, which suits `info` and `check`.
     With `weights_only`, a checkpoint needs no graph, which suits `info` and `weights`.
     A Keras file may run its Lambda layers with `allow_lambda`, and use what the Python files `keras_code` define.
+    `shapes` gives the inputs of a subclassed Keras model. With `raw_weights`, a Keras file opens as its arrays alone.
     """
+    if not isinstance(shapes, Mapping | None):
+        raise wrong("shapes", shapes, 'a mapping from names, such as {"x": [1, 3]}')
+    sizes = {str(k): parse_shape(v) if isinstance(v, str) else checked_shape(v) for k, v in (shapes or {}).items()}
     libraries, code = ([os.fspath(each) for each in paths] for paths in (op_libraries, keras_code))
     joined = None if tags is None else ",".join(tags)
-    options = LoadOptions(joined, checkpoint, libraries, verbose, any_tags, weights_only, allow_lambda, code)
+    options = LoadOptions(
+        joined, checkpoint, libraries, verbose, any_tags, weights_only, allow_lambda, code, sizes, raw_weights
+    )
     return Model(path, options, signature)
 
 

@@ -21,7 +21,7 @@ from tfinspect.tensors.shapes import Shape
 
 
 def kind_of(opened: Opened) -> str:
-    return opened.stored.kind if opened.stored.keras_calls is None else "keras"
+    return opened.stored.shown_kind or opened.stored.kind
 
 
 def parameters_of(opened: Opened) -> int:
@@ -61,6 +61,8 @@ def info(opened: Opened) -> Info:
         problems=found,
         platforms=list(stored.platforms),
         title=stored.title,
+        producer_title=stored.producer_title,
+        facts=stored.facts(),
     )
 
 

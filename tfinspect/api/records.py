@@ -39,6 +39,8 @@ class Info(NamedTuple):
     problems: list[Finding]  # those that the file itself reveals
     platforms: Sequence[str] = ()  # that its StableHLO modules were exported for
     title: str = ""  # the kind, as it is displayed
+    producer_title: str = ""  # what `producer` is
+    facts: Mapping[str, object] = {}  # those of one format, such as TFLite's `min_runtime_version` and `packed_files`
 
 
 class TypeCount(NamedTuple):

@@ -35,7 +35,7 @@ class Resolver:
     """Also holds a `Model`'s state between calls: the scope, the names from `let`, the feeds and the device."""
 
     def __init__(self, opened: Opened) -> None:
-        self.opened, self.scope, self.device = opened, "", "auto"
+        self.opened, self.scope, self.device, self.real = opened, "", "auto", False
         self.named_tensors: dict[str, Tensor] = {}
         self.feeds: dict[Output, Feed] = {}
         # Each expression with its notes, and with the Tensors whose ids are in its key.
@@ -143,7 +143,7 @@ class Resolver:
     def request(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> Request:
         """Without fetches, it is for the outputs that `io` shows."""
         self.opened.backend.start()
-        options = completed(RunOptions, {"device": self.device, **how})
+        options = completed(RunOptions, {"device": self.device, "real": self.real, **how})
         options["shapes"] = self.given_shapes(options["shapes"])
         if isinstance(fetches, Mapping):
             raise UsageError("Feeds are the second argument. For the default outputs, give None as the first.")

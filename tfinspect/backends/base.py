@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import time
 import zlib
@@ -17,6 +18,7 @@ from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief
 from tfinspect.base.viewable import current_view
+from tfinspect.graph.effects import is_update
 from tfinspect.graph.ports import Composite
 from tfinspect.graph.stored import StoredModel
 from tfinspect.graph.traits import PLACEHOLDERS
@@ -118,7 +120,7 @@ class Backend(ABC):
     """One stored model in its runtime. A subclass writes the abstract methods, and overrides what else differs."""
 
     runtime: str  # its name, for messages
-    has_expressions = False  # whether it has an `op_builder`
+    runs_expressions = False  # whether it runs the ops of its `op_builder` itself. If not, NumPy computes them
 
     def __init__(self, stored: StoredModel) -> None:
         self.stored, stored.infer = stored, self._shapes_of
@@ -144,8 +146,8 @@ class Backend(ABC):
             self.child.interrupt()
 
     def reset(self) -> None:
-        """Return to the saved state."""
-        self.close()
+        """Return to the saved state. The default suits a runtime that keeps none."""
+        return
 
     def close(self) -> None:
         """End the process. A later run starts another, from the saved state."""
@@ -195,6 +197,10 @@ class Backend(ABC):
     def executions(self, job: Job) -> list[Execution]:
         """Run once, timing each op."""
 
+    def keeps_state(self, job: Job) -> bool:
+        """Whether a run of the job changes what the next one starts from."""
+        return any(map(is_update, job.demand.main.ops))
+
     def summaries(self, job: Job) -> list[Readout[Digest]]:
         """As `values`, but only shapes and statistics. An override should avoid holding the values."""
         return list(map(digested, self.values(job)))
@@ -220,6 +226,10 @@ class Backend(ABC):
         self, targets: Sequence[Output], fed: Collection[Output], allow: Collection[str], detached: bool
     ) -> Demand:
         """Raises for an output that the runtime cannot fetch or feed."""
+        if added := [output.name for output in (*targets, *fed) if output.op.name in self.added_ops]:
+            raise UsageError(
+                f"{self.runtime} does not run {added[0]}, which is an expression. Only eval takes one here."
+            )
         for graph, output in {output.op.graph: output for output in (*targets, *fed)}.items():
             if why := self.why_hidden(graph):
                 raise UsageError(f"Cannot evaluate {output.name}: {why}. Evaluate that op's outputs instead.")
@@ -244,8 +254,15 @@ class Backend(ABC):
         return []
 
     def op_builder(self, step: str) -> OpBuilder:
-        title = self.stored.title
-        raise UsageError(f"ops cannot be added to a {title}. Save the plain value, and compute on the file.")
+        from tfinspect.backends.computed import Builder
+
+        def added(graph: Graph) -> None:
+            self.added_ops |= graph.by_name
+            self._inferred[graph] = Shapes({op: (op.layout.tensors[0].shape,) for op in graph.operations})
+
+        taken = {name.partition("/")[0] for name in (*self.stored.graph.body.names, *self.added_ops)}
+        scopes = (f"{step}_{number}" if number else step for number in itertools.count())
+        return Builder(next(scope for scope in scopes if scope not in taken), self.stored.shapes, added)
 
     @staticmethod
     def timed_out(seconds: float | None) -> str:

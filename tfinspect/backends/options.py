@@ -27,6 +27,32 @@ class FeedOptions(TypedDict, total=False):
         tuple[float, float] | str | None,
         Option("--pixel-range", metavar="LOW,HIGH", help="Scale a picture's pixels to this range."),
     ]
+    pixel_mean: Annotated[
+        Sequence[float] | float | str | None,
+        Option("--pixel-mean", metavar="M[,M,M]", help="Subtract this from the pixels, after --pixel-range."),
+    ]
+    pixel_std: Annotated[
+        Sequence[float] | float | str | None,
+        Option("--pixel-std", metavar="S[,S,S]", help="Then divide them by this."),
+    ]
+    channels: Annotated[
+        str, Option("--channels", choices=("rgb", "bgr"), help="The order of a picture's channels.", default="rgb")
+    ]
+    resize: Annotated[
+        str,
+        Option(
+            "--resize", choices=("stretch", "crop", "pad"), help="How a picture meets a fixed size.", default="stretch"
+        ),
+    ]
+    resizer: Annotated[
+        str,
+        Option(
+            "--resizer",
+            choices=("pillow", "tensorflow"),
+            help="Whose bilinear resizing to use: Pillow's smooths, and tf.image.resize does not.",
+            default="pillow",
+        ),
+    ]
     decimal: Annotated[
         str | None, Option("--decimal", choices=(".", ","), help="The decimal mark of a table, where it is ambiguous.")
     ]
@@ -100,3 +126,5 @@ class LoadOptions(NamedTuple):
     weights_only: bool = False
     allow_lambda: bool = False
     keras_code: Sequence[str] = ()
+    shapes: Mapping[str, Sequence[int | None]] = {}
+    raw_weights: bool = False

@@ -53,7 +53,11 @@ class LimitError(ReadError):
     """The model is past one of the documented limits."""
 
 
-class UnsafeLayerError(ReadError):
+class KerasError(ReadError):
+    """Keras does not, or may not, make a model of a file. Its weights may still be read."""
+
+
+class UnsafeLayerError(KerasError):
     """A Keras file names code or other files. `layers` has each layer at fault, if there is one, with the reason."""
 
     def __init__(self, message: str, layers: Sequence[tuple[str | None, str]] = ()) -> None:

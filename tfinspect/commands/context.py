@@ -1,6 +1,6 @@
 """What a command works on: the model that the command line names, or the one that the REPL has open."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tfinspect.api.model import Model, load
 from tfinspect.commands.options import Loading
@@ -11,13 +11,15 @@ class Context:
         self.paths, self.in_repl = list(paths), in_repl
         self.loading: Loading = loading or {}
         self.format: str | None = None  # of the command that is running
+        self.shapes: Mapping[str, str] = {}  # that it was given, which a subclassed Keras model needs in order to open
         self.loaded: Model | None = None
         self.last_scope: str | None = None  # where `cd -` goes
 
-    def open(self, any_tags: bool = False, weights_only: bool = False) -> Model:
+    def open(self, any_tags: bool = False, weights_only: bool = False, raw_weights: bool = False) -> Model:
         """The model, which is read on first use. The arguments are those of `load`."""
         if self.loaded is None:
-            self.loaded = load(self.paths[0], **self.loading, any_tags=any_tags, weights_only=weights_only)
+            kinds = {"any_tags": any_tags, "weights_only": weights_only, "raw_weights": raw_weights}
+            self.loaded = load(self.paths[0], **self.loading, **kinds, shapes=self.shapes)
         return self.loaded
 
     def close(self) -> None:

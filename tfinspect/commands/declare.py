@@ -69,7 +69,8 @@ def group_parameters(kind: type, group: str) -> Iterator[Parameter]:
 
 def _parameter(name: str, annotation: object, default: object, group: str | None = None) -> Parameter:
     kind, option = get_args(annotation)
-    one = next((each for each in (kind, *get_args(kind)) if each in (bool, str, int, float)), str)
+    kinds = (kind, *get_args(kind))
+    one = str if str in kinds else next((each for each in kinds if each in (bool, int, float)), str)
     origin = get_origin(kind)
     return Parameter(name, option, one, origin in (tuple, Collection, Mapping), origin is Mapping, default, group)
 

@@ -137,7 +137,7 @@ def diff(
 
     if not values and (feeds or "fill" in how or save):
         raise UsageError("Feeds and --save are for a comparison of values. Add --values, or leave them out.")
-    model = context.model
+    model = context.open(weights_only=True)
     with model.load_second(other, other_tags, other_signature, other_checkpoint) as second:
         changes = model.diff(
             second,

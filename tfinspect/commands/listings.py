@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from tfinspect.backends.options import RunOptions, Selection
+from tfinspect.base import notes
 from tfinspect.base.arguments import Option
+from tfinspect.base.errors import KerasError
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Name, Patterns, Regex, depth_option, file_option, option_of
@@ -89,11 +91,15 @@ def weights(
 ) -> Report:
     """Variables and constants: dtype, shape and bytes.
 
-    A checkpoint without a graph works too.
+    A checkpoint without a graph works too, and so does a Keras file that cannot be run.
     """
     from tfinspect.render.reports.statistics import weight_listing
 
-    model = context.open(weights_only=True)
+    try:
+        model = context.open(weights_only=True)
+    except KerasError as error:
+        model = context.open(raw_weights=True)
+        notes.note(f"These are the arrays as the file stores them, since {str(error).partition('. ')[0]}.")
     found = model.weights(patterns, everything=everything, regex=regex, structural=everything or bool(patterns))
     measured = model.read_weights(found, stats=stats, save=save) if stats or save else {}
     return weight_listing(found, measured if stats else None)

@@ -75,6 +75,20 @@ def device(
     notes.note(f"Device {context.model.device}: runs go to {chosen.short_name}.")
 
 
+@command("real", "real off", formats=())
+def real(context: Context, state: Annotated[str, Option(choices=("on", "off"), help="Default: on.")] = "on") -> None:
+    """Take quantized feeds and results as real numbers in later runs, as a feed with --real does too."""
+    context.model.real = state == "on"
+    notes.note(f"Quantized values are {'real numbers' if state == 'on' else 'as stored'}.")
+
+
+@command("reset", formats=())
+def reset(context: Context) -> None:
+    """Return the model to its saved state."""
+    context.model.reset()
+    notes.note("The model is in its saved state.")
+
+
 @command("signature serving_default", formats=())
 def signature(
     context: Context,

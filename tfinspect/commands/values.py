@@ -6,11 +6,12 @@ from tfinspect.backends.options import RunOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
-from tfinspect.base.text import count
+from tfinspect.base.text import count, some
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Feeds, Tolerances, as_typed, file_option, name_argument
-from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
+from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View
+from tfinspect.feeds.labels import read_labels
 from tfinspect.render.axes import check_axes, parse_axes
 from tfinspect.render.report import Report
 
@@ -62,10 +63,14 @@ def eval_(
     from tfinspect.render.reports.values import Look, Values
 
     values = model.run(expressions or None, as_typed(feeds), **how)
-    for value in values if labels else ():
-        if value.array is not None and value.array.shape[-1:] != (len(names),):
-            fault = f"which is not the last dimension of {value.name}"
-            notes.note(f"{labels} has {count(len(names), 'label')}, {fault}.")
+    lengths = [value.array.shape[-1] for value in values if value.array is not None and value.array.ndim]
+    if labels and len(names) not in lengths:
+        has = (
+            f"the results have {some(map(str, dict.fromkeys(lengths)))} classes" if lengths else "no result has classes"
+        )
+        raise UsageError(f"{labels} has {count(len(names), 'label')}, but {has}. Give one label for each class.")
+    if not labels and view == "topk" and any(value.labels for value in values):
+        notes.note("The labels are those of the model's metadata.")
     for value in values if chosen else ():
         if value.array is not None:
             check_axes(chosen, value.key or value.name, value.array.shape)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from tfinspect.backends.request import Request
 from tfinspect.base import notes
-from tfinspect.base.errors import UsageError
+from tfinspect.base.errors import ReadError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.compare.results import Change, ChangeList
 from tfinspect.compare.signatures import runs_of
 from tfinspect.compare.structure.by_name import name_inside
-from tfinspect.compare.structure.changes import interface_changes, structural_changes
+from tfinspect.compare.structure.changes import interface_changes, structural_changes, weight_changes
 from tfinspect.compare.verdict import Choices, add_values
 from tfinspect.run.opened import Opened
 
@@ -24,6 +24,14 @@ def diff(ours: Opened, theirs: Opened, request: Request | None, choices: Choices
         if request is None:
             flag = spelled().name(keyword)
             raise UsageError(f"{flag} is for values. Add {spelled().option('values')}, or leave it out.")
+    if "checkpoint" in (kinds := {ours.stored.kind, theirs.stored.kind}):
+        if len(kinds) > 1 or request or choices.outputs_only:
+            raise ReadError(
+                "A file of bare weights has no graph, so it compares only with another such, and without values. "
+                f"Give the model, with the weights as {spelled().name('checkpoint')}."
+            )
+        notes.note("These files have no graph, so only weights were compared.")
+        return ChangeList(weight_changes(ours, theirs, choices.standard.for_stored()))
     every, found = ours.chosen is None and theirs.chosen is None, ChangeList()
     has_conversion = bool(request) and (ours.stored.is_conversion or theirs.stored.is_conversion)
     if not has_conversion and ours.backend.runtime != theirs.backend.runtime:

@@ -79,8 +79,12 @@ class Runs:
 
     @property
     def has_state(self) -> bool:
-        """Whether a run changes what a later one starts from."""
-        return any(any(map(is_update, job.demand.main.ops)) for job in self.jobs)
+        """Whether a later call may differ. The state of a fused RNN counts only if both have it: apps reset that."""
+        return any(any(map(is_update, job.demand.main.ops)) for job in self.jobs) or all(self.keep_state)
+
+    @property
+    def keep_state(self) -> list[bool]:
+        return [model.backend.keeps_state(job) for model, job in zip(self.models, self.jobs, strict=True)]
 
     def refuse_guessed_layout(self) -> None:
         """For when the values differ, which a wrong guess would explain."""

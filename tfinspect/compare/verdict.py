@@ -28,7 +28,12 @@ class Choices(NamedTuple):
 
 def add_values(found: ChangeList, every: Sequence[Runs], choices: Choices) -> None:
     """Run each signature. If there is state, do so twice from the saved state, with those that change it last."""
-    if has_state := any(runs.has_state for runs in every):
+    has_state = any(runs.has_state for runs in every)
+    if any(any(runs.keep_state) for runs in every):
+        if not has_state:
+            notes.note(
+                "Only one of the two keeps an RNN's state between calls. An app must reset its variables for each."
+            )
         for model in every[0].models:
             model.backend.reset()
     outputs: list[Pair] = []

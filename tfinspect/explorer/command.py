@@ -11,7 +11,8 @@ from tfinspect.base.errors import UsageError
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
 from tfinspect.commands.options import Feeds, name_argument
-from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View, read_labels
+from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View
+from tfinspect.feeds.labels import read_labels
 from tfinspect.render.axes import parse_axes
 
 

@@ -33,7 +33,7 @@ class Script:
         options = []
         if (array := viewpoint.array_of(result.value) if result.value else None) is not None:
             (index, axes), view = viewpoint.cut_of(array), viewpoint.view_of(array)
-            if index and self._model.has_expressions:  # without expressions, all channels are shown
+            if index:
                 name = f"`{name}`{index_text(index)}"
             else:
                 axes = viewpoint.axes_of(array)

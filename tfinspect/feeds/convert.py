@@ -11,7 +11,7 @@ import numpy as np
 
 from tfinspect.base import notes
 from tfinspect.base.text import brief
-from tfinspect.feeds.slot import UnfitError
+from tfinspect.feeds.slot import Slot, UnfitError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 
@@ -47,6 +47,19 @@ def convert(value: object, dtype: DType) -> Array:
     whole = [_whole(number, dtype) for number in numbers]
     _check_range(min(whole, default=0), max(whole, default=0), dtype)
     return np.array(whole, np.uint64 if dtype == "uint64" else np.int64).astype(dtype.numpy).reshape(shape)
+
+
+def quantized(real: Array, slot: Slot) -> Array:
+    """Real numbers as a quantized input stores them. A note says if some are clipped."""
+    quantization = slot.quantization
+    assert quantization
+    if clipped := int(quantization.clips(real, slot.dtype).sum()):
+        ends = [quantization.to_stored(np.full(real.shape, end), slot.dtype) for end in (-1e30, 1e30)]
+        low, high = quantization.to_real(ends[0]).min(), quantization.to_real(ends[1]).max()
+        notes.note(
+            f"{slot.name} holds {low:.4g} to {high:.4g}, so {clipped:,} of its {real.size:,} values were clipped."
+        )
+    return quantization.to_stored(real, slot.dtype)
 
 
 def _flattened(value: object) -> tuple[tuple[int, ...], list[object]]:

@@ -12,7 +12,9 @@ from tfinspect.feeds.slot import Reading, Slot, UnfitError
 from tfinspect.tensors.shapes import merged
 
 _PICTURES = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0\0\0\0|RIFF.{4}WEBP|II\*\0|MM\0\*", re.DOTALL)
-_PICTURE_NAMES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
+PICTURE_NAMES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
+_SOUNDS = re.compile(rb"RIFF.{4}WAVE|fLaC|OggS", re.DOTALL)
+SOUND_NAMES = (".wav", ".flac", ".ogg")
 
 
 class Content(NamedTuple):
@@ -42,13 +44,17 @@ def read(reference: str, slot: Slot, reading: Reading) -> Content:
         if not data:
             notes.note(f"{'Standard input' if path == '-' else path} is empty, so the string is blank.")
         return Content(data)
-    if suffix in _PICTURE_NAMES or _PICTURES.match(data):
+    if suffix in PICTURE_NAMES or _PICTURES.match(data):
         from tfinspect.feeds import images
 
         return Content(images.pixels(data, path, slot, reading), is_flat=True)
+    if suffix in SOUND_NAMES or _SOUNDS.match(data):
+        from tfinspect.feeds import sounds
+
+        return Content(sounds.samples(data, path, slot))
     text = files.decode(data, path, only_numbers=not is_string)
     if data.startswith(arrays.MAGIC[1:]) or re.search(r"[\x01-\x08]", text[:4096]):
-        raise UnfitError("it is not text, an array or a picture. Save it as .csv, .json or .npy")
+        raise UnfitError("it is not text, an array, a picture or a sound. Save it as .csv, .json or .npy")
     if suffix in (".json", ".jsonl") or (not is_string and re.match(r'\s*(\[\s*[-+\d\["]|\{)', text)):
         return Content(json_files.value_in(text, key, slot))
     if key is not None:

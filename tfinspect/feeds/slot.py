@@ -1,11 +1,13 @@
 """The types that the modules of `feeds` share: the input to be fed, the reading options, and the error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tfinspect.base.errors import UsageError
 from tfinspect.graph.features import Feature
+from tfinspect.graph.ports import Metadata
 from tfinspect.tensors.dtypes import DType
+from tfinspect.tensors.quantization import Quantization
 from tfinspect.tensors.shapes import Shape
 
 
@@ -27,6 +29,8 @@ class Slot(NamedTuple):
     shape: Shape  # what the model accepts
     asked: Shape = None  # the shape that the user set for it, if any
     features: Callable[[], list[Feature]] = list  # finds what the model parses from it as a tf.Example
+    quantization: Quantization | None = None  # set if its integers stand for real numbers
+    metadata: Metadata | None = None
 
 
 class Reading(NamedTuple):
@@ -35,3 +39,8 @@ class Reading(NamedTuple):
     seed: int = 0
     pixel_range: tuple[float, float] | None = None  # the values of black and of white; None for 0 and 255
     decimal: str | None = None  # a table's decimal mark; None to tell it from the cells
+    pixel_mean: Sequence[float] = ()
+    pixel_std: Sequence[float] = ()
+    channels: str = "rgb"
+    resize: str = "stretch"
+    resizer: str = "pillow"

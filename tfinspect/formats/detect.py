@@ -14,7 +14,8 @@ from tfinspect.formats import wire
 HEAD = 1 << 16  # how many of a file's first bytes decide what it is
 LFS_POINTER = "a Git LFS pointer, not the file itself. Fetch it with: git lfs install && git lfs pull"
 _PIPED_KERAS = "a Keras file in a pipe or a gzip. Save it as a plain file, and open that"
-TFJS = "a TensorFlow.js model. Open the SavedModel that it was converted from, or view it in Netron"
+_PIPED_TFJS = "a TensorFlow.js model in a pipe or a gzip, or a damaged one. Open its model.json, beside its shards"
+_TFJS = rb'(?s)(\xef\xbb\xbf)?\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"'
 MAPPED_GRAPH = (
     "a memory-mapped graph, a package that convert_graphdef_memmapped_format makes for mobile apps. "
     "Open the frozen graph that it was made from"
@@ -73,7 +74,7 @@ _SIGNS = (
     (rb'(?s).{4}\0\0\0\0\{"', "a safetensors file: weights without a graph. Open a TensorFlow export of the model"),
     (rb"(?s).{12,40}brain\.Event", "a TensorBoard log in a pipe or a gzip. Save it as a plain file, and open that"),
     (rb"\x89PNG|\xff\xd8\xff", f"an image, {_FEED_IT}"),
-    (rb'(?s)\s*\{.*"(modelTopology|weightsManifest|graph-model|layers-model)"', TFJS),
+    (_TFJS, _PIPED_TFJS),
     (
         rb'(?s)\s*\{.*"(class_name|keras_version)"',
         "a Keras configuration, without weights. Load both in Keras, and open the .keras file that model.save writes",
@@ -138,6 +139,10 @@ def starts_like_graph(head: bytes) -> bool:
     fields = b"|".join(b" ".join(TEXT_FIELDS.values()).split())
     start = rb"(\s*#[^\n]*\n)*\s*((%s)\s*:?\s*[{<]|saved_model_schema_version\s*:)" % fields
     return bool(re.match(start, files.as_utf8(head)))
+
+
+def is_tfjs(path: Path) -> bool:
+    return bool(re.match(_TFJS, head_of(path)))
 
 
 def keras_form(path: Path) -> str | None:

@@ -58,7 +58,7 @@ def last_graph(path: Path) -> bytes:
 def no_graph(subject: str) -> ReadError:
     return ReadError(
         f"{subject} no graph, only summaries. Open the model that the run saved, or log its graph with "
-        "tf.summary.graph or the TensorBoard callback's write_graph."
+        "tf.summary.graph(tf.function(model).get_concrete_function(x).graph)."
     )
 
 

@@ -13,7 +13,7 @@ from tfinspect.base.text import did_you_mean, printable, some
 from tfinspect.formats import detect, events, sstable
 
 _PART = re.compile(r"\.index$|\.meta$|(\.data)?-\d{5}-of-\d{5}$")
-_ARCHIVE = re.compile(rb"(?s)PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|.{257}ustar")
+_ARCHIVE = re.compile(rb"(?s)(?!.{4}TFL3).{0,500}?PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|.{257}ustar")
 _STATE = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
 
 
@@ -227,8 +227,8 @@ def _in_folder(folder: Path, formats: Sequence[detect.Format]) -> Location:
     names = {entry.name for entry in entries}
     if detect.is_keras_folder(folder):
         return Location(folder)
-    if "model.json" in names:
-        raise ReadError(f"{folder} is {detect.TFJS}")
+    if detect.is_tfjs(folder / "model.json"):
+        return Location(folder / "model.json")
     suffixes = (".pb", ".pbtxt", ".gz", ".h5", ".keras", *(each.suffix for each in formats))
     graphs = [e for e in entries if e.suffix in suffixes and e.name not in ("fingerprint.pb", "keras_metadata.pb")]
     found = graphs + [entry for entry in entries if entry.is_dir() and saved_model_in(entry)]

@@ -1,5 +1,6 @@
 """A model's inputs and outputs as its file states them: signatures, ports, their JSON form, and composite tensors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 from tfinspect.graph.features import Feature, features_of
@@ -33,6 +34,7 @@ class PortJson(TypedDict, total=False):
     shape: Shape
     tensor: int
     quantization: dict[str, object] | None
+    metadata: dict[str, object]
     reason: str
     features: list[FeatureJson]
 
@@ -61,6 +63,20 @@ class Signature(NamedTuple):
     outputs: dict[str, TensorSpec]
 
 
+class Metadata(NamedTuple):
+    """What a file says of a port, as TFLite's metadata does."""
+
+    name: str
+    description: str
+    mean: Sequence[float] = ()  # an input takes (value - mean) / std
+    std: Sequence[float] = ()
+    labels: Sequence[str] = ()  # of an output's classes
+
+    def as_json(self) -> dict[str, object]:
+        numbers = {"mean": list(self.mean) or None, "std": list(self.std) or None, "labels": len(self.labels) or None}
+        return {"name": self.name, "description": self.description, **numbers}
+
+
 class Port(NamedTuple):
     """One input or output of a model."""
 
@@ -70,6 +86,7 @@ class Port(NamedTuple):
     shape: Shape
     output: Output | None  # None if the graph lacks what the signature names
     reason: str | None = None  # why it was guessed
+    metadata: Metadata | None = None
 
     @property
     def label(self) -> str:
@@ -106,6 +123,8 @@ def _as_json(port: Port, features: list[Feature]) -> PortJson:
         made["tensor"] = port.output.tensor
     if port.output and port.output.op.layout.tensors:
         made["quantization"] = port.output.quantization.as_json() if port.output.quantization else None
+    if port.metadata:
+        made["metadata"] = port.metadata.as_json()
     if port.reason:
         made["reason"] = port.reason
     if features:

@@ -11,7 +11,7 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.snapshot import Snapshot
 from tfinspect.base.text import did_you_mean
 from tfinspect.graph.order import dependency_order
-from tfinspect.graph.ports import Port, Ports, Signature, TensorSpec
+from tfinspect.graph.ports import Metadata, Port, Ports, Signature, TensorSpec
 from tfinspect.model import Body, Graph, Operation, Output, ShapeSource, split_name
 from tfinspect.tensors.shapes import Shape, merged
 
@@ -39,6 +39,10 @@ class StoredModel(ABC):
 
     encoding = "binary"
     producer = 0  # the version of the format
+    producer_title = "graph version"
+    shown_kind: str | None = None  # what the user gave, if it is read as another kind: "keras" or "tfjs"
+    is_resizable = False  # an input takes another shape than its own, if the user gives one
+    aliases: Mapping[str, str] = {}  # other names for the signature's keys
     tensorflow_version: str | None = None
     tags: Sequence[str] = ()
     tag_sets: Sequence[Sequence[str]] = ((),)  # of every MetaGraph in the file
@@ -108,6 +112,17 @@ class StoredModel(ABC):
         """The top-level ops that compute results, as opposed to those that train, save or initialise."""
         return [op for op in dependency_order(self.graph.operations) if op.num_inputs and op.num_outputs]
 
+    def metadata_of(self, port: Output) -> Metadata | None:
+        return None
+
+    def facts(self) -> Mapping[str, object]:
+        """What `info` adds for this format."""
+        return {}
+
+    def initial_values(self, ops: Iterable[Operation]) -> list[Operation]:
+        """The constants that fill the variables among some ops, in a format that has no checkpoint."""
+        return []
+
     def why_closed(self, op: Operation) -> str | None:
         """A sentence with the next step, if the op holds others that cannot be listed."""
         return None
@@ -143,7 +158,15 @@ class StoredModel(ABC):
             own = self.stored_shape(output) if output else None
             is_placeholder = output is not None and output.op.type.startswith("Placeholder")
             shape = merged(own, spec.shape) if is_placeholder else merged(spec.shape, own)
-            return Port(key, f"{name}:{index or 0}", dtype and dtype.base, shape, output)
+            return Port(
+                key,
+                f"{name}:{index or 0}",
+                dtype and dtype.base,
+                shape,
+                output,
+                None,
+                output and self.metadata_of(output),
+            )
 
         signature = self.signatures[key]
         return Ports(key, *([port(*each) for each in side.items()] for side in (signature.inputs, signature.outputs)))
@@ -155,7 +178,10 @@ class StoredModel(ABC):
     def unkeyed_ports(self, inputs: Mapping[Output, str], outputs: Mapping[Output, str]) -> Ports:
         """Ports that no signature names. The arguments map each to the reason why it counts as a port."""
         sides = (
-            [Port(None, o.name, o.dtype and o.dtype.base, self.stored_shape(o), o, why) for o, why in side.items()]
+            [
+                Port(None, o.name, o.dtype and o.dtype.base, self.stored_shape(o), o, why, self.metadata_of(o))
+                for o, why in side.items()
+            ]
             for side in (inputs, outputs)
         )
         return Ports(None, *sides)

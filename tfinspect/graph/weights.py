@@ -36,7 +36,9 @@ class Weight(NamedTuple):
     def parameters(self) -> int:
         """Its elements, if it is a variable or a floating or quantized constant that is not a scalar."""
         counts = self.kind == "variable" or bool(self.shape and self.dtype and self.dtype.kind in "fq")
-        counts = counts or any(self.shape and tensor.quantization for tensor in self.op.layout.tensors)
+        counts = counts or any(
+            self.shape and (tensor.quantization or tensor.has_other_scheme) for tensor in self.op.layout.tensors
+        )
         return (elements(self.shape) or 0) if counts else 0
 
     @property

@@ -13,7 +13,12 @@ from tfinspect.graph.weights import Weight, weights_among
 from tfinspect.model import BodyKind, Graph, Operation, Output
 
 _INLINED = re.compile(r"(^|/)Func/")  # the Identity ops that stand for arguments and results once a graph is frozen
-_SUPPLIERS = CONSTANTS | VARIABLES | PLACEHOLDERS | {"ReadVariableOp", "PlaceholderWithDefault", "NoOp", "Assert"}
+_SUPPLIERS = (
+    CONSTANTS
+    | VARIABLES
+    | PLACEHOLDERS
+    | {"ReadVariableOp", "PlaceholderWithDefault", "NoOp", "Assert", "VarHandle", "ReadVariable"}
+)
 _SIZES = ("Shape", "ShapeN", "Size", "Rank", "stablehlo.get_dimension_size")
 
 

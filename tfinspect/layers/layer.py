@@ -217,7 +217,7 @@ class Layers:
     def _weights_of(self, layer: Layer) -> list[Weight]:
         found = [weight for op in layer.ops if (weight := self._flow.weights.get(op)) and weight.parameters]
         if not self._has_keras_variables:
-            return found
+            return found + weights_among(self._stored.initial_values(layer.ops))
         # As Keras counts: variables alone, even where an export has turned them into constants.
         variables = [weight for weight in found if weight.kind == "variable"] or self._unread.get(layer.name, [])
         return [weight for weight in variables if "seed_generator" not in weight.name]

@@ -89,6 +89,12 @@ class Names:
         """
         if len(text) > 2 and text[0] == text[-1] == "`":
             text = text[1:-1]
+        if (
+            text in self.stored.aliases
+            and not self._exact(text)
+            and (feed or text not in self._signature_keys(False)[0])
+        ):
+            text = f"key:{self.stored.aliases[text]}"
         name, index = (text, None) if self._exact(text) else split_name(text)
         if scope and not name.startswith("/") and (op := self._exact(f"{scope}/{name}")):
             return op, index

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
 from tfinspect.backends.base import Readout
+from tfinspect.backends.computed import compute, is_computed
 from tfinspect.backends.request import Fed, Job, Request
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
@@ -39,6 +41,7 @@ class Value:
     handle: str | None = None  # what a resource or variant is
     key: str | None = None  # in the signature
     layer: str | None = None  # if it was fetched by a layer's name
+    labels: Sequence[str] = field(default=(), repr=False)  # of its classes, if the file has them
 
     @cached_property
     def stats(self) -> Stats | None:
@@ -53,7 +56,10 @@ def evaluate(opened: Opened, request: Request) -> list[Value]:
     """A value for each fetch, all from one run of the model."""
     # An expression over an output inside a loop is run separately, once for each of that output's values.
     leaves = {output: _leaves(output, opened.stored.graph) for output in request.fetches}
-    looped = {o: read for o, read in leaves.items() if read != [o] and any(map(control_flow.is_gated, read))}
+    is_apart = not opened.backend.runs_expressions
+    looped = {
+        o: read for o, read in leaves.items() if read != [o] and (is_apart or any(map(control_flow.is_gated, read)))
+    }
     targets = list(dict.fromkeys(each for output in request.fetches for each in looped.get(output, [output])))
     job = gather(opened, replace(request, fetches=targets))
     readouts = zip(targets, opened.backend.values(job), strict=True)
@@ -63,6 +69,7 @@ def evaluate(opened: Opened, request: Request) -> list[Value]:
     values = [_value(output, found[output], job.feeds.get(output)) for output in request.fetches]
     for output, value in zip(request.fetches, values, strict=True):
         value.dtype = FLOAT32 if in_effect(output, request.options) else value.dtype
+        value.labels = metadata.labels if (metadata := opened.stored.metadata_of(output)) else ()
     if capped := [value.name for value in values if value.capped]:
         notes.note(
             f"{some(capped, 3)} ran more than {request.options['max_iterations']:,} times. Kept that many "
@@ -79,8 +86,8 @@ def _value(output: Output, readout: Readout[Array], fed: Fed | None) -> Value:
         noun = "variable" if dtype else "resource" if output.dtype == "resource" else "variant"
         handle = f"the {noun} {source.name}" + ("" if dtype else f", made by {source.type}")
     last = readout.readings[-1] if readout.kept else None
-    if output.dtype is None and last is not None and not fed:  # the file does not say, but the run does
-        dtype = STRING if last.dtype == object else named(last.dtype)
+    if (output.dtype is None or is_computed(output.op)) and last is not None and not fed:  # only the run tells
+        dtype = STRING if last.dtype.kind in "OS" else named(last.dtype)
     iterations = list(readout.kept) if readout.gated else None
     return Value(output.name, dtype or output.dtype, last, iterations, readout.last is not None, handle)
 
@@ -130,11 +137,14 @@ def _per_iteration(
             f"{some(f'{leaf.name} ({len(values)})' for leaf, values in series.items())}. Evaluate them apart."
         )
     _refuse_different_iterations(output, leaves)
-    demand = opened.backend.demand([output], leaves, (), detached=True)
     values: list[Array] = []
-    for iteration in range(lengths.pop()):
+    for iteration in range(min(lengths, default=1)):
         current = {leaf: each[min(iteration, len(each) - 1)] for leaf, each in series.items()}
+        if not opened.backend.runs_expressions:
+            values.append(compute(output, current, request.options["real"]))
+            continue
+        demand = opened.backend.demand([output], leaves, (), detached=True)
         feeds = {leaf: Fed(array, dtype) for leaf, array in current.items() if (dtype := readable_type(leaf))}
         values += opened.backend.values(Job(request, demand, feeds))[0].kept
     capped = any(readout.last is not None for readout in leaves.values())
-    return Readout(values[:-1], True, values[-1]) if capped else Readout(values, True)
+    return Readout(values[:-1], True, values[-1]) if capped else Readout(values, bool(lengths))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import cache
 
 from tfinspect.backends.options import FeedOptions
@@ -23,7 +23,7 @@ from tfinspect.model import Operation, Output
 from tfinspect.names.lookup import Names
 from tfinspect.run.opened import Opened
 from tfinspect.run.random_indices import note_poor_random
-from tfinspect.run.real_numbers import stored_feed
+from tfinspect.run.real_numbers import quantization_of, stored_feed
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape, checked_shape, merged, shape_text
@@ -47,7 +47,10 @@ def slot_for(names: Names, output: Output, asked: Shape = None) -> Slot:
         shape = output.op.attrs["shape"]  # a stale `_output_shapes` must not refuse a value
     for spec in names.signature.inputs.values() if names.signature and shape is None else ():
         shape = merged(shape, spec.shape if stored.output(spec.name) == output else None)
-    return Slot(input_name(names, output), _dtype(output), shape, asked, cache(lambda: features_of(output)))
+    if stored.is_resizable and shape and asked and len(shape) == len(asked):
+        shape = tuple(own if size is None else size for own, size in zip(shape, asked, strict=True))
+    features, metadata = cache(lambda: features_of(output)), stored.metadata_of(output)
+    return Slot(input_name(names, output), _dtype(output), shape, asked, features, quantization_of(output), metadata)
 
 
 def _dtype(output: Output) -> DType:
@@ -67,7 +70,7 @@ def read_feeds(
     `running` holds the ops that will read the feeds, where that is known.
     """
     names = opened.names
-    reading = Reading(options["seed"], _pixel_range(options["pixel_range"]), options["decimal"])
+    reading = reading_of(options)
 
     def slot_of(output: Output) -> Slot:
         asked = options["shapes"].get(output)
@@ -100,6 +103,26 @@ def _fill_kind(output: Output, value: object) -> str | None:
     """zeros, ones, random or a range, if that is what a feed asks for."""
     text = value.text if isinstance(value, FeedText) else value if _dtype(output).kind != "S" else None
     return text if isinstance(text, str) and is_generated(text, _dtype(output)) else None
+
+
+def reading_of(options: FeedOptions) -> Reading:
+    mean, std = _per_channel(options["pixel_mean"], "pixel_mean"), _per_channel(options["pixel_std"], "pixel_std")
+    pictures = mean, std, options["channels"], options["resize"], options["resizer"]
+    return Reading(options["seed"], _pixel_range(options["pixel_range"]), options["decimal"], *pictures)
+
+
+def _per_channel(given: Sequence[float] | float | str | None, keyword: str) -> list[float]:
+    try:
+        listed = [] if given is None else given.split(",") if isinstance(given, str) else given
+        numbers = [float(listed)] if isinstance(listed, int | float) else list(map(float, listed))
+    except (ValueError, TypeError):
+        numbers = [math.nan]
+    if not all(map(math.isfinite, numbers)) or (keyword == "pixel_std" and 0 in numbers):
+        example = spelled().option(keyword, "0.5,0.4,0.4")
+        raise UsageError(
+            f"{brief(repr(given))} is no {keyword[6:]}. Write one number, or one for each channel: {example}"
+        )
+    return numbers
 
 
 def _pixel_range(given: tuple[float, float] | str | None) -> tuple[float, float] | None:

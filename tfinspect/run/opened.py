@@ -49,7 +49,8 @@ class Opened:
 
     def parameters(self) -> int:
         """The elements of the variables and weight constants that the outputs need."""
-        return weights.parameters(Needs(port.output for port in self.ports().outputs if port.output).ops)
+        ops = Needs(port.output for port in self.ports().outputs if port.output).ops
+        return weights.parameters([*ops, *self.stored.initial_values(ops)])
 
     def default_outputs(self) -> list[Output]:
         found = self.ports()

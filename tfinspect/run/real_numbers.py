@@ -6,9 +6,9 @@ import numpy as np
 
 from tfinspect.backends.base import Readout
 from tfinspect.backends.options import FeedOptions
-from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
+from tfinspect.feeds.convert import quantized
 from tfinspect.feeds.slot import Slot
 from tfinspect.model import Output
 from tfinspect.tensors import dtypes
@@ -35,7 +35,7 @@ def as_asked(output: Output, readout: Readout[Array], options: FeedOptions) -> R
 
 def stored_feed(output: Output, slot: Slot, options: FeedOptions, read: Callable[[Slot], Array]) -> Array:
     """What `read` gives for an input, in the form in which the model stores it."""
-    if (quantization := in_effect(output, options)) is None:
+    if in_effect(output, options) is None:
         try:
             return read(slot)
         except UsageError as error:
@@ -45,8 +45,4 @@ def stored_feed(output: Output, slot: Slot, options: FeedOptions, read: Callable
     real, name = read(slot._replace(dtype=dtypes.FLOAT32)), slot.name
     if np.isnan(real).any():
         raise UsageError(f"Cannot feed {name}: it is quantized, and no {slot.dtype} stands for NaN. Give numbers.")
-    if clipped := int(quantization.clips(real, slot.dtype).sum()):
-        ends = [quantization.to_stored(np.full_like(real, end), slot.dtype) for end in (-1e30, 1e30)]
-        low, high = quantization.to_real(ends[0]).min(), quantization.to_real(ends[1]).max()
-        notes.note(f"{name} holds {low:.4g} to {high:.4g}, so {clipped:,} of its {real.size:,} values were clipped.")
-    return quantization.to_stored(real, slot.dtype)
+    return quantized(real, slot)

@@ -16,7 +16,7 @@ _MODULES = {
     "tfinspect.commands.gates": "check diff",
     "tfinspect.commands.extract": "extract",
     "tfinspect.explorer.command": "explore",
-    "tfinspect.commands.repl_state": "feed unfeed feeds let device signature cd pwd open",
+    "tfinspect.commands.repl_state": "feed unfeed feeds let device real reset signature cd pwd open",
 }
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 ALIASES = {"freeze": "extract"}

@@ -27,6 +27,8 @@ def run(command: declare.Command, words: Sequence[str], context: Context) -> int
         return 0
     if not context.in_repl:
         context.paths, context.loading = call.models, call.loading
+        groups = [call.arguments, *(each for each in call.arguments.values() if isinstance(each, dict))]
+        context.shapes = next((each["shapes"] for each in groups if isinstance(each.get("shapes"), dict)), {})
     context.format = call.format
     try:
         with nullcontext() if command.prompts else notes.progress("Working"):

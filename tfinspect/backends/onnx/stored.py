@@ -18,7 +18,7 @@ from tfinspect.tensors import dtypes
 
 
 class OnnxModel(StoredModel):
-    kind, title = "onnx", "ONNX model"
+    kind, title, producer_title = "onnx", "ONNX model", "IR version"
     may_be_channels_first = True
 
     def __init__(self, path: Path, source: Path | None, infer: Callable[[], Inferred]) -> None:

@@ -51,7 +51,7 @@ def open_models(location: Location, options: LoadOptions) -> list[TensorFlowBack
 
 class TensorFlowBackend(Backend):
     runtime = "TensorFlow"
-    has_expressions = True
+    runs_expressions = True
     stored: TensorFlowModel
 
     def __init__(self, stored: TensorFlowModel, engine: Callable[[], Engine]) -> None:

@@ -23,9 +23,11 @@ from tfinspect.tensors.arrays import Array
 
 
 def read(source: Source, weights_only: bool) -> ModelFile:
-    with hdf5.opened(source.path, source.shown) as file:
+    with hdf5.opened(source.weights_file, source.shown) as file:
         arrays = hdf5.datasets(file, source.shown)
-        if "layer_names" not in file.attrs and not any("vars" in name.split("/") for name in arrays):
+        if source.config:
+            arrays = {name: each for name, each in arrays.items() if not name.startswith("optimizer")}
+        elif "layer_names" not in file.attrs and not any("vars" in name.split("/") for name in arrays):
             raise ReadError(f"{source.shown} is an HDF5 file, but Keras did not write it. Read it with h5py.")
         if not weights_only:
             raise ReadError(
@@ -43,7 +45,7 @@ class Hdf5Weights(Checkpoint):
     """A key is the path of an array, without the `:0` that Keras 2 adds."""
 
     def __init__(self, source: Source, arrays: dict[str, h5py.Dataset]) -> None:
-        self._path, self._shown_path = source.path.absolute(), source.shown
+        self._path, self._shown_path = source.weights_file.absolute(), source.shown
         self._names = {name.removesuffix(":0"): name for name in arrays}
         self._entries = {
             key: Entry(_dtype_of(arrays[name]), arrays[name].shape or ()) for key, name in self._names.items()

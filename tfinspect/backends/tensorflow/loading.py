@@ -52,6 +52,8 @@ def _read(location: locate.Location, options: LoadOptions) -> ModelFile:
         return bare_checkpoint.read(location)
     if form := detect.keras_form(path):
         return _read_keras(path, location.source or path, form, options)
+    if detect.is_tfjs(path):
+        return _read_tfjs(path, location.source or path, options)
     if events.is_event_file(path):
         blobs = Blobs(graph := events.last_graph(path))
         _, metas = graph_file.parse(graph, ["GraphDef"], blobs, path)
@@ -59,19 +61,34 @@ def _read(location: locate.Location, options: LoadOptions) -> ModelFile:
     return graph_file.read(path)
 
 
+def _read_tfjs(path: Path, shown: Path, options: LoadOptions) -> ModelFile:
+    from tfinspect.formats.tfjs import WebModel
+
+    model = WebModel(path)
+    if model.is_layers:
+        file = _read_keras(model.as_hdf5(), shown, "hdf5", options)
+    else:
+        from tfinspect.backends.tensorflow.reader.tfjs_graph import serialized
+
+        blobs = Blobs(data := serialized(model))
+        metas = graph_file.parse(data, ["MetaGraphDef"], blobs, path)[1]
+        file = ModelFile(path, "graphdef", "text", metas, blobs, 0, model.snapshot, shown_kind="tfjs")
+    return file._replace(size=model.size, source=path, parts=model.shards)
+
+
 def _read_keras(path: Path, shown: Path, form: str, options: LoadOptions) -> ModelFile:
     from tfinspect.formats.keras.export import export
     from tfinspect.formats.keras.source import Source
 
     source = Source(path, shown, form)
-    if source.config is None:
+    if source.config is None or options.raw_weights:
         from tfinspect.backends.tensorflow import bare_hdf5
 
-        return bare_hdf5.read(source, options.weights_only)
-    exported = export(source, options.allow_lambda, options.keras_code, options.verbose)
+        return bare_hdf5.read(source, options.weights_only or options.raw_weights)
+    exported = export(source, options.allow_lambda, options.keras_code, options.verbose, options.shapes)
     with notes.silenced():
         file = graph_file.read(exported.folder / "saved_model.pb")
-    return file._replace(size=source.size, source=source.path, keras=exported)
+    return file._replace(size=source.size, source=source.path, keras=exported, shown_kind="keras")
 
 
 def _with_tags(metas: list[MetaGraph], tags: str | None) -> MetaGraph:

@@ -1,9 +1,9 @@
 """The backend for TFLite files. Reading needs no runtime and loads no weight; runs go to LiteRT.
 
 Start at `backend`. `parsing` turns the bytes into records through `flatbuffer`, `bodies` turns those into ops, and
-`stored` into a model. `constants`, `shapes` and `macs` give weights, shapes and costs. `plans` builds the `messages`
-that tell `worker` what to run in the child process. `schema` names the builtin ops and their options, from
-`schema.json`, which `scripts/tflite_schema.py` writes.
+`stored` into a model. `constants`, `shapes`, `macs` and `metadata` read what they are named for. `plans` builds the
+`messages` that tell `worker` what to run in the child process. `schema` names the builtin ops and their
+options, from `schema.json`, which `scripts/tflite_schema.py` writes.
 """
 
 from pathlib import Path

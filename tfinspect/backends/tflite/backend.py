@@ -13,7 +13,7 @@ from tfinspect.backends.base import Backend, Digest, Execution, Readout, ShapeOf
 from tfinspect.backends.findings import Finding, Hit, grouped
 from tfinspect.backends.request import Demand, Job
 from tfinspect.backends.tflite import schema
-from tfinspect.backends.tflite.bodies import node_of
+from tfinspect.backends.tflite.bodies import VARIABLE, node_of
 from tfinspect.backends.tflite.macs import lite_macs
 from tfinspect.backends.tflite.messages import Plan, Series
 from tfinspect.backends.tflite.plans import plan_for
@@ -38,6 +38,7 @@ _INSTALL = (
     "Install it with: pip install ai-edge-litert. Where that has no wheel, as on an Intel Mac, run the model on Linux "
     "or in a container; the commands that only read it work here."
 )
+_ABOUT_FEEDS = re.compile(r"(?i)shape|dim|size|elements|broadcast|index|indices|bounds|range|by (0|zero)")
 
 
 class LiteBackend(Backend):
@@ -59,6 +60,15 @@ class LiteBackend(Backend):
             return Process(f"{__package__}.worker", verbose=self._verbose)
 
         return Child(self.runtime, launch, _INSTALL)
+
+    def reset(self) -> None:
+        from tfinspect.backends.tflite.worker import Worker
+
+        if "child" in vars(self):
+            self.child.call(Worker.reset)
+
+    def keeps_state(self, job: Job) -> bool:
+        return super().keeps_state(job) or any(op.type == VARIABLE for op in job.demand.ops)
 
     def infer(self, root: Graph, given: Mapping[Output, Shape], among: Sequence[Operation] | None = None) -> Shapes:
         return Shapes(lite_shapes(self.stored, lambda: self.child, root, given))
@@ -167,7 +177,7 @@ class LiteBackend(Backend):
     def _read(self, job: Job, keep: str) -> list[Readout[Any]]:
         """`keep` decides the type of the readings. A top-level constant comes straight from the file."""
         targets, options = job.demand.targets, job.request.options
-        if options["real"] and (odd := [o.name for o in targets if node_of(o.op).tensors[o.index].has_other_scheme]):
+        if options["real"] and (odd := [o.name for o in targets if o.op.layout.tensors[o.index].has_other_scheme]):
             raise UsageError(
                 f"{some(odd, 3)} is quantized by blocks or in a custom way, which {spelled().name('real')} cannot "
                 "undo. Leave that out to get the stored values."
@@ -207,10 +217,10 @@ class LiteBackend(Backend):
             with self.stored.snapshot.reading(), self.child.time_limit(seconds, self.timed_out(seconds)):
                 yield Worker
         except WorkerError as error:
-            raise RunError(
-                f"LiteRT cannot run the model: {brief(str(error), 600).rstrip('.')}. Check the feeds against what "
-                f"{spelled().command('io')} shows; if they fit, the file needs another runtime, or another conversion."
-            ) from None
+            advice = "The file needs another runtime, or another conversion"
+            if _ABOUT_FEEDS.search(str(error)):
+                advice = f"Check the feeds against what {spelled().command('io')} shows"
+            raise RunError(f"LiteRT cannot run the model: {brief(str(error), 600).rstrip('.')}. {advice}.") from None
 
 
 def _is_in_file(output: Output) -> bool:

@@ -51,6 +51,7 @@ class Plan(NamedTuple):
     feeds: Mapping[int, Array]
     cut: Cut
     is_whole: bool  # the file runs as it is, in one interpreter that keeps its state
+    is_delegated: bool = False  # it has an op that only the default delegate runs
 
 
 class Series(NamedTuple):

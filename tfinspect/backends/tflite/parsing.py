@@ -39,8 +39,8 @@ class Tensor(NamedTuple):
     length: int
     is_variable: bool
     is_external: bool  # its content is in another file
-    has_other_scheme: bool  # it is quantized by blocks, or by a custom scheme
     sparsity: Sparsity | None
+    has_rank: bool = False  # if not, no dimensions may mean an unknown rank
 
     @property
     def number(self) -> int:
@@ -83,6 +83,7 @@ class Contents(NamedTuple):
     version: int  # of the schema
     subgraphs: list[Subgraph]
     signatures: list[SignatureDef]
+    metadata: dict[str, tuple[int, int]]  # the offset and length of each entry
 
 
 def parse(data: Data) -> Contents:
@@ -92,13 +93,19 @@ def parse(data: Data) -> Contents:
     spans = [_span(each, buffer) for each in model.tables(4)]
     codes = [_code(each) for each in model.tables(1)]
     subgraphs = [_subgraph(each, spans, codes, buffer) for each in model.tables(2)]
-    for described, slot in [(model, 3), *((each, 0) for each in model.tables(6))]:
-        described.text(slot)  # the description and the metadata's names, which truncation may have cut
+    model.text(3)  # the description, which truncation may have cut
+    entries = {each.text(0): each.number(1, "I") for each in model.tables(6)}
+    metadata = {name: spans[number] for name, number in entries.items() if number < len(spans)}
+    if any(tensor.has_rank for subgraph in subgraphs for tensor in subgraph.tensors):  # old files lack that field
+        for subgraph in subgraphs:
+            subgraph.tensors[:] = map(_with_rank, subgraph.tensors)
     if not subgraphs:
         raise CorruptError("it has no subgraph")
     for operator in (each for subgraph in subgraphs for each in subgraph.operators):
         _check_indices(called(operator).values(), len(subgraphs), "subgraph")
-    return Contents(model.number(0, "I"), subgraphs, [_signature(each, subgraphs) for each in model.tables(7)])
+    return Contents(
+        model.number(0, "I"), subgraphs, [_signature(each, subgraphs) for each in model.tables(7)], metadata
+    )
 
 
 def called(operator: Operator) -> dict[str, int]:
@@ -132,7 +139,7 @@ def _code(table: Table) -> tuple[str, bool]:
     number = max(table.number(0, "b"), table.number(3, "i"))
     name = schema.member("BuiltinOperator", number)
     if name == "CUSTOM":
-        return (custom := table.text(1) or name), custom in schema.SHIPPED_CUSTOM_OPS
+        return (custom := table.text(1) or name), custom in schema.SHIPPED_CUSTOM_OPS | schema.DELEGATED_OPS
     return name or f"BUILTIN_{number}", name is not None
 
 
@@ -184,14 +191,20 @@ def _tensor(table: Table, index: int, spans: list[tuple[int, int]]) -> Tensor:
         needed = (math.prod(dims) * PACKED_BITS.get(dtype, 8 * dtype.size) + 7) // 8
         if needed > length or min(dims, default=0) < 0:
             raise CorruptError(f"tensor {index} has {length:,} bytes, which do not fill its shape")
+    in_blocks = bool(scheme and scheme.number(4, "B"))
     return Tensor(
-        StoredTensor(index, table.text(3), shape, _quantization(scheme, dims, index) if scheme else None),
+        StoredTensor(index, table.text(3), shape, _quantization(scheme, dims, index) if scheme else None, in_blocks),
         *(dtype, dims, offset, length),
         is_variable=table.number(5, "?", False),
         is_external=bool(table.number(10, "I")),
-        has_other_scheme=bool(scheme and scheme.number(4, "B")),
         sparsity=_sparsity(sparsity) if sparsity else None,
+        has_rank=table.number(8, "?", False),
     )
+
+
+def _with_rank(tensor: Tensor) -> Tensor:
+    is_unknown = not (tensor.has_rank or tensor.stored.shape or tensor.length)
+    return tensor._replace(stored=tensor.stored._replace(shape=None)) if is_unknown else tensor
 
 
 def _quantization(table: Table, dims: tuple[int, ...], index: int) -> Quantization | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from tfinspect.backends.tflite import schema
 from tfinspect.backends.tflite.bodies import VARIABLE, node_of
 from tfinspect.backends.tflite.messages import Cut, Flow, KeptOperator, Plan, Watch
 from tfinspect.backends.tflite.stored import LiteModel
@@ -22,9 +23,10 @@ def plan_for(
     own = [op for op in stored.graph.operations if op in ops and node_of(op).subgraph == subgraph]
     steps = tuple(_step(op) for op in own if node_of(op).operator)
     fed = {_index(output): array for output, array in feeds.items() if node_of(output.op).subgraph == subgraph}
-    is_whole = stored.has_resources or (len(steps) == len(whole.operators) and fed.keys() == set(whole.inputs))
+    is_whole = stored.has_state or (len(steps) == len(whole.operators) and fed.keys() == set(whole.inputs))
     watch = _watch(stored, stored.graph, subgraph, places)
-    return Plan(str(stored.subgraphs.path), watch, fed, Cut(whole.places, tuple(fed), steps), is_whole)
+    is_delegated = any(op.type in schema.DELEGATED_OPS for op in own)
+    return Plan(str(stored.subgraphs.path), watch, fed, Cut(whole.places, tuple(fed), steps), is_whole, is_delegated)
 
 
 def _index(output: Output) -> int:

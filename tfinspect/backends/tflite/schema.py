@@ -10,6 +10,8 @@ from tfinspect.tensors import dtypes
 
 # The custom ops that come with LiteRT.
 SHIPPED_CUSTOM_OPS = frozenset(("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify"))
+# MediaPipe's, which only LiteRT's default delegate has.
+DELEGATED_OPS = frozenset(("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"))
 
 
 @cache

@@ -10,7 +10,7 @@ from tfinspect.backends.tflite.stored import LiteModel
 from tfinspect.base import notes
 from tfinspect.base.errors import RunError
 from tfinspect.model import Graph, Operation, Output
-from tfinspect.tensors.shapes import Shape
+from tfinspect.tensors.shapes import Shape, compatible
 
 if TYPE_CHECKING:
     from tfinspect.backends.tflite.worker import Worker
@@ -27,7 +27,15 @@ _SIZED |= {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SPLIT_V", "SUM", "MEAN
 def lite_shapes(
     stored: LiteModel, child: "Callable[[], Child[Worker]]", root: Graph, given: Mapping[Output, Shape]
 ) -> dict[Operation, tuple[Shape, ...]]:
-    known = input_shapes(given, "a TFLite model", "convert")
+    resized = {
+        o: shape
+        for o, shape in given.items()
+        if o.op.type == "Placeholder" and shape and o.shape and len(shape) == len(o.shape) and None not in shape
+    }
+    known = (
+        input_shapes({o: shape for o, shape in given.items() if o not in resized}, "a TFLite model", "convert")
+        | resized
+    )
     for subgraph in {node_of(output.op).subgraph for output in known if known[output] != output.shape}:
         try:
             known |= _measured(stored, child(), subgraph, known)
@@ -58,8 +66,10 @@ def _measured(
         varies = op.type in _BY_VALUE or op.type.startswith("NON_MAX") or not from_values.isdisjoint(sizes)
         if op.registered and not varies and all(source in static for source in sources):
             static[op] = None
-    wanted = [value for op in static for value in op.outputs if None in (value.shape or ()) and value not in feeds]
-    if not wanted or stored.has_resources:  # a run would change the state
+    is_resized = not all(compatible(shape, output.shape) for output, shape in given.items())
+    computed = (value for op in static if op.type != "Const" for value in op.outputs if value not in feeds)
+    wanted = [value for value in computed if is_resized or value.shape is None or None in value.shape]
+    if not wanted or stored.has_state:  # a run would change the state
         return {}
     plan = plan_for(stored, subgraph, static, {output: place for place, output in enumerate(wanted)}, feeds)
     with child.time_limit(_SECONDS, "it takes too long."):

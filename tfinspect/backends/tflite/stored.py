@@ -1,6 +1,6 @@
 """A TFLite file as a `StoredModel`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from tfinspect.backends.tflite.parsing import Contents, parse
 from tfinspect.base.errors import ReadError
 from tfinspect.base.snapshot import Snapshot
 from tfinspect.formats.content import content_of
-from tfinspect.graph.ports import Ports, Signature, TensorSpec
+from tfinspect.graph.ports import Metadata, Ports, Signature, TensorSpec
+from tfinspect.graph.resources import Key, resource_key
 from tfinspect.graph.stored import StoredModel
 from tfinspect.model import Graph, Operation, Output
 
@@ -37,11 +38,12 @@ def read(path: Path, source: Path | None) -> "LiteModel":
 
 
 class LiteModel(StoredModel):
-    kind, title = "tflite", "TFLite model"
+    kind, title, producer_title = "tflite", "TFLite model", "schema version"
+    is_resizable = True
 
     def __init__(self, path: Path, source: Path | None, size: int, snapshot: Snapshot, contents: Contents) -> None:
         super().__init__(path, source, size, snapshot)
-        self.producer = contents.version
+        self.producer, self._entries = contents.version, contents.metadata
         self.subgraphs = Subgraphs(contents, path.absolute(), snapshot)
         self._top = LiteBody(self.subgraphs, self.subgraphs.entries)
         self.graph = Graph(self._top, self.shapes)
@@ -74,9 +76,52 @@ class LiteModel(StoredModel):
     def has_resources(self) -> bool:
         return not STATEFUL.isdisjoint(self.op_counts())
 
+    @cached_property
+    def has_state(self) -> bool:
+        """Whether one interpreter must run the whole file each time. Variable tensors hold the state of fused RNNs."""
+        return self.has_resources or (VARIABLE in self.op_counts() and not self._unregistered)
+
+    def metadata_of(self, port: Output) -> Metadata | None:
+        return self._metadata.get(port) if "TFLITE_METADATA" in self._entries else None
+
+    def facts(self) -> Mapping[str, object]:
+        from tfinspect.backends.tflite import metadata
+
+        version = self._entry("min_runtime_version").rstrip(b"\0").decode(errors="replace")
+        return {"min_runtime_version": version or None, "packed_files": metadata.packed_files(self.subgraphs.path)}
+
+    def initial_values(self, ops: Iterable[Operation]) -> list[Operation]:
+        keys = [resource_key(op) for op in ops if op.type == "VAR_HANDLE"]
+        return [self._initial[key] for key in dict.fromkeys(keys) if key in self._initial]
+
+    @cached_property
+    def _initial(self) -> dict[Key, Operation]:
+        setting = (op for call in self.graph.operations if call.type == "CALL_ONCE" for op in call.bodies[0].operations)
+        return {
+            resource_key(op.input(0).op): op.input(1).op
+            for op in setting
+            if op.type == "ASSIGN_VARIABLE" and op.num_inputs == 2
+        }
+
+    @cached_property
+    def _metadata(self) -> dict[Output | None, Metadata]:
+        from tfinspect.backends.tflite import metadata
+
+        main, sides = self.subgraphs.stored[0], metadata.of_ports(self._entry("TFLITE_METADATA"), self.subgraphs.path)
+        pairs = (
+            zip(indices, side, strict=False) for indices, side in zip((main.inputs, main.outputs), sides, strict=True)
+        )
+        return {self.tensor(0, index): each for side in pairs for index, each in side}
+
+    def _entry(self, name: str) -> bytes:
+        offset, length = self._entries.get(name, (0, 0))
+        with self.snapshot.reading(), open(self.subgraphs.path, "rb") as file:
+            file.seek(offset)
+            return file.read(length)
+
     def run_with(self, targets: Sequence[Output]) -> list[Operation]:
         """What runs besides the ops that `targets` read: in a model with state, the whole of their subgraphs."""
-        if not self.has_resources:
+        if not self.has_state:
             return []
         computed = [each.op for each in targets if each.op.exists and each.op.type not in ("Const", VARIABLE)]
         numbers = {node_of(outermost(op)).subgraph for op in computed}

@@ -19,9 +19,9 @@ Record = Callable[[int, Array], None]
 
 
 class Session:
-    """One interpreter that keeps every tensor. A delegate would hide those inside the ops that it takes over."""
+    """One interpreter that keeps every tensor. A delegate keeps only the outputs, which in a cut are all of them."""
 
-    def __init__(self, path: str, cut: Cut | None = None) -> None:
+    def __init__(self, path: str, cut: Cut | None = None, is_delegated: bool = False) -> None:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
         source: dict[str, object] = {"model_path": path}
@@ -31,8 +31,10 @@ class Session:
             source = {"model_content": copy.getvalue()}
         self._interpreter = Interpreter(
             **source,
-            experimental_preserve_all_tensors=True,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            experimental_preserve_all_tensors=not is_delegated,
+            experimental_op_resolver_type=OpResolverType.AUTO
+            if is_delegated
+            else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         )
         self._native = self._interpreter._interpreter  # the public methods reach only the first subgraph
 
@@ -40,7 +42,6 @@ class Session:
         for index, array in feeds.items():
             self._native.ResizeInputTensor(index, np.array(array.shape, np.int32), False, subgraph)
         self._native.AllocateTensors(subgraph)
-        self._native.ResetVariableTensors()
         for index, array in feeds.items():
             self._native.SetTensor(index, array, subgraph)
 
@@ -48,6 +49,8 @@ class Session:
         self._native.Invoke(subgraph)
 
     def read(self, subgraph: int, index: int) -> Array:
+        if 0 in (shape := self._native.TensorSize(index, subgraph)):  # it has no memory, which LiteRT takes for a fault
+            return np.empty(shape, self._native.TensorType(index, subgraph))
         return np.asarray(self._native.GetTensor(index, subgraph))
 
 
@@ -64,6 +67,9 @@ class Worker:
         interpreter = Interpreter(path)
         for subgraph in subgraphs:
             interpreter._interpreter.AllocateTensors(subgraph)
+
+    def reset(self) -> None:
+        self._kept = None
 
     def run(self, plan: Plan, keep: str, most: int) -> dict[int, Series]:
         """A series for each place that got a value, of "values", "shapes" or "digests" (a shape and statistics)."""
@@ -89,7 +95,7 @@ class Worker:
         whole.feed(subgraph, plan.feeds)
         whole.invoke(subgraph)
         for step in plan.cut.steps:
-            alone = Session(plan.path, Cut(plan.cut.places, step.inputs, (step,)))
+            alone = Session(plan.path, Cut(plan.cut.places, step.inputs, (step,)), plan.is_delegated)
             alone.feed(subgraph, {index: whole.read(subgraph, index) for index in step.inputs})
             alone.invoke(subgraph)  # the first time, an op also lays out its weights
             start = time.perf_counter()
@@ -106,10 +112,10 @@ class Worker:
         return time.perf_counter() - start
 
     def _session(self, plan: Plan) -> Session:
-        cut = None if plan.is_whole else plan.cut
+        cut = None if plan.is_whole and not plan.is_delegated else plan.cut
         if self._kept is None or self._kept[0] != (plan.path, cut):
             self._kept = None  # free it first
-            self._kept = (plan.path, cut), Session(plan.path, cut)
+            self._kept = (plan.path, cut), Session(plan.path, cut, plan.is_delegated)
         return self._kept[1]
 
     def _watch(self, path: str, session: Session, watch: Watch, feeds: Mapping[int, Array], record: Record) -> None:

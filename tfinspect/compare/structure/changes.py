@@ -68,6 +68,19 @@ def structural_changes(ours: Opened, theirs: Opened, tolerance: Tolerance, every
     return sorted(dict.fromkeys(changes), key=lambda change: KINDS.index(change.kind))
 
 
+def weight_changes(ours: Opened, theirs: Opened, tolerance: Tolerance) -> Iterator[Change]:
+    """Between two files of bare weights, which pair by name."""
+    old, new = ({each.name: each for each in weights.weights_among(m.stored.graph.operations)} for m in (ours, theirs))
+    values = WeightComparer(ours, theirs, tolerance)
+    for name, weight in (old | new).items():
+        if name not in old or name not in new:
+            yield Change(
+                "weight", "added" if name in new else "removed", name, f"{weight.dtype} {shape_text(weight.shape)}"
+            )
+        elif moved := values.difference(old[name].op, new[name].op):
+            yield Change("weight", "changed", name, moved.detail, relative=moved.relative)
+
+
 class _Storage:
     """Handles with one name are one variable or table. So the same handles must share a name, in all signatures."""
 

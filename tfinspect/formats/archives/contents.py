@@ -58,4 +58,9 @@ def is_model_file(path: Path, formats: Sequence[detect.Format]) -> bool:
             return False
     if head.startswith(b"PK"):
         return not is_archive(path) and b"data.pkl" not in head
-    return head.startswith(b"\x89HDF") or any(each.accepts(head) for each in formats) or detect.starts_like_graph(head)
+    return (
+        head.startswith(b"\x89HDF")
+        or detect.is_tfjs(path)
+        or any(each.accepts(head) for each in formats)
+        or detect.starts_like_graph(head)
+    )

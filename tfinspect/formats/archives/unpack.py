@@ -24,8 +24,8 @@ def is_archive(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(4)
     try:
-        if not head.startswith(b"PK"):
-            return tarfile.is_tarfile(path)
+        if not head.startswith(b"PK"):  # a zip may have bytes in front, as a MediaPipe .task has
+            return tarfile.is_tarfile(path) or zipfile.is_zipfile(path)
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
     except (*_DAMAGE, NotImplementedError):
@@ -40,7 +40,8 @@ def unpacked(path: Path) -> Path:
         (target := entry / "members").mkdir()
         try:
             with notes.progress(f"Unpacking {printable(path.name)}"), path.open("rb") as file:
-                (_unzip if file.read(2) == b"PK" else _untar)(path, target, _Gate(path))
+                is_zip = file.read(2) == b"PK" or (not tarfile.is_tarfile(path) and zipfile.is_zipfile(path))
+                (_unzip if is_zip else _untar)(path, target, _Gate(path))
         except _DAMAGE as error:
             raise _explained(path, error) from None
         except (RuntimeError, NotImplementedError) as error:  # a password, or a rare kind of compression

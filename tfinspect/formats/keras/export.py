@@ -4,18 +4,19 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from tfinspect.base import cache, extras, files, limits, notes
-from tfinspect.base.errors import Error, LimitError, ReadError, RunError, UsageError
+from tfinspect.base.errors import Error, KerasError, LimitError, ReadError, RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, some
 from tfinspect.formats.keras import dependencies, judge, own_names
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, UserCode, refusal
 from tfinspect.formats.keras.source import Source, Staged
+from tfinspect.formats.keras.tracing import Shapes
 from tfinspect.formats.keras.worker import Failure, Task, Worker
 from tfinspect.graph.stored import KerasCall
 from tfinspect.process.client import Child
@@ -28,6 +29,7 @@ _INSTALLED = re.compile(r"(tensorflow|tf_nightly|keras|tf_keras)\w*-.*-info")
 class KerasExport(NamedTuple):
     folder: Path  # of the SavedModel, in the cache
     calls: Sequence[Sequence[KerasCall]]
+    aliases: Mapping[str, str]  # the keys of a dict of inputs, each with its input's name
     code: Sequence[Path]  # the user's own Python files that the export read
     # Unsafe references in the losses, metrics and optimiser: each layer, with the reason.
     unsafe_training: Callable[[], Sequence[tuple[str | None, str]]]
@@ -41,20 +43,29 @@ class Export(NamedTuple):
     verbose: bool
     code: UserCode
     names: Sequence[str]  # of the objects that `code` gives
+    shapes: Shapes  # of a subclassed model's inputs
 
     @property
     def uses_keras2(self) -> bool:
         return self.source.is_keras2 and extras.is_installed("keras2")
 
 
-def export(source: Source, allow_lambda: bool, code_files: Sequence[str], verbose: bool) -> KerasExport:
+def export(source: Source, allow_lambda: bool, code_files: Sequence[str], verbose: bool, shapes: Shapes) -> KerasExport:
     """Raises UnsafeLayerError if the file names code or other files that the user has not allowed."""
+    if source.version.startswith(("0.", "1.")):
+        raise KerasError(
+            f"{source.shown} was written by Keras {brief(source.version)}, and only Keras 2.2 or older reads Keras 1. "
+            f"{spelled().weights_alone()} lists its weights. To run it, save it again in Keras 2.2."
+        )
     code = UserCode(code_files)
     names = judge.judge(source.config, source.shown, allow_lambda, code)
-    folder, read = _exported(Export(source, allow_lambda, verbose, code, names))
-    calls = [[KerasCall(*each) for each in trace] for trace in json.loads((folder / _CALLS).read_bytes())]
+    folder, read = _exported(Export(source, allow_lambda, verbose, code, names, shapes if source.is_subclass else {}))
+    traces, aliases = json.loads((folder / _CALLS).read_bytes())
+    calls = [[KerasCall(*each) for each in trace] for trace in traces]
     scripts = [*code.paths, *(path for path in read if path.suffix == ".py")]
-    return KerasExport(folder, calls, scripts, lambda: judge.judge_training(source.training, allow_lambda, code))
+    return KerasExport(
+        folder, calls, aliases, scripts, lambda: judge.judge_training(source.training, allow_lambda, code)
+    )
 
 
 def _exported(export: Export) -> tuple[Path, list[Path]]:
@@ -64,7 +75,9 @@ def _exported(export: Export) -> tuple[Path, list[Path]]:
         _admit_to_keras3(source)
     try:
         names = [str(file.relative_to(source.path)) for file in source.files]
-        base = cache.digest(*source.files, *names, *_versions(), *_users_code(export), str(export.uses_keras2))
+        base = cache.digest(
+            *source.files, *names, *_versions(), *_users_code(export), repr((export.uses_keras2, export.shapes))
+        )
         source.snapshot.verify()
         # Only an export shows what the user's code reads. The last export's list says what to fingerprint.
         read = {name: dependencies.fingerprint(name) for name in json.loads(cache.recall("imports", base) or "[]")}
@@ -96,7 +109,13 @@ def _versions() -> list[str | Path]:
     """What decides an export besides the file: the installed releases, and our own export code."""
     homes = {folder.parent for folder in map(own_names.package_folder, ("tensorflow", "keras", "tf_keras")) if folder}
     releases = sorted(name for home in homes for name in os.listdir(home) if _INSTALLED.fullmatch(name))
-    return [*releases, *(Path(__file__).with_name(name) for name in ("worker.py", "calls.py", "dependencies.py"))]
+    return [
+        *releases,
+        *(
+            Path(__file__).with_name(name)
+            for name in ("worker.py", "calls.py", "tracing.py", "repairs.py", "dependencies.py")
+        ),
+    ]
 
 
 def _users_code(export: Export) -> list[str]:
@@ -126,7 +145,10 @@ def _run_child(export: Export, staged: Staged, folder: Path) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     code, names = [str(path.absolute()) for path in export.code.paths], list(export.names)
-    task = Task(staged, folder, folder / _CALLS, export.uses_keras2, export.allow_lambda, code, names, list(settings))
+    task = Task(
+        *(staged, folder, folder / _CALLS, export.uses_keras2, export.allow_lambda, code, names, list(settings)),
+        *(export.source.backend, export.shapes, export.source.built_with),
+    )
     child = Child[Worker]("Keras", lambda: Process(Worker.__module__, (), export.verbose, settings), "")
     late = f"It took more than {limits.READING_SECONDS // 60} minutes, the limit. Export it in Keras, and open that."
     try:
@@ -161,15 +183,16 @@ def _failed(export: Export, step: str, kind: str, text: str) -> Error:
         )
     if export.source.is_keras2 and not export.uses_keras2:
         wanted = extras.install_command("keras2")
-        return ReadError(f"Keras 3 cannot open {shown}. {cause} Install Keras 2 beside it with: {wanted}")
-    if step == "inputs":
-        return ReadError(
+        return KerasError(f"Keras 3 cannot open {shown}. {cause} Install Keras 2 beside it with: {wanted}")
+    if kind == "UnknownInputsError":
+        return KerasError(
             f"{shown} does not say what its inputs are: it is a subclassed model, or was saved before it was built. "
-            'Call the model once in Keras, and open the folder that model.export("folder") writes.'
+            f"Give each float input, as in {spelled().shape(text, '1,28,28')}. For other inputs, call the model once "
+            'in Keras, and open the folder that model.export("folder") writes.'
         )
     advice = f"{spelled().option('verbose')} shows its whole report."
     if "is not defined" in text:
         advice = f"Import or define that name in a file, and pass {spelled().option('keras_code', 'FILE.py')}."
     elif "marshal" in text:
         advice = "A Lambda loads only in the version of Python that saved it. Use that one."
-    return ReadError(f"Keras cannot {step} {shown}. {cause} {advice}")
+    return KerasError(f"Keras cannot {step} {shown}. {cause} {advice}")

@@ -10,6 +10,7 @@ from tfinspect.base.errors import ReadError
 from tfinspect.base.text import brief
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, refuse
 
+HardLink = h5py.HardLink
 _CONTAINERS = ("model_weights", "layers", "_layer_checkpoint_dependencies")
 
 
@@ -23,6 +24,11 @@ def opened(path: Path, shown: Path) -> Iterator[h5py.File]:
             f"{shown} has HDF5 data, as a Keras .h5 does, but is truncated or corrupt: {brief(str(error), 150)}. "
             "Copy or download it again."
         ) from None
+
+
+def write_config(path: Path, config: str) -> None:
+    with h5py.File(path, "r+", locking=False) as file:
+        file.attrs["model_config"] = config
 
 
 def text_attribute(file: h5py.File, name: str) -> str | None:

@@ -39,10 +39,12 @@ LOOKUPS = {"get", "serialize", "deserialize"}
 
 # Those that files name, but that no public module lists, or only Keras 2's.
 _UNLISTED_CLASSES = """
+    SeedGenerator
     Functional FeatureSpace Policy PolicyV1 AddLoss AddMetric TFOpLambda SlicingOpLambda TensorFlowOpLayer ClassMethod
     InstanceMethod InstanceProperty ThresholdedReLU LocallyConnected1D LocallyConnected2D RandomHeight RandomWidth
     SyncBatchNormalization BatchNormalizationV1 BatchNormalizationV2 CuDNNLSTM CuDNNGRU RandomFourierFeatures
 """
+_RANDOM = ("keras.random", "keras.src.random.seed_generator")
 _UNLISTED_ACTIVATIONS = "softmax_v2 log_softmax_v2"
 _MODELLING = re.compile(
     r"(tf_)?keras(\.src)?(\.(layers|models|engine|initializers|regularizers|constraints|dtype_policies|quantizers"
@@ -58,7 +60,10 @@ _TRAINING = re.compile(r"(tf_)?keras(\.src)?\.(losses|metrics|optimizers|mixed_p
 
 def is_class(name: str, module: object) -> bool:
     """Whether it is a layer, an operation or one of their parts. Files in the .h5 format name no module."""
-    if module is None or (module, name) == ("keras.utils", "FeatureSpace"):
+    if module is None or (module, name) in (
+        ("keras.utils", "FeatureSpace"),
+        *((each, "SeedGenerator") for each in _RANDOM),
+    ):
         return name in _classes()
     if not isinstance(module, str) or not _MODELLING.fullmatch(module):
         return False

@@ -14,8 +14,9 @@ from tfinspect.base import files, limits
 from tfinspect.base.errors import LimitError, ReadError
 from tfinspect.base.snapshot import Snapshot
 from tfinspect.base.text import brief, size
-from tfinspect.formats.archives.unpack import refuse_deep
+from tfinspect.formats.archives.unpack import refuse_deep, unpacked
 from tfinspect.formats.keras.judge import OUTSIDE, Objection, refuse
+from tfinspect.formats.keras.repairs import repaired
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
 
@@ -34,6 +35,7 @@ class Source:
         self.config: object = None
         self.training: list[object] = []  # the configurations of losses, metrics and optimisers
         self.version = ""  # of the Keras that wrote it, if the file says
+        self.backend = ""  # that Keras ran on, if an .h5 says
         with self._reading():
             self._members = self._list_members()
             self.files = [path / name for name in self._members] if form == "folder" else [path]
@@ -47,6 +49,25 @@ class Source:
     @property
     def is_keras2(self) -> bool:
         return self.version.startswith(("1.", "2."))
+
+    @property
+    def built_with(self) -> object:
+        """The shapes of the inputs that a subclassed model was built on, if the file says."""
+        built = self.config.get("build_config") if isinstance(self.config, dict) else None
+        return built.get("input_shape") if isinstance(built, dict) else None
+
+    @property
+    def is_subclass(self) -> bool:
+        return isinstance(self.config, dict) and self.config["class_name"] not in ("Functional", "Model")
+
+    @property
+    def weights_file(self) -> Path:
+        """The HDF5 file that has the weights."""
+        return (
+            self.path
+            if self.form == "hdf5"
+            else (self.path if self.form == "folder" else unpacked(self.path)) / _WEIGHTS
+        )
 
     def stage(self, folder: Path) -> Staged:
         """Write the private copy that Keras gets. It holds the configuration that was checked, and names no file."""
@@ -62,6 +83,9 @@ class Source:
             raise LimitError(
                 f"{self.shown} declares {size(total)} of weights, far more than it stores. Check where it came from."
             )
+        if self.form == "hdf5":
+            with self._reading():
+                hdf5.write_config(weights, json.dumps(self.config))
         path = weights if self.form == "hdf5" else self._zip_with(weights)
         self.snapshot.verify()
         return Staged(path, elements, total + sum(each.stat().st_size for each in self.files))
@@ -112,8 +136,11 @@ class Source:
             text = hdf5.text_attribute(file, "model_config")
             training = hdf5.text_attribute(file, "training_config")
             self.version = hdf5.text_attribute(file, "keras_version") or ""
+            weights = file.get("model_weights", getlink=True)
+            holders = [file, file["model_weights"]] if isinstance(weights, hdf5.HardLink) else [file]
+            self.backend = next(filter(None, (hdf5.text_attribute(each, "backend") for each in holders)), "")
         if text is not None:
-            self._accept(json.loads(text))
+            self._accept(json.loads(text, object_hook=repaired))
             with suppress(ValueError):  # then Keras cannot read it either
                 self.training.append(json.loads(training or "null"))
 
@@ -131,7 +158,7 @@ class Source:
         """Keras would make the losses and optimiser of an inner model even when told not to. No graph needs them."""
         if "class_name" in stored and "compile_config" in stored:
             self.training.append(stored.pop("compile_config"))
-        return stored
+        return repaired(stored)
 
     def _accept(self, config: object) -> None:
         if not isinstance(config, dict) or "class_name" not in config:

@@ -9,10 +9,12 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfinspect.formats.keras import guards
+from tfinspect.formats.keras import guards, tracing
 from tfinspect.formats.keras.calls import recording
 from tfinspect.formats.keras.dependencies import Recorder
 from tfinspect.formats.keras.source import Staged
+
+TFJS = "tfjs"  # as the backend of an .h5 that was made from a TF.js layers model
 
 
 class Task(NamedTuple):
@@ -24,10 +26,13 @@ class Task(NamedTuple):
     code: list[str]  # the user's Python files
     names: list[str]  # of the objects that those must give
     own_variables: list[str]  # the environment variables that the parent has set
+    backend: str  # that the file was made on
+    shapes: tracing.Shapes  # of a subclassed model's inputs, from the user
+    built_with: object  # the same, from the file
 
 
 class Failure(NamedTuple):
-    step: str  # "import", "code", "load", "inputs" or "export"
+    step: str  # "import", "code", "load" or "export"
     kind: str  # the exception's class
     text: str
 
@@ -46,11 +51,16 @@ class Worker:
             guards.restrict_lookups(keras, objects.values(), task.allow_lambda)
             guards.restrict_memory(keras, task.staged.elements, task.staged.bytes)
             path = str(task.staged.path)
-            model = keras.models.load_model(path, objects, compile=False, safe_mode=not task.allow_lambda)
-            step = "export" if getattr(model, "inputs", None) else "inputs"
+            if task.backend == TFJS:
+                model = _with_named_weights(keras, path, objects)
+            else:
+                model = keras.models.load_model(path, objects, compile=False, safe_mode=not task.allow_lambda)
+            if task.backend == "theano":
+                _flip_kernels(model)
+            step = "export"
             with recording(keras, model) as calls:
-                _export(model, str(task.folder), task.is_keras2)
-            task.calls.write_text(json.dumps(calls))
+                aliases = tracing.export(keras, model, task.folder, task.shapes, task.built_with)
+            task.calls.write_text(json.dumps([calls, aliases]))
             return recorder.result() if recorder else {}
         except BaseException as error:
             traceback.print_exc()
@@ -96,13 +106,32 @@ def _user_objects(keras: Any, paths: list[str], names: list[str]) -> dict[str, o
     return found
 
 
-def _export(model: Any, folder: str, is_keras2: bool) -> None:
-    if is_keras2 or not any(getattr(layer, "stateful", False) for layer in model._flatten_layers()):
-        model.export(folder)
-        return
-    import keras
+def _flip_kernels(model: Any) -> None:
+    """Theano convolves where TensorFlow correlates. These are the layers that Keras converted while it ran on both."""
+    for layer in model._flatten_layers():
+        if type(layer).__name__ in ("Conv1D", "Conv2D", "Conv3D", "Conv2DTranspose", "ConvLSTM2D"):
+            for kernel in (each for each in layer.weights if len(each.shape) > 2):
+                kernel.assign(kernel.numpy()[(slice(None, None, -1),) * (len(kernel.shape) - 2)])
 
-    # Keras would make the batch size unknown, which a stateful layer has fixed.
-    inputs = getattr(model, "_inputs_struct", model.inputs[0])
-    specs = keras.tree.map_structure(lambda x: keras.InputSpec(dtype=x.dtype, shape=x.shape, name=x.name), inputs)
-    model.export(folder, input_signature=[specs])
+
+def _with_named_weights(keras: Any, path: str, objects: dict[str, object]) -> Any:
+    """TF.js keeps weights in no fixed order. Each is named after its layer, or after one that holds it."""
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        model = keras.models.model_from_json(file.attrs["model_config"], objects)
+        stored = {each.attrs["name"]: each[()] for each in file.values()}
+    holders: dict[int, list[str]] = {}
+    for layer in model._flatten_layers(include_self=False):  # an outer one comes first
+        for weight in layer.weights:
+            holders.setdefault(id(weight), []).insert(0, layer.name)
+    for weight in model.weights:
+        own = weight.name.partition(":")[0].rpartition("/")[2]
+        parts = [(name, name.split("/")) for name in stored]
+        fitting = (
+            [name for name, path in parts if path[-1] == own and layer in path[:-1]] for layer in holders[id(weight)]
+        )
+        if len(names := next(filter(None, fitting), [])) != 1:
+            raise LookupError(f"{len(names)} of the stored weights fit {weight.name}")
+        weight.assign(stored.pop(names[0]))
+    return model

@@ -1,7 +1,7 @@
 """Reports about a whole model: `info`, `io` and `extract`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tfinspect.api.records import Info
 from tfinspect.backends.findings import Finding
@@ -30,15 +30,40 @@ def _sided(ports: Ports, most: int | None = None) -> list[_Sided]:
 def _port_lines(ports: Sequence[_Sided], screen: Screen, terse: bool = False) -> Iterator[Line]:
     from tfinspect.render.table import table
 
+    is_listed = any(port.output and port.output.op.layout.tensors for _, port in ports)
+    is_keyed = all(port.key for _, port in ports)
     columns: list[Column[_Sided]] = [
         Column("", lambda row: row.side, "dim"),
         Column("key", lambda row: row.port.key, "bold", "name"),
-        Column("tensor", lambda row: row.port.name, kind="name"),
+        Column("tensor", lambda row: _stored_name(row.port), kind="name", spare=is_listed and is_keyed),
+        Column("index", lambda row: row.port.output and row.port.output.tensor, kind="number"),
         Column("dtype", lambda row: row.port.dtype or "?", DTYPE),
         Column("shape", lambda row: "" if terse and row.port.shape is None else shape_text(row.port.shape), SHAPE),
-        Column("guessed because", lambda row: None if terse else row.port.reason, "dim", "prose"),
+        Column("scale", lambda row: _quantization(row.port)[0], kind="number"),
+        Column("zero point", lambda row: _quantization(row.port)[1], kind="number"),
+        Column("guessed because", lambda row: None if terse or is_listed else row.port.reason, "dim", "prose"),
     ]
-    return table(ports, columns, screen)
+    yield from table(ports, columns, screen)
+    for _, port in () if terse else ports:
+        if about := port.metadata:
+            parts = [about.name, about.description.rstrip("."), count(len(about.labels), "label") * bool(about.labels)]
+            parts += [
+                f"{word} {some(f'{n:g}' for n in each)}"
+                for word, each in (("mean", about.mean), ("std", about.std))
+                if each
+            ]
+            yield from screen.wrapped(f"{port.label}: {'; '.join(filter(None, parts))}.", "dim")
+
+
+def _stored_name(port: Port) -> str:
+    """A file that lists its tensors has its own names for them, which its runtime's callers use."""
+    return port.output.stored_name if port.output and port.output.op.layout.tensors else port.name
+
+
+def _quantization(port: Port) -> tuple[str | None, int | None]:
+    if not (found := port.output and port.output.quantization):
+        return None, None
+    return (f"{found.scale[0]:.8g}", sum(found.zero_point)) if len(found.scale) == 1 else ("by channel", None)
 
 
 class IoReport(Report):
@@ -85,7 +110,8 @@ def _feature_kind(feature: Feature) -> str:
 class InfoReport(Report):
     def __init__(self, info: Info) -> None:
         self._info = info
-        self._facts = {field: value for field, value in info._asdict().items() if field not in ("ports", "problems")}
+        apart = ("ports", "problems", "producer_title", "facts")
+        self._facts = {field: value for field, value in info._asdict().items() if field not in apart} | dict(info.facts)
 
     def document(self) -> object:
         ports = self._info.ports.as_json()
@@ -117,7 +143,7 @@ class InfoReport(Report):
         needed = "" if info.kind == "checkpoint" else " that the outputs need"
         described = {
             "kind": f"{info.title}, {info.encoding}, {size(info.bytes)}",
-            "written by": f"{writer}graph version {info.producer}" if writer or info.producer else "",
+            "written by": f"{writer}{info.producer_title} {info.producer}" if writer or info.producer else "",
             "tags": ",".join(info.tags) + (f" (also: {some(others)})" if others else ""),
             "signatures": some((key + " (in use)" * (key == info.signature) for key in info.signatures), 20),
             "platforms": some(info.platforms),
@@ -125,6 +151,8 @@ class InfoReport(Report):
             "parameters": "" if info.parameters is None else f"{info.parameters:,}{needed}",
             "checkpoint": info.checkpoint or "",
             "assets": some(info.assets),
+            "runtime": f"{version} or later" if (version := info.facts.get("min_runtime_version")) else "",
+            "packed": some(cast(list[str], info.facts.get("packed_files", ()))),
         }
         for label, text in described.items():
             for number, line in enumerate(screen.wrapped(text, indent=" " * 12) if text else ()):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tfinspect.base.text import count, printable, size
+from tfinspect.graph.traits import PRODUCTS, UNPACKING
 from tfinspect.graph.weights import Weight
 from tfinspect.render.numbers import alarms, bar, duration, number, stats_spans, zero_share
 from tfinspect.render.plain import stats_record
@@ -50,11 +51,21 @@ def weight_listing(weights: Sequence[Weight], stats: Mapping[Weight, Stats] | No
         Column("dtype", lambda weight: weight.dtype, DTYPE, spare=bool(stats)),
         Column("shape", lambda weight: shape_text(weight.shape), SHAPE),
         Column("size", lambda w: w.bytes, "", "number", lambda w: "" if w.bytes is None else size(w.bytes), only),
-        Column("kind", lambda weight: weight.kind, "dim", only=only),
+        Column("kind", lambda weight: weight.kind, "dim", shown=_role, only=only),
         *(_stats_columns(stats.get) if stats is not None else ()),
     ]
     totals = f"{count(sum(w.parameters for w in weights), 'parameter')}, {size(sum(w.bytes or 0 for w in weights))}"
     return Listing(weights, columns, record, footer=f"{count(len(weights), 'weight')}, {totals}")
+
+
+def _role(weight: Weight) -> str:
+    """A converter names a constant after any op that it was fused with, so its place at its reader says more."""
+    uses = weight.op.output(0).consumers if weight.op.layout.tensors else ()
+    while len(uses) == 1 and uses[0].op.role in UNPACKING:
+        uses = uses[0].op.output(0).consumers
+    if len(uses) != 1 or uses[0].op.role not in PRODUCTS or not weight.parameters:
+        return weight.kind
+    return "bias" if len(weight.shape or ()) == 1 else "kernel"
 
 
 def _trace_record(trace: Trace) -> dict[str, object]:

@@ -37,6 +37,9 @@ class Values(Report):
     def document(self) -> object:
         return list(map(self._record, self._values))
 
+    def _look_at(self, value: Value) -> Look:
+        return self._look._replace(labels=self._look.labels or value.labels)
+
     def names(self) -> Iterable[str]:
         return (value.name for value in self._values)
 
@@ -64,7 +67,7 @@ class Values(Report):
         if array is not None and value.stats and self._look.view == "hist":
             record["histogram"] = histogram(array, value.stats, _BINS)
         if array is not None and array.dtype != object and self._look.view == "topk":
-            record["top"] = [[plain(entry._asdict()) for entry in row] for row in _top(array, self._look)]
+            record["top"] = [[plain(entry._asdict()) for entry in row] for row in _top(array, self._look_at(value))]
         return record
 
     def _value_lines(self, value: Value, screen: Screen) -> Iterator[Line]:
@@ -81,7 +84,7 @@ class Values(Report):
         if len(runs) > 1 or value.capped:
             yield from self._iterations(value, runs, screen)
         else:
-            yield from view_lines(value.array, value.stats, self._look, screen)
+            yield from view_lines(value.array, value.stats, self._look_at(value), screen)
 
     def _iterations(self, value: Value, runs: list[Array], screen: Screen) -> Iterator[Line]:
         yield [(f"  ran {'more than ' * value.capped}{count(len(runs), 'time')}; the line above is the last", "dim")]
@@ -100,7 +103,7 @@ class Values(Report):
                 yield from screen.flowed([lead, *summary(array, stats_of(array), "")])
                 yield from shown if self._look.full else ()
         if value.array is not None and value.stats and (self._look.view or (len(shown) > 1 and not self._look.full)):
-            yield from view_lines(value.array, value.stats, self._look, screen)
+            yield from view_lines(value.array, value.stats, self._look_at(value), screen)
 
 
 def view_lines(array: Array, stats: Stats, look: Look, screen: Screen) -> Iterator[Line]:
@@ -154,7 +157,7 @@ def _top(array: Array, look: Look) -> list[list[_Entry]]:
     for position, row in enumerate(rows):
         order = np.argsort(-row, kind="stable")[: look.top] + position * len(row)
         places = [[int(i) for i in np.unravel_index(flat, array.shape)] for flat in order]
-        labelled = [(p, look.labels[p[-1]] if p and p[-1] < len(look.labels) else None) for p in places]
+        labelled = [(p, look.labels[p[-1]] if array.shape[-1:] == (len(look.labels),) else None) for p in places]
         found.append([_Entry(place, array[tuple(place)].item(), label) for place, label in labelled])
     return found
 

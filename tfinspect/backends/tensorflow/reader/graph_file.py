@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -43,6 +44,8 @@ class ModelFile(NamedTuple):
     source: Path | None = None  # the user's own file, if `path` is in the cache: an archive, or a Keras file
     keras: KerasExport | None = None  # set if it is the export of a Keras file
     weights: Checkpoint | None = None  # set if the file holds its variables' values itself
+    shown_kind: str | None = None  # "keras" or "tfjs"
+    parts: Sequence[Path] = ()  # the user's other files that it was made from
 
 
 def read(path: Path) -> ModelFile:

@@ -21,12 +21,17 @@ from tfinspect.model import Graph, Operation, Output
 from tfinspect.tensors.shapes import Shape
 
 _LAST_LEGACY_PRODUCER = 21  # until then, a placeholder's empty shape meant unknown
-_TITLES = {"graphdef": "GraphDef", "savedmodel": "SavedModel", "metagraph": "MetaGraph", "checkpoint": "checkpoint"}
+_TITLES = {
+    "keras": "Keras model",
+    "tfjs": "TF.js graph model",
+    "graphdef": "GraphDef",
+    "savedmodel": "SavedModel",
+    "metagraph": "MetaGraph",
+    "checkpoint": "checkpoint",
+}
 
 
 class TensorFlowModel(StoredModel):
-    is_conversion = False
-
     def __init__(
         self, file: ModelFile, meta: MetaGraph, checkpoint: Checkpoint | None, loaded_ops: Sequence[bytes]
     ) -> None:
@@ -34,7 +39,8 @@ class TensorFlowModel(StoredModel):
         super().__init__(file.path, file.source, file.size, file.snapshot)
         self.file, self.meta, self.checkpoint = file, meta, checkpoint
         self.kind, self.encoding, self.blobs = file.kind, file.encoding, file.blobs
-        self.title = "Keras model" if file.keras else _TITLES[file.kind]
+        self.shown_kind, self.title = file.shown_kind, _TITLES[file.shown_kind or file.kind]
+        self.is_conversion, self.aliases = file.shown_kind == "tfjs", file.keras.aliases if file.keras else {}
         self.keras_calls, self.is_traced = file.keras.calls if file.keras else None, meta.has_objects
         self.folder = file.path.absolute().parent
         self.tags, self.tag_sets = meta.tags, [each.tags for each in file.meta_graphs]
@@ -145,7 +151,7 @@ class TensorFlowModel(StoredModel):
 
     @property
     def parts(self) -> list[Path]:
-        code = self.file.keras.code if self.file.keras else ()
+        code = [*self.file.parts, *(self.file.keras.code if self.file.keras else ())]
         return [*super().parts, self.folder / "assets", *code, *(self.checkpoint.files if self.checkpoint else ())]
 
     @property
