@@ -71,11 +71,28 @@ def write_frozen(layers: list[Any]) -> None:
     (HERE / "digits.pb").write_bytes(graph.as_graph_def().SerializeToString())
 
 
-def write_int8() -> None:
-    converter = tf.lite.TFLiteConverter.from_saved_model(str(HERE / "digits_keras"))
+def write_int8(folder: str = "digits_keras", name: str = "digits_int8.tflite") -> None:
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(HERE / folder))
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([image[None]] for image in digits(200, seed=2)[0])
-    (HERE / "digits_int8.tflite").write_bytes(converter.convert())
+    (HERE / name).write_bytes(converter.convert())
+
+
+def write_uneven(model: Any) -> None:
+    """The same classifier with one channel of conv2 300 times as large, which the next layer undoes. int8 ruins it."""
+    (kernel, bias), following = model.get_layer("conv2").weights, model.get_layer("dense").kernel
+    scale = np.where(np.arange(16) == np.argmax(kernel.numpy().sum((0, 1, 2))), 300, 1).astype(np.float32)
+    kernel.assign(kernel * scale)
+    bias.assign(bias * scale)
+    following.assign(following / np.tile(scale, 16)[:, None])
+    shutil.rmtree(HERE / "uneven", ignore_errors=True)
+    model.export(HERE / "uneven", verbose=False)
+    write_int8("uneven", "uneven_int8.tflite")
+
+
+def write_labelled() -> None:
+    images, labels = digits(200, seed=3)
+    np.savez_compressed(HERE / "digits.npz", images=images.round().astype(np.uint8), labels=labels)
 
 
 def write_mood() -> None:
@@ -105,6 +122,8 @@ def main() -> None:
     model.export(HERE / "digits_keras", verbose=False)
     write_frozen([layer.get_weights() for layer in model.layers if layer.weights])
     write_int8()
+    write_uneven(model)
+    write_labelled()
     write_mood()
     draw_digit(7, np.random.default_rng(2)).save(HERE / "digit.png")
     (HERE / "labels.txt").write_text("\n".join(NAMES) + "\n")

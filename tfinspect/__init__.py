@@ -16,10 +16,11 @@ _HOMES = {
     "backends.findings": "Finding",
     "backends.request": "Device",
     "base.cache": "CacheEntry",
-    "base.errors": "Error LimitError MissingFeedsError ReadError RunError UnsafeLayerError UsageError",
+    "base.errors": "Error Interrupted LimitError MissingFeedsError ReadError RunError UnsafeLayerError UsageError",
     "base.notes": "Listener listening",
     "compare.expected": "Mismatch",
     "compare.results": "Change ChangeList Conversion Pair",
+    "data.score": "Score",
     "expressions.tensor": "Tensor concat stack",
     "extract.plan": "Extracted",
     "feeds.slot": "FeedText",
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from tfinspect.backends.request import Device as Device
     from tfinspect.base.cache import CacheEntry as CacheEntry
     from tfinspect.base.errors import Error as Error
+    from tfinspect.base.errors import Interrupted as Interrupted
     from tfinspect.base.errors import LimitError as LimitError
     from tfinspect.base.errors import MissingFeedsError as MissingFeedsError
     from tfinspect.base.errors import ReadError as ReadError
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from tfinspect.compare.results import ChangeList as ChangeList
     from tfinspect.compare.results import Conversion as Conversion
     from tfinspect.compare.results import Pair as Pair
+    from tfinspect.data.score import Score as Score
     from tfinspect.expressions.tensor import Tensor as Tensor
     from tfinspect.expressions.tensor import concat as concat
     from tfinspect.expressions.tensor import stack as stack

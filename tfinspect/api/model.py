@@ -4,6 +4,7 @@ A method checks its arguments, has `Resolver` turn names into outputs, and calls
 imports that package itself, so that a command loads only what it uses.
 """
 
+import itertools
 import keyword
 import os
 from collections import deque
@@ -17,7 +18,16 @@ from tfinspect.api import overview
 from tfinspect.api.records import Controls, Feed, Function, Info, Neighbour, OutputShape, ScopeSize, Summary, TypeCount
 from tfinspect.api.resolver import Feeds, Fetches, Name, Renamed, Resolver, as_list, unwrapped_feeds
 from tfinspect.backends import registry
-from tfinspect.backends.options import FeedOptions, GivenShapes, LoadOptions, Named, RunOptions, Selection, TraceOptions
+from tfinspect.backends.options import (
+    FeedOptions,
+    GivenShapes,
+    LoadOptions,
+    Named,
+    RunOptions,
+    SampledOptions,
+    Selection,
+    TraceOptions,
+)
 from tfinspect.backends.request import Device, Fed
 from tfinspect.base import cache, files, notes
 from tfinspect.base.arguments import PathLike, Paths, Texts, checked, completed, list_of, read_texts, wrong
@@ -46,6 +56,7 @@ if TYPE_CHECKING:
     from tfinspect.backends.findings import Finding
     from tfinspect.compare.expected import Mismatch
     from tfinspect.compare.results import ChangeList
+    from tfinspect.data.score import Score
     from tfinspect.expressions.tensor import Tensor
     from tfinspect.extract.plan import Extracted
     from tfinspect.layers.sketch import Sketch
@@ -519,41 +530,85 @@ class Model:
     # Runs
 
     @overload
-    def eval(self, fetches: Name, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated: ...
+    def eval(self, fetches: Name, feeds: Feeds = None, **how: "Unpack[SampledOptions]") -> Evaluated: ...
 
     @overload
     def eval(
-        self, fetches: list[Named] | tuple[Named, ...] | None = None, feeds: Feeds = None, **how: "Unpack[RunOptions]"
+        self,
+        fetches: list[Named] | tuple[Named, ...] | None = None,
+        feeds: Feeds = None,
+        **how: "Unpack[SampledOptions]",
     ) -> list[Evaluated]: ...
 
     @checked
-    def eval(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> Evaluated:
-        """An array for one output. A list for a list, or for a name that gives several. What never ran gives None."""
-        arrays = [value.array for value in self.run(fetches, feeds, **how)]
+    def eval(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[SampledOptions]") -> Evaluated:
+        """An array for one output. A list for a list, or for a name that gives several. What never ran gives None.
+
+        With `data`, each array has a first axis of samples.
+        """
+        arrays = [value.array for value in _results(self.run(fetches, feeds, **how))]
         is_one = not (fetches is None or isinstance(fetches, list | tuple)) and len(arrays) == 1
         return arrays[0] if is_one else arrays
 
     @checked
-    def run(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[RunOptions]") -> "list[Value]":
-        """As `eval`, with each value's name, statistics and iterations."""
+    def run(self, fetches: Fetches = None, feeds: Feeds = None, **how: "Unpack[SampledOptions]") -> "list[Value]":
+        """As `eval`, with each value's name, statistics and iterations. With `data`, each sample has its own values."""
         self._opened.backend.start()
         named = [] if fetches is None or isinstance(fetches, Mapping) else as_list(fetches)
         pairs = [(name, output) for name in named for output in self._names.fetched(name)]
         labels = [name for name, _ in pairs]
-        request = self._names.request([output for _, output in pairs] or fetches, feeds, how)
+        request, stream = self._names.sampled([output for _, output in pairs] or fetches, feeds, how)
         from tfinspect.run.evaluation import ValueList, evaluate
 
-        values = evaluate(self._opened, request) if request.fetches else []
-        has_keys = self.signature or self._opened.stored.tensor_names
-        keys = {port.name: port.key for port in reversed(self._opened.ports().outputs)} if has_keys else {}
-        for value in values:
-            value.key = keys.get(value.name)
-        for value, asked in zip(values, labels, strict=False):
-            if isinstance(asked, str) and self._opened.is_added(value.name):
-                value.name = asked
-            elif isinstance(asked, str) and (layer := self._names.layer_named(asked, self._names.scope)):
-                value.layer = layer.name if len(layer.outputs) == 1 else None
-        return ValueList(values)
+        values = ValueList()
+
+        def with_names() -> ValueList:
+            has_keys = self.signature or self._opened.stored.tensor_names
+            keys = {port.name: port.key for port in reversed(self._opened.ports().outputs)} if has_keys else {}
+            layers = {n: self._names.layer_named(n, self._names.scope) for n in labels if isinstance(n, str)}
+            for value, asked in zip(values, itertools.cycle(labels or [None])):
+                value.key = keys.get(value.name)
+                if isinstance(asked, str) and self._opened.is_added(value.name):
+                    value.name = asked
+                elif isinstance(asked, str) and (layer := layers[asked]):
+                    value.layer = layer.name if len(layer.outputs) == 1 else None
+            return values
+
+        if stream:
+            from tfinspect.data.values import add_values
+
+            with stream.keeping(with_names):
+                add_values(values, stream)
+        elif request.fetches:
+            values += evaluate(self._opened, request)
+        return with_names()
+
+    @checked
+    def score(
+        self,
+        output: "Name | None" = None,
+        feeds: Feeds = None,
+        *,
+        truth: object = None,
+        labels: "PathLike | Sequence[str] | None" = None,
+        **how: "Unpack[SampledOptions]",
+    ) -> "Score":
+        """How well an output meets the truth, over `data`: the accuracy for classes, or the errors for real values.
+
+        `truth` is a source as `data` is. Without it, a sample's class is its folder, or the second item of a pair.
+        """
+        from tfinspect.data.score import score
+
+        request, stream = self._names.sampled(output, feeds, how)
+        if stream is None:
+            raise UsageError(
+                f"score needs samples. Give {spelled().name('data')}, such as a folder with one for each class."
+            )
+        if len(request.fetches) != 1:
+            keys = [port.label for port in self._opened.ports().outputs if port.output in request.fetches]
+            raise UsageError(f"score takes one output. Name it: {some(keys or [o.name for o in request.fetches], 12)}")
+        stream.request = replace(request, optimize=True)
+        return score(stream, truth, self._names.class_names(labels, request.fetches))
 
     @checked
     def save_values(self, path: PathLike, values: "Sequence[Value]", *, every_iteration: bool = False) -> None:
@@ -680,7 +735,12 @@ class Model:
         arrays: bool = True,
         pair: Mapping[str, str] | None = None,
         other_layout: str | None = None,
-        **how: "Unpack[RunOptions]",
+        causes: bool = False,
+        truth: object = None,
+        labels: "PathLike | Sequence[str] | None" = None,
+        max_accuracy_drop: float | None = None,
+        min_agreement: float | None = None,
+        **how: "Unpack[SampledOptions]",
     ) -> "ChangeList":
         """What changed from this model to `other`, which is a Model or a path.
 
@@ -692,8 +752,11 @@ class Model:
 
         A value agrees at `min_snr` decibels, or within `rtol` and `atol`. With a conversion, the default is 80 dB.
         Where the files leave doubt, `pair` maps our ports' names to theirs, and `other_layout` is "nchw" or "nhwc".
+
+        With `data`, errors are pooled over its samples, and `truth` and `labels` are as for `score`. The two gates are
+        shares from 0 to 1. `causes` adds a row for each layer that the conversion rounds. `differs` is the verdict.
         """
-        completed(RunOptions, how)
+        completed(SampledOptions, how)
         if by not in ("op", "layer"):
             raise wrong("by", by, "one of op layer")
         pair = {} if pair is None else pair
@@ -706,7 +769,15 @@ class Model:
             raise UsageError(f"{only} looks at no layer, so {grouped} has nothing to group. Leave one of them out.")
         if not isinstance(other, Model | str | os.PathLike):
             raise wrong("other", other, "a Model or a path")
-        request = self._names.request([], feeds, how) if values else None
+        request, stream = self._names.sampled([], feeds, how) if values else (None, None)
+        from tfinspect.compare.sampled import Gates, Labelled
+
+        gates, data = Gates(max_accuracy_drop, min_agreement), None
+        if stream:
+            data = Labelled(stream, truth, self._names.class_names(labels, stream.request.fetches), gates)
+        elif gates != Gates() or truth is not None or labels is not None or how.get("data") is not None:
+            both = f"{spelled().option('values')} and {spelled().name('data')}"
+            raise UsageError(f"Samples, their truth and the gates on them are compared with {both}. Give both.")
         from tfinspect.compare.diff import diff
         from tfinspect.compare.measures import Standard, Tolerance
         from tfinspect.compare.runs import Pairing
@@ -714,14 +785,14 @@ class Model:
         from tfinspect.run.saving import save_arrays
 
         standard, pairing = Standard(Tolerance(rtol, atol), min_snr), Pairing(pair, other_layout)
-        choices = Choices(standard, outputs_only, by == "layer", arrays or bool(save), pairing)
+        choices = Choices(standard, outputs_only, by == "layer", arrays or bool(save), pairing, causes)
         with ExitStack() as stack:
             second = other if isinstance(other, Model) else stack.enter_context(self.load_second(other))
             if second._opened.chosen is None and self._opened.chosen in second.signatures:
                 second.signature = self._opened.chosen
                 stack.callback(second._opened.choose, None)
             path = save and self.writable(second.writable(save), 2)
-            found = diff(self._opened, second._opened, request, choices)
+            found = diff(self._opened, second._opened, request, choices, data)
         sides = [(f"{side}/{c.name}", a) for c in found for side, a in zip(("model", "other"), c.arrays, strict=False)]
         if path and sides:
             save_arrays(os.fspath(path), sides)
@@ -849,9 +920,15 @@ def clear_cache() -> list[CacheEntry]:
 
 
 def _results(values: object) -> "list[Value]":
+    """Those of a data set are stacked."""
     from tfinspect.run.evaluation import Value
 
-    return list_of(Value, values, "values")
+    listed = list_of(Value, values, "values")
+    if not any(value.sample for value in listed):
+        return listed
+    from tfinspect.data.values import stacked
+
+    return stacked(listed)
 
 
 def _source(value: object) -> str:

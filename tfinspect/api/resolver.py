@@ -1,15 +1,17 @@
 """Turning a caller's names and options into outputs and requests, relative to the current scope."""
 
+import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 from tfinspect.api.records import Feed
-from tfinspect.backends.options import GivenShapes, Named, RunOptions, Selection
+from tfinspect.backends.options import DataOptions, GivenShapes, Named, RunOptions, Selection
 from tfinspect.backends.request import Fed, Request
 from tfinspect.base import notes
-from tfinspect.base.arguments import Texts, completed, wrong
+from tfinspect.base.arguments import Texts, completed, read_texts, wrong
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief
@@ -20,6 +22,7 @@ from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
 
 if TYPE_CHECKING:
+    from tfinspect.data.stream import Stream
     from tfinspect.expressions.tensor import Tensor
 
 Name: TypeAlias = "str | Operation | Output | Tensor"
@@ -151,6 +154,43 @@ class Resolver:
         if fetches is None:
             return Request(self.opened.default_outputs(), given, options)
         return Request([output for each in as_list(fetches) for output in self.fetched(each)], given, options)
+
+    def sampled(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "tuple[Request, Stream | None]":
+        """As `request`, for keywords that may give a data set too."""
+        own = {key: how[key] for key in how.keys() & DataOptions.__annotations__.keys() if how[key] is not None}
+        request = self.request(
+            fetches, feeds, {key: how[key] for key in how.keys() - DataOptions.__annotations__.keys()}
+        )
+        options = completed(DataOptions, own)
+        if options["data"] is None:
+            if idle := [key for key, value in own.items() if value]:
+                raise UsageError(
+                    f"{spelled().name(idle[0])} is for a data set. Add {spelled().name('data')}, or leave it out."
+                )
+            return request, None
+        from tfinspect.data.stream import Data, Stream
+
+        given = options["data"] if isinstance(options["data"], Mapping) else {"": options["data"]}
+        if not given or not isinstance(options["carry"], Mapping):
+            raise wrong("carry" if given else "data", options["carry"] if given else given, "a mapping with names")
+        sources = {None if name == "" else self.input(name): source for name, source in given.items()}
+        carry = {self.output(output): self.input(target) for output, target in options["carry"].items()}
+        lasting = self.feeds.keys() - self.by_input(feeds, "feeds").keys()
+        inputs = [port.output for port in self.opened.ports().inputs]
+        replaced = {*sources, *(inputs if len(inputs) == 1 else ())} & lasting  # a feed of the REPL gives way
+        kept = {output: value for output, value in request.feeds.items() if output not in replaced}
+        if twice := [output.name for output in kept if output in sources]:
+            raise UsageError(f"{twice[0]} has both a feed and a data set. Give it one.")
+        request = replace(request, feeds=kept, fetches=request.fetches or self.opened.default_outputs())
+        return request, Stream(self.opened, request, Data(sources, options, carry, self.input))
+
+    def class_names(self, given: object, outputs: Sequence[Output]) -> Sequence[str]:
+        """From a file, from a list, or else from the model's own metadata."""
+        from tfinspect.feeds.labels import read_labels
+
+        if given is None:
+            return next((own.labels for own in map(self.opened.stored.metadata_of, outputs) if own and own.labels), ())
+        return read_labels(os.fspath(given)) if isinstance(given, str | os.PathLike) else read_texts(given, "labels")
 
     def fetched(self, name: Name) -> list[Output]:
         """One output, or all of a layer's outputs, or all that a glob matches."""

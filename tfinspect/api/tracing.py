@@ -1,11 +1,13 @@
 """Choosing the outputs that `trace` and `first_bad` look at, and running the trace."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
 from tfinspect.api.resolver import Feeds, Fetches, Resolver
 from tfinspect.backends.options import Selection, TraceOptions
+from tfinspect.backends.request import Request
 from tfinspect.base import notes
 from tfinspect.base.arguments import Texts, completed
 from tfinspect.base.errors import UsageError
@@ -37,12 +39,26 @@ def trace(names: Resolver, fetches: Fetches, feeds: Feeds, wanted: Wanted, how: 
         raise UsageError(f"A trace cannot go by '{brief(wanted.by)}'. Use op or layer.")
     chosen = completed(Selection, {key: how[key] for key in how.keys() & Selection.__annotations__})
     options = {key: how[key] for key in how.keys() - chosen.keys()}
-    request = names.request((list(chosen["wanted"]) or None) if fetches is None else fetches, feeds, options)
-
-    opened, keeps_values = names.opened, bool(wanted.save) or wanted.values
+    request, stream = names.sampled((list(chosen["wanted"]) or None) if fetches is None else fetches, feeds, options)
     if chosen["everything"]:
-        further = [value for op in opened.stored.computing_ops() for value in op.outputs]
+        further = [value for op in names.opened.stored.computing_ops() for value in op.outputs]
         request = replace(request, fetches=[*request.fetches, *further])
+    if stream is None:
+        return _one_run(names, wanted, chosen, request)
+    if wanted.save or wanted.values:
+        raise UsageError("A trace over a data set keeps no values. Save those of eval, or trace one sample.")
+    from tfinspect.data import traces
+
+    def once(each: Request) -> list[Trace]:
+        with notes.silenced() if stream.done else nullcontext():
+            fetched = replace(each, fetches=request.fetches)
+            return _one_run(names, wanted._replace(values=not wanted.first_bad), chosen, fetched)
+
+    return tracing.TraceList((traces.first_bad if wanted.first_bad else traces.pooled)(stream, once))
+
+
+def _one_run(names: Resolver, wanted: Wanted, chosen: Selection, request: Request) -> list[Trace]:
+    opened, keeps_values = names.opened, bool(wanted.save) or wanted.values
     job = gather(opened, request)
     listed = _listed(names, tracing.observable(opened.backend, job.demand), wanted, chosen)
     is_narrowed = bool(wanted.patterns or chosen["types"] or chosen["function"])

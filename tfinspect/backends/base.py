@@ -120,6 +120,7 @@ class Backend(ABC):
     """One stored model in its runtime. A subclass writes the abstract methods, and overrides what else differs."""
 
     runtime: str  # its name, for messages
+    takes_inner_feeds = True  # whether any value can be fed, and not only an input
     runs_expressions = False  # whether it runs the ops of its `op_builder` itself. If not, NumPy computes them
 
     def __init__(self, stored: StoredModel) -> None:

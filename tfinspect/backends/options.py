@@ -7,6 +7,7 @@ from tfinspect.base.arguments import Option, PathLike, Texts
 
 Named = Any  # a name, an Output, an Operation or a Tensor. As a mapping's key, a union would reject dict[str, …]
 GivenShapes = Mapping[Named, Sequence[int | None] | str]
+Sources = Any  # a path, an array, an iterable of samples, or a mapping from inputs to those
 
 
 class FeedOptions(TypedDict, total=False):
@@ -95,6 +96,39 @@ class RunOptions(FeedOptions, total=False):
     ]
 
 
+class DataOptions(TypedDict, total=False):
+    """The keywords of a run over a data set."""
+
+    data: Annotated[
+        Sources,
+        Option(
+            "--data",
+            metavar="[INPUT=]SOURCE",
+            help="Samples: a folder or glob, .npy, .npz[:KEY], a table, or TFRecords[:FEATURE].",
+            complete="file",
+        ),
+    ]
+    batch: Annotated[int | None, Option("--batch", metavar="N", help="How many samples run at once.")]
+    limit: Annotated[int | None, Option("--limit", metavar="N", help="Take only the first samples.")]
+    hop: Annotated[
+        int | None, Option("--hop", metavar="N", help="Cut one sound into windows, this many samples apart.")
+    ]
+    skip_bad: Annotated[
+        bool, Option("--skip-bad", help="Go on past samples that cannot be read or run.", default=False)
+    ]
+    stream: Annotated[bool, Option("--stream", help="State lasts from one sample to the next.", default=False)]
+    carry: Annotated[
+        Mapping[Named, Named],
+        Option(
+            "--carry", metavar="OUTPUT=INPUT", help="Feed an output to the next sample's run, from zeros.", default={}
+        ),
+    ]
+
+
+class SampledOptions(RunOptions, DataOptions, total=False):
+    """A run on one feed, or over a data set."""
+
+
 class Selection(TypedDict, total=False):
     """Which ops a listing covers. By default: those that the signature needs, with calls opened."""
 
@@ -111,7 +145,7 @@ class Selection(TypedDict, total=False):
     ]
 
 
-class TraceOptions(RunOptions, Selection, total=False):
+class TraceOptions(SampledOptions, Selection, total=False):
     """A trace both runs and lists."""
 
 

@@ -53,6 +53,14 @@ class LimitError(ReadError):
     """The model is past one of the documented limits."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run over a data set. `partial` is the result for the samples so far."""
+
+    def __init__(self, partial: object) -> None:
+        super().__init__()
+        self.partial = partial
+
+
 class KerasError(ReadError):
     """Keras does not, or may not, make a model of a file. Its weights may still be read."""
 

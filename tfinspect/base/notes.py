@@ -32,6 +32,9 @@ class Spelling:
     def pair(self, ours: str, theirs: str) -> str:
         return f"pair={{{ours!r}: {theirs!r}}}"
 
+    def data(self, name: str, source: str) -> str:
+        return f"data={{{name!r}: {source}}}"
+
     def feed(self, name: str, value: str = "VALUE") -> str:
         return f"feeds={{{name!r}: {value if value == 'VALUE' else repr(value)}}}"
 
@@ -142,6 +145,15 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def collected(spelling: Spelling) -> Iterator[list[str]]:
+    """The notes of a block, which reach no listener. It suits a thread, which has none."""
+    silent = Silent()
+    silent.spelling = spelling
+    with listening(silent), recorded() as heard:
+        yield heard
 
 
 @contextmanager

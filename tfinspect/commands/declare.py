@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import MISSING, dataclass
-from typing import NamedTuple, get_args, get_origin, is_typeddict
+from typing import Any, NamedTuple, get_args, get_origin, is_typeddict
 
 from tfinspect.base.arguments import Option
 from tfinspect.render.report import Report
@@ -72,7 +72,9 @@ def _parameter(name: str, annotation: object, default: object, group: str | None
     kinds = (kind, *get_args(kind))
     one = str if str in kinds else next((each for each in kinds if each in (bool, int, float)), str)
     origin = get_origin(kind)
-    return Parameter(name, option, one, origin in (tuple, Collection, Mapping), origin is Mapping, default, group)
+    return Parameter(
+        name, option, one, kind is Any or origin in (tuple, Collection, Mapping), origin is Mapping, default, group
+    )
 
 
 def command(

@@ -1,19 +1,33 @@
 """`check` and `diff`: the commands whose exit status gates a CI pipeline."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from tfinspect.api.model import load
 from tfinspect.backends.findings import LEVELS, Finding
-from tfinspect.backends.options import RunOptions
+from tfinspect.backends.options import DataOptions, RunOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import Error, UnsafeLayerError, UsageError
 from tfinspect.check.changed_files import models_of
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import FORMATS, command
-from tfinspect.commands.options import Feeds, Tolerances, as_typed, file_option, option_of
+from tfinspect.commands.mending import mending_command
+from tfinspect.commands.options import (
+    ClassNames,
+    Feeds,
+    MaxDrop,
+    MinAgreement,
+    Tolerances,
+    Truth,
+    as_sources,
+    as_typed,
+    file_option,
+    option_of,
+    share_of,
+)
 from tfinspect.render.report import Report
 from tfinspect.render.reports.findings import Findings
 
@@ -99,6 +113,8 @@ def diff(
     tolerances: Tolerances,
     feeds: Feeds,
     how: RunOptions,
+    sampled: DataOptions,
+    causes: Annotated[bool, Option("--causes", help="Find by experiment which layers' rounding does the harm.")],
     pair: Annotated[
         Mapping[str, str],
         Option("--pair", metavar="OURS=THEIRS", help="With --values: two inputs or two outputs that belong together."),
@@ -115,6 +131,10 @@ def diff(
             help="The signal-to-noise ratio at which values agree. Default: 80 with a .tflite or .onnx file.",
         ),
     ] = None,
+    truth: Truth = None,
+    labels: ClassNames = None,
+    max_accuracy_drop: MaxDrop = None,
+    min_agreement: MinAgreement = None,
     other_tags: Annotated[str | None, Option("--other-tags", metavar="A,B", help="As --tags, for OTHER.")] = None,
     other_signature: Annotated[
         str | None, Option("--other-signature", metavar="KEY", help="As --signature, for OTHER.")
@@ -139,7 +159,8 @@ def diff(
         raise UsageError("Feeds and --save are for a comparison of values. Add --values, or leave them out.")
     model = context.open(weights_only=True)
     with model.load_second(other, other_tags, other_signature, other_checkpoint) as second:
-        changes = model.diff(
+        compare = partial(
+            model.diff,
             second,
             as_typed(feeds),
             values=values,
@@ -150,7 +171,24 @@ def diff(
             arrays=False,
             pair=pair,
             other_layout=other_layout,
+            causes=causes,
+            truth=truth,
+            labels=labels,
+            max_accuracy_drop=share_of(max_accuracy_drop, "--max-accuracy-drop"),
+            min_agreement=share_of(min_agreement, "--min-agreement"),
             **tolerances,
+            **as_sources(sampled),
             **how,
         )
-    return Changes(changes, (model.file, other), by_layer=by == "layer", outputs_only=outputs_only, unfolded=unfolded)
+        changes = context.so_far(compare)
+        remedy = mending_command(
+            context, changes, second, {**sampled, **how, "feeds": feeds, "truth": truth, "labels": labels}
+        )
+    return Changes(
+        changes,
+        (model.file, other),
+        by_layer=by == "layer",
+        outputs_only=outputs_only,
+        unfolded=unfolded,
+        remedy=remedy,
+    )

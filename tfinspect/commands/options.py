@@ -1,9 +1,13 @@
 """The arguments that several commands share. Those of runs and listings are declared in `backends/options.py`."""
 
+import os
 from collections.abc import Mapping
 from typing import Annotated, TypedDict, cast, get_args
 
+from tfinspect.backends.options import DataOptions
 from tfinspect.base.arguments import Option
+from tfinspect.base.errors import UsageError
+from tfinspect.base.text import brief
 from tfinspect.feeds.slot import FeedText
 
 
@@ -31,6 +35,45 @@ def as_typed(feeds: Mapping[str, str]) -> dict[str, object]:
     return {name: FeedText(text) for name, text in feeds.items()}
 
 
+def as_sources(given: DataOptions) -> DataOptions:
+    """`--data [INPUT=]SOURCE` as a mapping, in which a source without an input has the empty name."""
+    sources: dict[str, str] = {}
+    for text in given.get("data", ()):
+        name, equals, rest = text.partition("=")
+        name, source = (name, rest) if equals and not os.path.exists(text) else ("", text)
+        if sources.setdefault(name, source) != source:
+            raise UsageError(
+                "Each input takes one --data. Write --data INPUT=SOURCE for each, or join files with a glob."
+            )
+    return {**given, "data": sources} if sources else given
+
+
+def share_of(text: str | None, flag: str) -> float | None:
+    """A share from 0 to 1, which may be typed as a percentage."""
+    try:
+        share = None if text is None else float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = -1
+    if share is not None and not 0 <= share <= 1:
+        raise UsageError(f"{flag} takes a share, such as 95% or 0.95, not '{brief(text or '')}'.")
+    return share
+
+
+Truth = Annotated[
+    str | None,
+    file_option(
+        "--truth", "SOURCE", "The true classes or values, or a table of names and classes. Default: the folders."
+    ),
+]
+MaxDrop = Annotated[
+    str | None,
+    Option("--max-accuracy-drop", metavar="1%", help="With --data: fail only if the accuracy falls by more."),
+]
+MinAgreement = Annotated[
+    str | None,
+    Option("--min-agreement", metavar="99%", help="With --data: fail only if the top class agrees less often."),
+]
+ClassNames = Annotated[str | None, file_option("--labels", "FILE", "The name of each class, one a line.")]
 Name = Annotated[str, name_argument("NAME", "An op, output or layer: its name, key or a unique ending.")]
 Patterns = Annotated[tuple[str, ...], name_argument("PATTERN", "A glob, or without wildcards a substring.")]
 Regex = Annotated[bool, Option("--regex", help="Patterns are regular expressions.")]

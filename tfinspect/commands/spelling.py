@@ -33,6 +33,9 @@ class CommandLineSpelling(Spelling):
     def pair(self, ours: str, theirs: str) -> str:
         return f"--pair {ours}={theirs}"
 
+    def data(self, name: str, source: str) -> str:
+        return f"--data {name}={source}"
+
     def shape(self, name: str, sizes: str) -> str:
         return f"--shape {name}={sizes}"
 

@@ -5,14 +5,25 @@ from functools import partial
 from typing import Annotated
 
 from tfinspect.api.model import devices as list_devices
-from tfinspect.backends.options import RunOptions, Selection
+from tfinspect.backends.options import DataOptions, RunOptions, Selection
 from tfinspect.base import files, notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
 from tfinspect.base.text import brief, count
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import AsStored, Feeds, Patterns, Regex, Runs, Warmup, as_typed, file_option, option_of
+from tfinspect.commands.options import (
+    AsStored,
+    Feeds,
+    Patterns,
+    Regex,
+    Runs,
+    Warmup,
+    as_sources,
+    as_typed,
+    file_option,
+    option_of,
+)
 from tfinspect.render.report import Report
 from tfinspect.render.reports.statistics import FirstBad, Traces, cost_listing
 from tfinspect.render.reports.tables import device_listing
@@ -34,6 +45,7 @@ def trace(
     which: Selection,
     feeds: Feeds,
     how: RunOptions,
+    sampled: DataOptions,
     save: Annotated[
         str | None,
         file_option(
@@ -46,7 +58,9 @@ def trace(
     model, given = context.model, as_typed(feeds)
     picture = model.writable(save) if save and save.lower().endswith(".png") else None
     run = partial(model.first_bad if first_bad else model.trace, None, given, patterns=patterns, regex=regex, by=by)
-    found = run(save=None if picture else save, values=bool(picture), **which, **how)
+    found = context.so_far(
+        lambda: run(save=None if picture else save, values=bool(picture), **which, **as_sources(sampled), **how)
+    )
     is_narrowed = bool(patterns or which.get("types") or which.get("function"))
     report = Traces(found) if isinstance(found, list) else FirstBad(found, is_narrowed)
     if picture and (report.items or not first_bad):

@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from tfinspect.backends.options import RunOptions
+from tfinspect.backends.options import DataOptions, RunOptions
 from tfinspect.base import notes
 from tfinspect.base.arguments import Option
 from tfinspect.base.errors import UsageError
 from tfinspect.base.text import count, some
 from tfinspect.commands.context import Context
 from tfinspect.commands.declare import command
-from tfinspect.commands.options import Feeds, Tolerances, as_typed, file_option, name_argument
+from tfinspect.commands.options import Feeds, Tolerances, as_sources, as_typed, file_option, name_argument
 from tfinspect.commands.views import Full, Labels, PictureAxes, Top, View
 from tfinspect.feeds.labels import read_labels
 from tfinspect.render.axes import check_axes, parse_axes
@@ -24,13 +24,15 @@ Expressions = Annotated[
     "eval MODEL --fill random",
     "eval MODEL conv1/Relu -f image=@digit.png --view heatmap",
     "eval MODEL 'probabilities.argmax()' -f image=@digit.png",
-    columns="name, dtype, shape, value (as JSON), iterations (as JSON, inside a loop or branch), key",
+    columns="name, dtype, shape, value (as JSON), iterations (as JSON, inside a loop or branch), key; with --data "
+    "also sample",
 )
 def eval_(
     context: Context,
     expressions: Expressions,
     feeds: Feeds,
     how: RunOptions,
+    sampled: DataOptions,
     tolerances: Tolerances,
     full: Full,
     view: View = None,
@@ -62,7 +64,8 @@ def eval_(
             _refuse_several_pictures(total)
     from tfinspect.render.reports.values import Look, Values
 
-    values = model.run(expressions or None, as_typed(feeds), **how)
+    values = context.so_far(lambda: model.run(expressions or None, as_typed(feeds), **as_sources(sampled), **how))
+    save, expect = (None, None) if context.is_partial else (save, expect)
     lengths = [value.array.shape[-1] for value in values if value.array is not None and value.array.ndim]
     if labels and len(names) not in lengths:
         has = (

@@ -7,7 +7,9 @@ from tfinspect.backends.request import Request
 from tfinspect.base import notes
 from tfinspect.base.errors import ReadError, UsageError
 from tfinspect.base.notes import spelled
+from tfinspect.compare.causes import causes
 from tfinspect.compare.results import Change, ChangeList
+from tfinspect.compare.sampled import Labelled, SampledComparison
 from tfinspect.compare.signatures import runs_of
 from tfinspect.compare.structure.by_name import name_inside
 from tfinspect.compare.structure.changes import interface_changes, structural_changes, weight_changes
@@ -17,9 +19,11 @@ from tfinspect.run.opened import Opened
 _MOST_PARTS = 3
 
 
-def diff(ours: Opened, theirs: Opened, request: Request | None, choices: Choices) -> ChangeList:
-    """With a `request`, both models run on its feeds."""
-    given = {"min_snr": choices.standard.min_snr is not None, "pair": choices.pairing.ports}
+def diff(
+    ours: Opened, theirs: Opened, request: Request | None, choices: Choices, data: Labelled | None = None
+) -> ChangeList:
+    """With a `request`, both models run on its feeds, and with `data` on each sample."""
+    given = {"min_snr": choices.standard.min_snr is not None, "pair": choices.pairing.ports, "causes": choices.causes}
     for keyword in (k for k, is_given in (given | {"other_layout": choices.pairing.other_layout}).items() if is_given):
         if request is None:
             flag = spelled().name(keyword)
@@ -43,12 +47,20 @@ def diff(ours: Opened, theirs: Opened, request: Request | None, choices: Choices
         found += interface_changes(ours, theirs, every)
     elif not has_conversion:
         found += structural_changes(ours, theirs, choices.standard.for_stored(), every)
-    if request:
-        add_values(found, runs_of(ours, theirs, request, choices.pairing), choices)
+    harms: list[Change] = []
+    if data:
+        comparison = SampledComparison(ours, theirs, data, choices)
+        comparison.add_rows(found)
+        harms = causes(comparison.runs_on_worst(), comparison.requests()) if choices.causes else []
+    elif request:
+        add_values(found, shared := runs_of(ours, theirs, request, choices.pairing), choices)
+        job = shared[0].jobs[0]
+        harms = causes(shared[0], [replace(job.request, feeds=job.feeds)]) if choices.causes else []
     if has_conversion or choices.outputs_only:
         notes.note(f"Ops and weights were not compared{'' if request else ', nor values'}.")
     if choices.by_layer:
         found[:] = _by_layer(found, ours)
+    found[:0] = harms
     return found
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tfinspect.base.viewable import Records, headlined
 from tfinspect.compare.measures import Errors
+from tfinspect.model import Output
 from tfinspect.tensors.arrays import Array
 
 KINDS = ("signature", "op", "weight", "value")  # in the order in which they are listed
@@ -15,8 +16,8 @@ KINDS = ("signature", "op", "weight", "value")  # in the order in which they are
 class Change:
     """One difference, from our model to the other."""
 
-    kind: str  # one of KINDS
-    change: str  # "added", "removed" or "changed"
+    kind: str  # one of KINDS, or "cause"
+    change: str  # "added", "removed" or "changed"; "same" for an output that agrees over a data set
     name: str
     detail: str
     layer: str | None = None  # the layer that it is in
@@ -29,6 +30,11 @@ class Change:
     cosine: float | None = None
     top_class_agreement: float | None = None  # for class scores that the model returns: the share of rows, from 0 to 1
     relative: float | None = None  # for a weight: ‖new − old‖ / ‖old‖
+    # For an output over a data set:
+    samples: int | None = None
+    flipped: tuple[str, ...] | None = None  # the samples whose top class differs
+    accuracy: float | None = None
+    other_accuracy: float | None = None
 
 
 @dataclass(eq=False)
@@ -46,6 +52,7 @@ class Pair:
     remark: str = ""  # such as "all zeros"
     iteration: int | None = None  # in a loop or a branch: the first that differs, which `errors` then describes
     runs: tuple[int, int] = (1, 1)  # how often each side computed it
+    tensors: tuple[Output, ...] = ()  # ours and theirs
 
     @property
     def snr_db(self) -> float:
@@ -87,3 +94,14 @@ class ChangeList(Records[Change]):
     """What `diff` found."""
 
     conversion: Conversion | None = None  # against a conversion: every pair, those that agree too
+    passes: bool | None = None  # over a data set, if gates were given: whether it meets them
+    worst_sample: str | None = None  # over a data set: the one that the inner values are from
+
+    @property
+    def differs(self) -> bool:
+        """The verdict. Rows of causes, and of outputs that agree, are no differences."""
+        return (
+            any(each.change != "same" and each.kind != "cause" for each in self)
+            if self.passes is None
+            else not self.passes
+        )

@@ -37,6 +37,7 @@ class Pairing(NamedTuple):
 
     ports: Mapping[str, str] = {}  # from our names to theirs
     other_layout: str | None = None  # "nchw" or "nhwc"
+    any_batch: bool = False  # a feed's rows are repeated or cut, to meet the other model's batch size
 
 
 class PairingError(UsageError):
@@ -128,6 +129,16 @@ class Runs:
             )
         return pairs
 
+    def their_sample(self, feeds: Mapping[Output, Fed], has_batch: bool) -> dict[Output, Fed]:
+        """One sample's feeds as the other model takes them, but with our batch axis."""
+        found = {}
+        for a, b in self.inputs:
+            if a.output in feeds and a.output and b.output:
+                array, quantization = feeds[a.output].array, quantization_of(a.output)
+                port = b._replace(shape=(None, *b.shape[1:])) if has_batch and b.shape else b
+                found[b.output] = self._as_taken(quantization.to_real(array) if quantization else array, port)
+        return found
+
     def _seed_name(self, op: Operation) -> str:
         """The name that a random op shares with its match. Without one, its own less the outer scopes."""
         return "/".join(self.matched_ops.reverse_pairs.get(op, op).name.split("/")[-3:])
@@ -192,8 +203,17 @@ class Runs:
     def _as_taken(self, real: Array, port: Port) -> Fed:
         """One of our feeds as the other model's input stores it."""
         name, dtype = port.label, base_or_float(port.dtype)
-        ours = next(a for a, b in self.inputs if b == port)._replace(shape=real.shape)
-        found = self.transpositions[port] = transposition(ours, port, self._stored, self._pairing.other_layout)
+        ours, whole = next((a._replace(shape=real.shape), b) for a, b in self.inputs if b.output == port.output)
+        if (
+            self._pairing.any_batch
+            and port.shape
+            and port.shape[0]
+            and real.ndim == len(port.shape)
+            and ours.shape != port.shape
+        ):
+            real = np.resize(real, (port.shape[0], *real.shape[1:]))
+            ours = ours._replace(shape=real.shape)
+        found = self.transpositions[whole] = transposition(ours, port, self._stored, self._pairing.other_layout)
         fitting = real.transpose(found.axes)
         if not compatible(fitting.shape, port.shape) and compatible((1, *real.shape), port.shape):
             fitting = real[None]

@@ -43,13 +43,13 @@ class Comparator:
 
     def outputs(self) -> list[Pair]:
         """The outputs alone. No inner tensor is fetched, so each model runs as `eval` runs it."""
-        return list(self._pairs(self._returned()))
+        return list(self._pairs(self.returned()))
 
     def op_by_op(self) -> list[Pair]:
         """The outputs of all matching ops, in dependency order. Neither model may be a conversion."""
         runs, plain = self._runs, Side((), loose=True)
         returned: dict[Output, list[_Matched]] = {}
-        for each in self._returned() if runs.outputs else ():
+        for each in self.returned() if runs.outputs else ():
             returned.setdefault(each[0], []).append(each)
 
         def attempt(inside_compiled: bool) -> list[Pair]:
@@ -72,7 +72,7 @@ class Comparator:
 
     def against_conversion(self, outputs_only: bool) -> Conversion:
         """The outputs, and the inner tensors that survived conversion, in the conversion's dependency order."""
-        runs, returned = self._runs, self._returned()
+        runs, returned = self._runs, self.returned()
         ranks = [
             (m.stored.is_conversion, m.stored.may_be_channels_first, bool(narrow_types(m.stored))) for m in runs.models
         ]
@@ -92,7 +92,7 @@ class Comparator:
             if a not in values[0] or b not in values[1]:
                 raise UsageError(f"The output {label} has no array to compare. Extract a model without it.")
             results.append(
-                pair := self._pair(a, b, label, values[0][a], self._as_ours(label, values[0][a], values[1][b]))
+                pair := self._pair(a, b, label, values[0][a], self.as_ours(label, values[0][a], values[1][b]))
             )
             if (end := (a, b)[converted]) not in found or not pair.agrees:
                 found[end] = a, pair
@@ -108,7 +108,7 @@ class Comparator:
         fall = None if all(pair.agrees for pair in results) else self._fall(steps, found, sound, converted)
         return Conversion(_deduplicated(pairs), sum(step.output not in found for step in inner), fall)
 
-    def _returned(self) -> list[_Matched]:
+    def returned(self) -> list[_Matched]:
         runs = self._runs
         found: list[_Matched] = [(a.output, b.output, a.label) for a, b in runs.outputs if a.output and b.output]
         if found:
@@ -141,7 +141,7 @@ class Comparator:
 
         return watching([self._runs.jobs[side].demand], attempt)
 
-    def _as_ours(self, label: str | None, ours: Array, theirs: Array) -> Array:
+    def as_ours(self, label: str | None, ours: Array, theirs: Array) -> Array:
         """The other model's result in our layout. With our shape and our inputs' layout, it is as a caller uses it."""
         if theirs.shape == ours.shape and not self._runs.is_transposed:
             return theirs
@@ -180,7 +180,7 @@ class Comparator:
         errors = measure(old, new, self._standard.tolerance)
         errors = with_top_class(errors, label, old, new) if label else errors
         other = b.stored_name if b.stored_name in self._runs.models[1].stored.tensor_names else b.name
-        pair = Pair(a.name, other, None, label, errors, self._standard.is_met(errors), (old, new))
+        pair = Pair(a.name, other, None, label, errors, self._standard.is_met(errors), (old, new), tensors=(a, b))
         if self._runs.has_conversion:
             pair.step, pair.remark = _step_and_remark(a, b, old, new, errors)
         return self._located(pair, a) if self._runs.has_conversion or not pair.agrees else pair

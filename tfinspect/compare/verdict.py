@@ -24,6 +24,7 @@ class Choices(NamedTuple):
     by_layer: bool
     keeps_arrays: bool
     pairing: Pairing = Pairing()
+    causes: bool = False
 
 
 def add_values(found: ChangeList, every: Sequence[Runs], choices: Choices) -> None:
@@ -45,8 +46,7 @@ def add_values(found: ChangeList, every: Sequence[Runs], choices: Choices) -> No
             where += "in the second call, " * is_again
             try:
                 with notes.silenced() if is_again else nullcontext():
-                    compare = _of_conversion if runs.has_conversion else _of_values
-                    rows, returned = compare(runs, choices, where, bool(found))
+                    rows, returned = rows_of(runs, choices, where, bool(found))
             except RunError as error:
                 if runs is every[0] or _runs_alone(runs):
                     raise
@@ -60,9 +60,14 @@ def add_values(found: ChangeList, every: Sequence[Runs], choices: Choices) -> No
             outputs += returned
     if has_state:
         notes.note("The model has state, so it is run from the saved state, and again if the first call agrees.")
-    _note_coverage(found, outputs, every[0].has_conversion or choices.outputs_only)
+    note_coverage(bool(found), outputs, every[0].has_conversion or choices.outputs_only)
     if every[0].has_conversion and choices.standard == Standard():
-        _suggest_ratio(every[0], outputs)
+        suggest_ratio(every[0], outputs)
+
+
+def rows_of(runs: Runs, choices: Choices, where: str, has_rows: bool) -> tuple[ChangeList, list[Pair]]:
+    """The rows for one run of both models, with `where` before their details, and the pairs of the outputs."""
+    return _of_conversion(runs, choices, where) if runs.has_conversion else _of_values(runs, choices, where, has_rows)
 
 
 def _runs_alone(runs: Runs) -> bool:
@@ -74,10 +79,10 @@ def _runs_alone(runs: Runs) -> bool:
     return True
 
 
-def _note_coverage(found: ChangeList, outputs: Sequence[Pair], is_all_there_is: bool) -> None:
+def note_coverage(differs: bool, outputs: Sequence[Pair], is_all_there_is: bool) -> None:
     """Say what the outputs could not show, and how often the top class agrees."""
     blank = list(dict.fromkeys(pair.output for pair in outputs if pair.errors.is_all_nan))
-    if blank and is_all_there_is and not found and all(pair.errors.is_all_nan for pair in outputs):
+    if blank and is_all_there_is and not differs and all(pair.errors.is_all_nan for pair in outputs):
         raise RunError(
             f"Both models give only NaN in {some(blank)}, so nothing was compared. Feed an input that the model is "
             f"meant for; {spelled().command('trace', 'first_bad')} finds where NaN starts."
@@ -89,7 +94,7 @@ def _note_coverage(found: ChangeList, outputs: Sequence[Pair], is_all_there_is: 
         notes.note(" ".join(f"In {key}, {wording.top_class(classes[key])}." for key in list(classes)[::-1][:3]))
 
 
-def _suggest_ratio(runs: Runs, outputs: Sequence[Pair]) -> None:
+def suggest_ratio(runs: Runs, outputs: Sequence[Pair]) -> None:
     """The default suits float32, so a sound conversion to a narrower format fails it."""
     types = {name for model in runs.models for name in narrow_types(model.stored)}
     failing = [pair for pair in outputs if not pair.agrees]
@@ -104,7 +109,7 @@ def _suggest_ratio(runs: Runs, outputs: Sequence[Pair]) -> None:
 
 
 def _of_values(runs: Runs, choices: Choices, where: str, has_rows: bool) -> tuple[ChangeList, list[Pair]]:
-    """Every value that differs is a row. Also returns the pairs of the outputs."""
+    """Every value that differs is a row."""
     if choices.outputs_only and has_rows and not runs.outputs:
         notes.note("The models have no output in common, so no values were compared.")
         return ChangeList(), []
@@ -121,13 +126,24 @@ def _of_values(runs: Runs, choices: Choices, where: str, has_rows: bool) -> tupl
     elif differing:
         verdict = f"The first difference is at {(choices.by_layer and differing[0].layer) or differing[0].name}."
     notes.note(f"{_sentence(f'{where}compared')} the values of {count(len(pairs), 'output')}. {verdict}")
-    return ChangeList(_rows(differing, choices.standard, where)), [pair for pair in pairs if pair.output]
+    return ChangeList(changes_of(differing, choices.standard, where)), [pair for pair in pairs if pair.output]
 
 
-def _of_conversion(runs: Runs, choices: Choices, where: str, _: bool) -> tuple[ChangeList, list[Pair]]:
-    """The outputs decide: if they all agree, no inner value is a row. Also returns the pairs of the outputs."""
+def _of_conversion(runs: Runs, choices: Choices, where: str) -> tuple[ChangeList, list[Pair]]:
+    """The outputs decide: if they all agree, no inner value is a row."""
     standard = choices.standard.for_conversion()
     found = Comparator(runs, standard, keeps_arrays=True).against_conversion(choices.outputs_only)
+    changes = ChangeList(lost_outputs(runs, where))
+    if not choices.outputs_only:
+        paired = f"{_sentence(f'{where}paired')} {count(len(found.pairs), 'value')}"
+        notes.note(f"{paired}. {found.unpaired:,} of the conversion's have no match.")
+    changes += changes_of([pair for pair in found.pairs if found.fall and not pair.agrees], standard, where)
+    changes.conversion = found
+    return changes, [pair for pair in found.pairs if pair.output]
+
+
+def lost_outputs(runs: Runs, where: str) -> list[Change]:
+    """A row for each output that a conversion lacks. Others that only one model has get a note."""
     lost, extra = (
         [port.label for port in listed if port not in (both[side] for both in runs.outputs)]
         for side, listed in enumerate(runs.listed_outputs)
@@ -135,28 +151,20 @@ def _of_conversion(runs: Runs, choices: Choices, where: str, _: bool) -> tuple[C
     are_declared = bool(runs.models[0].signature or runs.models[0].stored.is_conversion)  # else the outputs are guessed
     if skipped := [*([] if are_declared else lost), *extra]:
         notes.note(f"Only one of the two returns {some(skipped)}, which is not compared.")
-    if not choices.outputs_only:
-        paired = f"{_sentence(f'{where}paired')} {count(len(found.pairs), 'value')}"
-        notes.note(f"{paired}. {found.unpaired:,} of the conversion's have no match.")
-    changes = ChangeList(
-        Change("signature", "removed", name, f"{where}the other model lacks this output")
-        for name in lost
-        if are_declared
-    )
-    changes += _rows([pair for pair in found.pairs if found.fall and not pair.agrees], standard, where)
-    changes.conversion = found
-    return changes, [pair for pair in found.pairs if pair.output]
+    detail = f"{where}the other model lacks this output"
+    return [Change("signature", "removed", name, detail) for name in lost if are_declared and runs.has_conversion]
 
 
 def _sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _rows(pairs: Sequence[Pair], standard: Standard, where: str) -> list[Change]:
+def changes_of(pairs: Sequence[Pair], standard: Standard, where: str) -> list[Change]:
     def detail(pair: Pair) -> str:
-        if standard.is_met(pair.errors):
+        if pair.runs[0] != pair.runs[1] and standard.is_met(pair.errors):
             return f"it ran {count(pair.runs[0], 'time')}, and now runs {count(pair.runs[1], 'time')}"
         amount = wording.by_element(pair.errors) if standard.min_snr is None else wording.by_ratio(pair.errors)
+        amount = amount or ("within the tolerance" if pair.max_error else "equal")
         when = f"in iteration {pair.iteration}, " if pair.runs[0] > 1 else ""
         return "; ".join(filter(None, [f"{when}{amount}", pair.remark, wording.top_class(pair.errors)]))
 

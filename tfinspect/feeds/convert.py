@@ -162,6 +162,8 @@ def _from_numbers(array: Array, dtype: DType) -> Array:
         raise UnfitError(f"it holds {array.dtype} values, which do not fit {dtype}. Convert them first")
     if array.dtype == dtype.numpy:
         return array
+    if array.dtype == np.uint8 and dtype in ("float32", "float64"):  # pixels, which need no check
+        return array.astype(dtype.numpy)
     if array.dtype.kind not in "biufc" or array.dtype.type.__module__ != "numpy":
         array = array.astype(np.float64)
     if array.dtype.kind == "c" and dtype.kind != "c":

@@ -36,7 +36,10 @@ def split_key(reference: str) -> tuple[str, str | None]:
 def read(reference: str, slot: Slot, reading: Reading) -> Content:
     """The content of `reference`, the text after the `@`: a path, `PATH:KEY`, or `-` for standard input."""
     path, key = split_key(reference)
-    data = sys.stdin.buffer.read() if path == "-" else files.read_bytes(path)
+    return content_of(sys.stdin.buffer.read() if path == "-" else files.read_bytes(path), path, key, slot, reading)
+
+
+def content_of(data: bytes, path: str, key: str | None, slot: Slot, reading: Reading) -> Content:
     suffix, is_string = os.path.splitext(path)[1].lower(), slot.dtype.kind == "S"
     if suffix in (".npy", ".npz", ".pkl", ".pickle") or data.startswith(arrays.MAGIC[0]):
         return Content(json_files.entry_for(arrays.load(data), key, slot))

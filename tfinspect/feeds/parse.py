@@ -11,7 +11,7 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.text import brief, count
 from tfinspect.feeds import examples, generate, literals
 from tfinspect.feeds.convert import convert
-from tfinspect.feeds.slot import FeedText, Reading, Slot, UnfitError
+from tfinspect.feeds.slot import FeedFile, FeedText, Reading, Slot, UnfitError
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import compatible, merged, shape_text
 
@@ -32,6 +32,10 @@ def array_for(given: object, slot: Slot, reading: Reading) -> Array:
         if isinstance(given, FeedText) and generate.is_generated(given.text, slot.dtype):
             return generate.generate(given.text, slot, reading.seed)
         value, is_flat = _content(given.text, slot, reading) if isinstance(given, FeedText) else (given, False)
+        if isinstance(given, FeedFile):
+            from tfinspect.feeds.from_file import content_of
+
+            value, is_flat = content_of(given.data, given.name, None, slot, reading)
         if slot.dtype.kind == "S" and examples.is_records(value):
             value = examples.serialized(value, slot.features())
         return _in_input_shape(convert(value, slot.dtype), slot, is_flat)

@@ -21,6 +21,13 @@ class FeedText(NamedTuple):
     text: str
 
 
+class FeedFile(NamedTuple):
+    """The content of a file that has no path, such as a picture in a TFRecord."""
+
+    name: str
+    data: bytes
+
+
 class Slot(NamedTuple):
     """The input that a value is for."""
 

@@ -62,7 +62,7 @@ def numbers(
     `columns` is how many the model takes, if that is known. A vector may be written as one row or as one column.
     """
     lines = ["\n" if _COMMENT.match(line) else line for line in lines_of(text.translate(_PLAIN_FORMS))]
-    heading, data, delimiter = _table(lines, _delimiter(lines, columns))
+    heading, data, delimiter = _table(lines, delimiter_of(lines, columns))
     if delimiter == "," and (columns == 1 or is_vector) and _has_decimal_commas(lines, source, decimal):
         (heading, data, delimiter), decimal = _table(lines, ";"), ","
     used = [column for column in range(max(len(row.cells) for row in data)) if any(_cell(r, column) for r in data)]
@@ -119,7 +119,7 @@ def _has_decimal_commas(lines: list[str], source: str, decimal: str | None) -> b
     return True
 
 
-def _delimiter(lines: list[str], columns: int | None) -> str:
+def delimiter_of(lines: list[str], columns: int | None) -> str:
     """The first of tab, semicolon, bar and comma that occurs between numbers, or else white space."""
     bare = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines[-200:]]
     words = re.compile(r"[A-DF-Za-df-z]{2}")

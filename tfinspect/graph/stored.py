@@ -165,7 +165,7 @@ class StoredModel(ABC):
                 shape,
                 output,
                 None,
-                output and self.metadata_of(output),
+                self.metadata_of(output) if output else None,
             )
 
         signature = self.signatures[key]

@@ -28,7 +28,7 @@ class Flow:
         self.ops = dependency_order(Needs(outputs, set(inputs)).in_stored_order(graph))
         self.weights: dict[Operation, Weight] = {weight.op: weight for weight in weights_among(self.ops)}
         # The ops whose values depend on those of the inputs. In a model without inputs, all but the suppliers.
-        self.live = _downstream(inputs, set(self.ops)) or {op for op in self.ops if op.role not in _SUPPLIERS}
+        self.live = downstream(inputs, set(self.ops)) or {op for op in self.ops if op.role not in _SUPPLIERS}
 
     def computes(self, op: Operation) -> bool:
         """False for an op that holds or reads a weight, takes an input, or joins a call to its caller."""
@@ -88,7 +88,8 @@ def suppliers(op: Operation) -> Iterator[Output]:
         yield from op.inputs
 
 
-def _downstream(inputs: Sequence[Output], among: set[Operation]) -> set[Operation]:
+def downstream(inputs: Sequence[Output], among: set[Operation]) -> set[Operation]:
+    """The ops whose values depend on those of some inputs, and not only on their shapes."""
     stack: list[Output | Operation] = list(inputs)
     seen = set(stack)
     while stack:

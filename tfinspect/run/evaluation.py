@@ -41,6 +41,7 @@ class Value:
     handle: str | None = None  # what a resource or variant is
     key: str | None = None  # in the signature
     layer: str | None = None  # if it was fetched by a layer's name
+    sample: str | None = None  # in a data set
     labels: Sequence[str] = field(default=(), repr=False)  # of its classes, if the file has them
 
     @cached_property

@@ -47,6 +47,8 @@ class Trace:
     layer: str | None = None  # in a trace by layer; empty for an op that is in none
     weight: str | None = None  # of a first bad value that a weight holds, with the `index` of its first bad element
     index: tuple[int, ...] | None = None
+    sample: str | None = None  # of a first bad value in a data set
+    dead_channels: list[int] | None = None  # over a data set: the channels that were zero throughout
     capped: bool = False  # it ran more often than `runs` shows, whose last entry is of the last time
     opened: bool = False  # it is the result of a call, a loop or a branch whose ops were traced too
     shapes: list[Shape] = field(default_factory=list, repr=False)  # one for each of `runs`

@@ -12,6 +12,7 @@ _MODULES = {
     "tfinspect.commands.listings": "ls show shapes tree weights",
     "tfinspect.commands.edges": "consumers producers controls path draw",
     "tfinspect.commands.values": "eval",
+    "tfinspect.commands.score": "score",
     "tfinspect.commands.traces": "trace profile devices",
     "tfinspect.commands.gates": "check diff",
     "tfinspect.commands.extract": "extract",

@@ -29,7 +29,7 @@ def run(command: declare.Command, words: Sequence[str], context: Context) -> int
         context.paths, context.loading = call.models, call.loading
         groups = [call.arguments, *(each for each in call.arguments.values() if isinstance(each, dict))]
         context.shapes = next((each["shapes"] for each in groups if isinstance(each.get("shapes"), dict)), {})
-    context.format = call.format
+    context.format, context.is_partial = call.format, False
     try:
         with nullcontext() if command.prompts else notes.progress("Working"):
             report = command.function(context, **call.arguments)
@@ -38,7 +38,7 @@ def run(command: declare.Command, words: Sequence[str], context: Context) -> int
     if report is None:
         return 0
     output.show(report, call.format, context.loaded)
-    return report.status
+    return INTERRUPTED if context.is_partial else report.status
 
 
 def guarded(action: Callable[[], int], in_repl: bool) -> int:

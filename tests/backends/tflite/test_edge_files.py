@@ -97,7 +97,7 @@ def test_a_picture_scaled_to_real_numbers_is_quantized():
 
 def test_empty_tensors_bfloat16_and_a_resized_input():
     def compute(x):
-        return {"none": tf.where(x > 9), "y": tf.cast(tf.cast(x, tf.bfloat16), tf.float32) * 2}
+        return {"none": tf.where(x > 999), "y": tf.cast(tf.cast(x, tf.bfloat16), tf.float32) * 2}
 
     with tfinspect.load(converted("model.tflite", serving_default=(compute, SPEC))) as model:
         traces = model.trace(None, {"x": [[1.5, 2, 300.5]]})

@@ -115,7 +115,7 @@ def test_a_wrong_range_is_pointed_out(made, run, factor, remark):
     flatbuffer_utils.write_model(model, "ranged.tflite")
     np.save("x.npy", PICTURE)
     done = run("diff", made / "sound.tflite", "ranged.tflite", "--values", "-f", "x=@x.npy", "--format", "table")
-    assert done.status == 1 and "Most is lost in the layer second" in done.out and remark in done.out
+    assert done.status == 1 and "The error shows in the layer second" in done.out and remark in done.out
 
 
 def test_json_rows(made, run):

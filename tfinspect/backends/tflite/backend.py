@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib.util
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -43,6 +44,7 @@ _ABOUT_FEEDS = re.compile(r"(?i)shape|dim|size|elements|broadcast|index|indices|
 
 class LiteBackend(Backend):
     runtime = "LiteRT"
+    takes_inner_feeds = False
     stored: LiteModel
 
     def __init__(self, stored: LiteModel, verbose: bool) -> None:
@@ -182,6 +184,8 @@ class LiteBackend(Backend):
                 f"{some(odd, 3)} is quantized by blocks or in a custom way, which {spelled().name('real')} cannot "
                 "undo. Leave that out to get the stored values."
             )
+        if proxies := {o: _beside_cast(o, job) for o in targets if o.dtype == "bfloat16" and not _is_in_file(o)}:
+            return self._read_through(job, keep, proxies)
         computed = [o for o in dict.fromkeys(targets) if not _is_in_file(o) and not (o.dtype and o.dtype.is_handle)]
         found: dict[Output, Series] = {}
         for plan in self._plans(job, computed):
@@ -197,6 +201,24 @@ class LiteBackend(Backend):
             return Readout(kept, is_gated(output), *last)
 
         return list(map(readout, targets))
+
+    def _read_through(self, job: Job, keep: str, proxies: Mapping[Output, Output]) -> list[Readout[Any]]:
+        """LiteRT's Python API cannot return bfloat16, so such a value is read on the other side of a cast."""
+        demand = copy.copy(job.demand)
+        demand.targets = [proxies.get(output, output) for output in job.demand.targets]
+
+        def reading(output: Output, array: Array) -> object:
+            array = array.astype(output.dtype.numpy) if output in proxies and output.dtype else array
+            return array if keep == "values" else (array.shape, stats_of(array))
+
+        return [
+            Readout(
+                [reading(output, a) for a in each.kept],
+                each.gated,
+                None if each.last is None else reading(output, each.last),
+            )
+            for output, each in zip(job.demand.targets, self._read(job._replace(demand=demand), "values"), strict=True)
+        ]
 
     def _plans(self, job: Job, outputs: Sequence[Output]) -> list[Plan]:
         """One for each signature's subgraph that the outputs are in."""
@@ -221,6 +243,14 @@ class LiteBackend(Backend):
             if _ABOUT_FEEDS.search(str(error)):
                 advice = f"Check the feeds against what {spelled().command('io')} shows"
             raise RunError(f"LiteRT cannot run the model: {brief(str(error), 600).rstrip('.')}. {advice}.") from None
+
+
+def _beside_cast(output: Output, job: Job) -> Output:
+    after = [use.op.output(0) for use in output.consumers if use.op.type == "CAST" and use.op in job.demand.ops]
+    before = output.op.inputs if output.op.type == "CAST" else ()
+    if found := next((each for each in (*after, *before) if each.dtype == "float32"), None):
+        return found
+    raise RunError(f"LiteRT cannot return {output.name}, which is bfloat16. Ask for a value after its cast to float32.")
 
 
 def _is_in_file(output: Output) -> bool:

@@ -44,7 +44,7 @@ def steps_of(inputs: Sequence[Output], outputs: Sequence[Output]) -> list[Conver
     """A conversion's steps, in dependency order. An output that is an input or a weight is a step too."""
     live, steps = set(inputs), dict[Output, ConvertedValue]()
     for op in dependency_order(op for op in Needs(outputs).ops if op.graph.caller is None):
-        reads = [value for value in op.inputs if value in live]
+        reads = [value for value in op.inputs if value in live and op.role not in ("Shape", "Size", "Rank")]
         for value in op.outputs if reads else (each for each in op.outputs if each in outputs):
             live.add(value)
             names = list(dict.fromkeys([*value.stored_name.split(";"), op.name]))

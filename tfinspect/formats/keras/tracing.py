@@ -23,7 +23,11 @@ def export(keras: Any, model: Any, folder: Path, shapes: Shapes, built_with: obj
     import tensorflow as tf
 
     if not getattr(model, "inputs", None):
-        inputs = _guessed_inputs(model, shapes, built_with)
+        inputs, loaded = _guessed_inputs(model, shapes, built_with), len(model.weights)
+        if not model.built:
+            model(tf.nest.map_structure(lambda spec: tf.zeros([size or 1 for size in spec.shape], spec.dtype), inputs))
+        if len(model.weights) > loaded:
+            raise ValueError("it was saved before it was built, so the file lacks its weights")
         _trace(keras, model, folder, inputs, [each.name for each in tf.nest.flatten(inputs)])
         return {}
     inputs = _inputs_of(model)

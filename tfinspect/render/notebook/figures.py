@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 from PIL import Image
 
@@ -53,6 +54,17 @@ def tensor_figure(array: Array) -> str:
     zoom = max(min(_WIDEST // image.width, _TALLEST // image.height, 16), 1)
     image.save(png := io.BytesIO(), "PNG")
     return markup.image(png.getvalue(), image.width * zoom, image.height * zoom, caption) + markup.paragraph(caption)
+
+
+def picture_figure(path: str) -> str:
+    """A small copy of a picture file. Empty if it is none."""
+    from PIL import Image, ImageOps
+
+    with suppress(OSError, ValueError), Image.open(path) as picture:
+        small = ImageOps.contain(ImageOps.exif_transpose(picture).convert("RGB"), (96, 96))
+        small.save(png := io.BytesIO(), "PNG")
+        return markup.image(png.getvalue(), small.width, small.height, path)
+    return ""
 
 
 def _axes(shape: tuple[int, ...]) -> Axes:

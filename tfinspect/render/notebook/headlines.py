@@ -7,6 +7,7 @@ from functools import singledispatch
 from tfinspect.api.records import Info, Summary
 from tfinspect.base.text import brief, count
 from tfinspect.compare.results import Change, ChangeList
+from tfinspect.data.score import Score
 from tfinspect.layers.layer import Layer, LayerList
 from tfinspect.layers.sketch import Sketch
 from tfinspect.model import OperationList
@@ -32,6 +33,12 @@ def headline(record: object) -> str:
 @singledispatch
 def _about(record: object) -> str:
     raise NotImplementedError(type(record))
+
+
+@_about.register
+def _score(score: Score) -> str:
+    figure = f"mean absolute error {score.mae:.4g}" if score.accuracy is None else f"accuracy {score.accuracy:.2%}"
+    return f"{figure} over {count(score.samples, 'sample')}"
 
 
 @_about.register

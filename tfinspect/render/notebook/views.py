@@ -10,11 +10,12 @@ from tfinspect.base.errors import Error
 from tfinspect.base.text import count
 from tfinspect.base.viewable import viewing
 from tfinspect.compare.results import Change, ChangeList
+from tfinspect.data.score import Score
 from tfinspect.layers.layer import Layer, LayerList
 from tfinspect.layers.sketch import Sketch
 from tfinspect.model import Operation, OperationList
 from tfinspect.render.notebook import markup
-from tfinspect.render.notebook.figures import sketch_figure, tensor_figure
+from tfinspect.render.notebook.figures import picture_figure, sketch_figure, tensor_figure
 from tfinspect.render.notebook.headlines import headline
 from tfinspect.render.notebook.markup import Page
 from tfinspect.render.report import Listing
@@ -22,6 +23,7 @@ from tfinspect.render.reports.changes import Changes
 from tfinspect.render.reports.layers import LayerDetail, summary_listing
 from tfinspect.render.reports.model_facts import InfoReport
 from tfinspect.render.reports.ops import OpDetail, op_listing
+from tfinspect.render.reports.scores import ScoreReport
 from tfinspect.render.reports.statistics import FirstBad, Traces, cost_listing
 from tfinspect.render.reports.values import Look, Values
 from tfinspect.render.screen import TYPE, Column
@@ -59,6 +61,14 @@ def _parts(record: object) -> Iterator[str]:
 
 def _title(record: object) -> str:
     return markup.paragraph(headline(record), "bold")
+
+
+@_parts.register
+def _score(score: Score) -> Iterator[str]:
+    yield markup.lines(ScoreReport(score, None).lines(Page()))
+    for miss in score.worst[:_MOST_VALUES]:
+        if figure := miss.path and picture_figure(miss.path):
+            yield markup.section([figure, markup.paragraph(f"{miss.sample}: {miss.truth}, taken for {miss.predicted}")])
 
 
 @_parts.register

@@ -24,6 +24,7 @@ _COLUMNS: list[Column[Change]] = [
     Column("detail", lambda change: change.detail, kind="prose"),
 ]
 _CALLS = re.compile(r"(?<![^ ])((Stateful)?PartitionedCall(_\d+)?/)+")
+_MOST_CAUSES = 5
 _MOST_SHOWN = 8  # of one kind, on a terminal
 
 
@@ -36,21 +37,26 @@ class Changes(Listing[Change]):
         by_layer: bool = False,
         outputs_only: bool = False,
         unfolded: bool = False,
+        remedy: str = "",
     ) -> None:
-        footer = count(len(changes), "difference") if changes else "No differences."
+        """`remedy` is a command that mends the causes among the changes."""
+        total = sum(change.change != "same" and change.kind != "cause" for change in changes)
+        footer = count(total, "difference") if total else "No differences."
         super().__init__(changes, _COLUMNS, self._record, footer=footer, name=lambda change: change.name)
         self._models, self._by_layer, self._outputs_only, self._unfolded = models, by_layer, outputs_only, unfolded
-        self.status = int(bool(changes))
+        self.status, self._remedy = int(changes.differs if isinstance(changes, ChangeList) else bool(total)), remedy
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         """A terminal gets the first difference, how far the outputs moved, and the first few changes of each kind."""
         if isinstance(self.items, ChangeList) and self.items.conversion:
             yield from _conversion_lines(self.items.conversion, self.items, screen)
+            yield from _sampled_lines(self.items, screen)
+            yield from _cause_lines([each for each in self.items if each.kind == "cause"], self._remedy, screen)
             return
         if not (screen.terminal and self.items):
             yield from super().lines(screen)
             return
-        values = [change for change in self.items if change.kind == "value"]
+        values = [change for change in self.items if change.kind == "value" and change.change != "same"]
         outputs = [change for change in values if change.output]
         first = [] if self._outputs_only else values[:1]
         sections = [("Outputs that moved", outputs)] + [
@@ -77,18 +83,25 @@ class Changes(Listing[Change]):
                 yield from _entries(changes[:most], screen)
             if folded := len(changes) - len(changes[:most]):
                 yield [(f"  and {folded:,} more", "dim")]
+        for change in (change for change in self.items if change.change == "same"):
+            yield from screen.wrapped(f"The output {change.output} agrees: {change.detail}.", GOOD)
+        yield from _sampled_lines(self.items, screen)
         yield from screen.wrapped(self._ending(sections, inner), "dim")
 
     def text(self, format: str) -> str:
+        failing = [
+            change for change in self.items if self.status and change.change != "same" and change.kind != "cause"
+        ]
+        failing = failing or [change for change in self.items if self.status and change.output]  # a gate has failed
         if format == "junit":
             cases = [
                 ci_formats.Case(f"{_title(change)} {change.name}", change.kind, _sentence(change), fails=True)
-                for change in self.items
+                for change in failing
             ]
             return ci_formats.junit("diff", {" against ".join(self._models): cases})
         # GitHub shows only a step's first annotations, so the first value and the outputs come before other values.
         first = next((change for change in self.items if change.kind == "value"), None)
-        ordered = sorted(self.items, key=lambda c: 0 if c is first or c.output else 2 if c.kind == "value" else 1)
+        ordered = sorted(failing, key=lambda c: 0 if c is first or c.output else 2 if c.kind == "value" else 1)
         return "".join(ci_formats.annotation("error", self._models[1], _title(c), _sentence(c)) for c in ordered)
 
     def _record(self, change: Change) -> dict[str, object]:
@@ -97,7 +110,10 @@ class Changes(Listing[Change]):
             record["layer"] = change.layer
         if change.other is not None:
             record |= {key: plain(getattr(change, key)) for key in ("layer", "other", "max_error", "snr_db", "cosine")}
+        if change.kind == "cause":
+            record |= {"layer": change.layer, "snr_db": plain(change.snr_db)}
         added = {
+            **{key: getattr(change, key) for key in ("samples", "flipped", "accuracy", "other_accuracy")},
             "relative": change.relative,
             "output": change.output,
             "top_class_agreement": change.top_class_agreement,
@@ -154,7 +170,18 @@ def _conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) ->
         return pair.layer if shared[pair.layer] == 1 or pair.layer.endswith(plain[-1]) else f"{pair.layer}/{plain[-1]}"
 
     def remark(pair: Pair) -> str:
-        return ", ".join(filter(None, ["◀ most lost" * bool(found.fall and found.fall.pair is pair), pair.remark]))
+        return ", ".join(
+            filter(
+                None,
+                [
+                    "◀ falls most"
+                    * bool(
+                        found.fall and (found.fall.pair is pair or pair.output == found.fall.pair.output is not None)
+                    ),
+                    pair.remark,
+                ],
+            )
+        )
 
     columns: list[Column[Pair]] = [
         Column("layer", title, kind="name"),
@@ -170,13 +197,47 @@ def _conversion_lines(found: Conversion, changes: ChangeList, screen: Screen) ->
         if change.kind == "signature":
             yield from screen.wrapped(f"The other model lacks the output {change.name}.", BAD)
         elif change.output:
-            yield from screen.wrapped(f"The output {change.output} differs: {change.detail}.")
-    if not found.fall:
+            yield from screen.wrapped(
+                f"The output {change.output} {'agrees' if change.change == 'same' else 'differs'}: {change.detail}."
+            )
+    is_sampled = any(change.samples for change in changes)
+    if not found.fall and not is_sampled:
         worst = min(pair.snr_db for pair in found.pairs if pair.output)
         how = "are equal" if worst == math.inf else f"agree, at {_decibels(worst)} dB or more"
-        yield from screen.wrapped(f"The outputs that both return {how}." if changes else f"The outputs {how}.", GOOD)
-    elif found.fall.has_other_weights or len(found.pairs) > sum(bool(pair.output) for pair in found.pairs):
-        yield from screen.wrapped(_verdict(found), "bold")
+        yield from screen.wrapped(
+            f"The outputs that both return {how}." if changes.differs else f"The outputs {how}.", GOOD
+        )
+    elif found.fall and not any(change.kind == "cause" for change in changes):
+        if found.fall.has_other_weights or len(found.pairs) > sum(bool(pair.output) for pair in found.pairs):
+            yield from screen.wrapped(_verdict(found), "bold")
+        if not found.fall.has_other_weights and any(pair.step for pair in found.pairs):
+            yield from screen.wrapped("The cause may lie earlier. --causes finds it by experiment.", "dim")
+
+
+def _sampled_lines(changes: Sequence[Change], screen: Screen) -> Iterator[Line]:
+    for change in (change for change in changes if change.flipped):
+        flipped = change.flipped or ()
+        yield from screen.wrapped(
+            f"In {change.output}, {len(flipped):,} of {change.samples:,} samples flip: {some(flipped)}."
+        )
+    if isinstance(changes, ChangeList) and changes.passes is not None:
+        yield [("It meets the gates.", GOOD) if changes.passes else ("It fails the gates.", BAD)]
+
+
+def _cause_lines(causes: Sequence[Change], remedy: str, screen: Screen) -> Iterator[Line]:
+    columns: list[Column[Change]] = [
+        Column("cause", lambda change: change.name, "bold", "name"),
+        Column("dB", lambda change: _decibels(change.snr_db or 0), kind="number"),
+        Column(
+            "with this rounding alone", lambda change: re.sub(r" alone leaves \S+ dB", "", change.detail), kind="prose"
+        ),
+    ]
+    if causes:
+        yield []
+        yield from table(causes[:_MOST_CAUSES], columns, screen)
+    if remedy:
+        yield [("To keep the worst in float:", "bold")]
+        yield [(printable(remedy), "")]
 
 
 def _verdict(found: Conversion) -> str:
@@ -191,7 +252,7 @@ def _verdict(found: Conversion) -> str:
     start = f" from {_decibels(before)}" if math.isfinite(before) else ""
     remark = f" ({pair.remark})" if pair.remark else ""
     mild = "" if is_break or remark else "; no layer loses much more than the format costs"
-    return f"Most is lost {place}, where the ratio falls{start} to {_decibels(pair.snr_db)} dB{remark}{mild}."
+    return f"The error shows {place}, where the ratio falls{start} to {_decibels(pair.snr_db)} dB{remark}{mild}."
 
 
 def _decibels(ratio: float) -> str:

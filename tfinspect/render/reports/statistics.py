@@ -71,7 +71,14 @@ def _role(weight: Weight) -> str:
 def _trace_record(trace: Trace) -> dict[str, object]:
     made = {"name": trace.name, "type": trace.output.op.type, "dtype": trace.dtype, "shape": trace.shape}
     layer = {} if trace.layer is None else {"layer": trace.layer or None}
-    return made | {"stats": stats_record(trace.stats)} | layer | ({"runs": len(trace.runs)} if trace.gated else {})
+    sampled = {key: value for key in ("dead_channels", "sample") if (value := getattr(trace, key)) is not None}
+    return (
+        made
+        | {"stats": stats_record(trace.stats)}
+        | layer
+        | sampled
+        | ({"runs": len(trace.runs)} if trace.gated else {})
+    )
 
 
 def _first_bad_record(trace: Trace) -> dict[str, object]:
@@ -94,6 +101,7 @@ class Traces(Listing["Trace"]):
             Column("dtype", lambda trace: trace.dtype, DTYPE, spare=True),
             Column("shape", lambda trace: shape_text(trace.shape), SHAPE, shown=shape),
             *_stats_columns(lambda trace: trace.stats),
+            Column("dead", lambda trace: len(trace.dead_channels or ()) or None, "yellow", "number", only="table"),
             Column("runs", lambda trace: len(trace.runs), only="tsv"),
             *(replace(each, only="tsv") for each in layer),
         ]
@@ -115,6 +123,7 @@ class FirstBad(Traces):
             yield from screen.share_prefix([each.name for each in (trace, *trace.inputs)])
             when = ", in " + " within ".join(f"iteration {n}" for n in trace.turns[::-1]) if trace.turns else ""
             verb = "is fed" if trace.fed else "first makes" if trace.inputs else "holds"
+            when += f", for the sample {printable(trace.sample)}" if trace.sample else ""
             assert trace.stats
             what = f" ({printable(trace.output.op.type)}) {verb} "
             yield [(screen.short(trace.name), "bold"), (what, ""), (alarms(trace.stats), BAD), (when, "")]

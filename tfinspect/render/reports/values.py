@@ -47,7 +47,15 @@ class Values(Report):
         for value in self._values:
             shape = shape_text(None if value.array is None else value.array.shape)
             iterations = "" if value.iterations is None else compact(value.iterations)
-            yield value.name, value.dtype or "?", shape, compact(value.array), iterations, value.key or ""
+            yield (
+                value.name,
+                value.dtype or "?",
+                shape,
+                compact(value.array),
+                iterations,
+                value.key or "",
+                *filter(None, [value.sample]),
+            )
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         yield from screen.share_prefix([value.name for value in self._values if not (value.key or value.layer)])
@@ -61,7 +69,9 @@ class Values(Report):
         shape = None if array is None else array.shape
         record = {"name": value.name, "dtype": value.dtype, "shape": shape, "value": plain(array)}
         record["stats"] = stats_record(value.stats)
-        record |= {field: fact for field in ("key", "layer", "handle", "capped") if (fact := getattr(value, field))}
+        record |= {
+            field: fact for field in ("sample", "key", "layer", "handle", "capped") if (fact := getattr(value, field))
+        }
         if value.iterations is not None:
             record["iterations"] = plain(value.iterations)
         if array is not None and value.stats and self._look.view == "hist":
@@ -73,6 +83,7 @@ class Values(Report):
     def _value_lines(self, value: Value, screen: Screen) -> Iterator[Line]:
         label = value.layer or value.key
         title: Line = [(printable(label) if label else screen.short(value.name), "bold")]
+        title[:0] = [(f"{printable(value.sample)}  ", "dim")] if value.sample else []
         if value.array is None or value.stats is None:
             what = value.handle if value.iterations is None else value.handle or "never ran"
             yield from screen.flowed([*title, (f"  {value.dtype}", DTYPE), (f"  {printable(what or '')}", WARN)])
