@@ -1,12 +1,34 @@
-"""The outputs and inputs that a caller names for `extract`, each perhaps with a new name."""
+"""`extract`: the outputs and inputs that a caller names, each perhaps with a new name, and the writer that fits."""
 
 import re
 from collections.abc import Mapping
 
 from tfinspect.api.resolver import Name, Renamed, Resolver, as_list
+from tfinspect.backends.options import LoadOptions
 from tfinspect.base.errors import UsageError
+from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief
-from tfinspect.extract.plan import Wanted
+from tfinspect.compare.sampled import Gates
+from tfinspect.convert.conversion import Proof, Target, convert
+from tfinspect.extract import extraction
+from tfinspect.extract.plan import Extracted, Plan, Wanted
+from tfinspect.run.opened import Opened
+
+
+def write(opened: Opened, plan: Plan, target: Target, proof: Proof, options: LoadOptions) -> Extracted:
+    if proof.data is None and (proof.truth is not None or proof.labels or proof.gates != Gates()):
+        raise UsageError(f"A truth and the gates on it are for samples. Add {spelled().name('data')}.")
+    is_cut = opened.stored.kind == "tflite" and plan.suffix == ".tflite"
+    if plan.suffix in (".tflite", ".onnx") and not is_cut:
+        return convert(opened, plan, target, proof, options)
+    if target != Target() or proof.data or proof != Proof():
+        advice = "A TFLite file is only cut, so give its original" if is_cut else "Write a .tflite or an .onnx file"
+        raise UsageError(f"Quantization, samples and gates are for a conversion. {advice}, or leave them out.")
+    if is_cut:
+        from tfinspect.convert.lite_cut import cut
+
+        return cut(opened, plan, options)
+    return extraction.write(opened, plan).facts
 
 
 def wanted_outputs(names: Resolver, given: Renamed) -> list[Wanted]:

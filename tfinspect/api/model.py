@@ -412,13 +412,17 @@ class Model:
         depth: int = 1,
         *,
         time: bool = False,
+        memory: bool = False,
         feeds: Feeds = None,
         runs: int = 10,
         warmup: int = 2,
         optimize: bool = True,
         **how: "Unpack[RunOptions]",
     ) -> Summary:
-        """A row for each layer, or for each part of one. `time` profiles the model, with the arguments after it."""
+        """A row for each layer, or for each part of one. `time` profiles the model, with the arguments from `feeds` on.
+
+        `memory` adds the most that activations take at once while a layer runs.
+        """
         if depth < 1:
             raise UsageError(f"A depth of {depth} shows nothing. Use 1 for the layers, and more for their parts.")
         given = self._names.given_shapes(completed(RunOptions, how)["shapes"])
@@ -426,7 +430,7 @@ class Model:
         if layers is None:
             raise self._no_layer(scope)
         spent = self.profile(None, feeds, runs=runs, warmup=warmup, optimize=optimize, **how).spent() if time else None
-        return overview.summary(self._opened, layers, given, spent)
+        return overview.summary(self._opened, layers, given, spent, memory)
 
     # State for later runs
 
@@ -707,8 +711,16 @@ class Model:
         deny_ops: Texts = (),
         only_ops: Texts | os.PathLike[str] | None = None,
         max_params: int | None = None,
+        runtimes: Texts = (),
+        ram: int | str | None = None,
+        feeds: Feeds = None,
+        shapes: GivenShapes | None = None,
     ) -> "list[Finding]":
-        """The findings in every MetaGraph, or in the one that `tags` chose. `only_ops` may be the Path of a list."""
+        """The findings in every MetaGraph, or in the one that `tags` chose. `only_ops` may be the Path of a list.
+
+        Each of `runtimes`, such as "micro", is asked to load and run the model, on `feeds` or on random input.
+        `shapes` fixes the sizes of inputs for that, and `ram` is the size of TFLite Micro's arena.
+        """
         from tfinspect.check import checker, io_changed
 
         if isinstance(only_ops, os.PathLike):
@@ -717,7 +729,24 @@ class Model:
             only_ops = read_texts(only_ops, "only_ops")
         saved = None if io is None else io_changed.read_contract(os.fspath(io))
         policy = checker.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._opened.chosen is not None)
-        return checker.check([self._opened, *map(Opened, self._backends[1:])], self.file, policy)
+        found = checker.check([self._opened, *map(Opened, self._backends[1:])], self.file, policy)
+        if feeds and not runtimes:
+            raise UsageError(f"Feeds are for a runtime to run. Add {spelled().option('runtimes', 'NAME')}.")
+        if not runtimes and ram is None:
+            return found
+        from tfinspect.runtimes.asking import ask
+
+        if broken := [each.rule for each in found if each.level == "error" and each.rule in checker.NOT_RUNNABLE]:
+            notes.note(f"No runtime was asked, as the model cannot be run: {some(dict.fromkeys(broken))}.")
+            return found
+        request = self._names.request([], feeds, {"shapes": shapes or {}, "allow": allow, "device": "cpu"})
+        asked = (
+            each for each in ask(self._opened, request, list(runtimes), ram, self._options) if each.rule not in ignore
+        )
+        return sorted(
+            [*found, *(each._replace(model=self.file, tags=tuple(self.tags)) for each in asked)],
+            key=lambda each: each.level,
+        )
 
     @checked
     def diff(
@@ -820,26 +849,48 @@ class Model:
         feeds: Feeds = None,
         fold: bool = True,
         verify: bool = True,
-        **how: "Unpack[RunOptions]",
+        drop_asserts: bool = False,
+        quantize: str | None = None,
+        keep_float: Texts = (),
+        integer_ports: bool = False,
+        opset: int | None = None,
+        min_snr: float | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        truth: object = None,
+        labels: "PathLike | Sequence[str] | None" = None,
+        max_accuracy_drop: float | None = None,
+        min_agreement: float | None = None,
+        **how: "Unpack[SampledOptions]",
     ) -> "Extracted":
-        """Write what computes `outputs` from `inputs`: to a .pb or .pbtxt as a frozen graph, and else as a SavedModel.
+        """Write what computes `outputs` from `inputs`: a .pb, .pbtxt, .tflite or .onnx file, or else a SavedModel.
 
         A name may be written NEW=NAME. `const` builds values in, and `shapes` fixes those of inputs.
         `feeds` and `fill` give the input on which the result is verified against this model before it is written.
+
+        For a .tflite file, `quantize` is "float16", "weights" or "int8", which calibrates on `data` and leaves the
+        layers of `keep_float` alone. A conversion is verified as by `diff`, whose gates it takes.
         """
-        request = self._names.request(None if outputs is None else [], feeds, how)
-        from tfinspect.api.cutting import wanted_inputs, wanted_outputs
-        from tfinspect.extract import extraction
+        request, data = self._names.with_data(None if outputs is None else [], feeds, how)
+        from tfinspect.api.cutting import wanted_inputs, wanted_outputs, write
+        from tfinspect.compare.measures import Standard, Tolerance
+        from tfinspect.compare.sampled import Gates
+        from tfinspect.convert.conversion import Proof, Target
         from tfinspect.extract.plan import Plan, Wanted
         from tfinspect.run.inputs import read_feeds
 
-        extraction.refuse_other_runtime(self._opened)
         wanted = wanted_outputs(self._names, outputs) or list(map(Wanted, request.fetches))
         if not wanted:
             raise UsageError("There are no outputs to extract. Name one, or give None for those that io shows.")
         cuts = wanted_inputs(self._names, inputs)
         constants = read_feeds(self._opened, self._names.by_input(const, "constants"), request.options)
-        return extraction.extract(self._opened, Plan(os.fspath(path), wanted, cuts, constants, request, fold, verify))
+        plan = Plan(os.fspath(path), wanted, cuts, constants, request, fold, verify, drop_asserts)
+        target = Target(quantize, tuple(map(self.layer, keep_float)), integer_ports, opset)
+        classes = () if labels is None else self._names.class_names(labels, request.fetches)
+        proof = Proof(
+            Standard(Tolerance(rtol, atol), min_snr), data, truth, classes, Gates(max_accuracy_drop, min_agreement)
+        )
+        return write(self._opened, plan, target, proof, self._options)
 
     freeze = extract
 

@@ -103,7 +103,11 @@ def functions(opened: Opened, patterns: Texts, regex: bool) -> list[Function]:
 
 
 def summary(
-    opened: Opened, layers: Sequence[Layer], given: Mapping[Output, Shape], spent: Mapping[str, float] | None
+    opened: Opened,
+    layers: Sequence[Layer],
+    given: Mapping[Output, Shape],
+    spent: Mapping[str, float] | None,
+    memory: bool,
 ) -> Summary:
     """`given` has the shapes of some inputs, and `spent` the microseconds of each op, if they were timed."""
     backend, inputs = opened.backend, {port.output: port.shape for port in opened.ports().inputs if port.output}
@@ -114,12 +118,21 @@ def summary(
         ops = list(dict.fromkeys([*(each.op for each in stated if each.op not in opened.layers), *opened.layers.ops]))
         single = backend.infer(opened.stored.graph, {**given, **batched}, ops)
 
+    live: Mapping[Operation, int | None] = {}
+    if memory:
+        from tfinspect.layers.memory import live_bytes
+
+        ports = [[port.output for port in side if port.output] for side in opened.ports()[1:]]
+        live = live_bytes(opened.layers.ops, ports, single.of, opened.stored.is_conversion)
+
     def row(layer: Layer) -> LayerRow:
         outputs = [OutputShape(each.name, each.dtype and each.dtype.base, shapes.of(each)) for each in layer.outputs]
         macs = [backend.macs(op, single.of) for op in layer.ops]
         time = None if spent is None else sum(spent.get(op.name, 0) for op in layer.ops)
         total = None if None in macs else sum(filter(None, macs))
-        return LayerRow(layer.name, layer.kind, outputs, layer.parameters, total, time, layer.fused)
+        sizes = [live[op] for op in layer.ops if op in live]
+        most = None if None in sizes or not memory else max(filter(None, sizes), default=0)
+        return LayerRow(layer.name, layer.kind, outputs, layer.parameters, total, time, layer.fused, most)
 
     return Summary(map(row, layers))
 

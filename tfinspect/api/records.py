@@ -75,6 +75,7 @@ class LayerRow(NamedTuple):
     macs: int | None  # multiply-accumulates, with an unknown batch as 1; None if a shape or a trip count is unknown
     microseconds: float | None = None
     fused: Sequence[str] = ()  # the other layers that a converter has put into its ops
+    live_bytes: int | None = None  # if asked for and known: the most that activations take at once, with a batch of 1
 
 
 class Summary(Records[LayerRow]):

@@ -22,7 +22,7 @@ from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
 
 if TYPE_CHECKING:
-    from tfinspect.data.stream import Stream
+    from tfinspect.data.stream import Data, Stream
     from tfinspect.expressions.tensor import Tensor
 
 Name: TypeAlias = "str | Operation | Output | Tensor"
@@ -157,6 +157,15 @@ class Resolver:
 
     def sampled(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "tuple[Request, Stream | None]":
         """As `request`, for keywords that may give a data set too."""
+        request, data = self.with_data(fetches, feeds, how)
+        if data is None:
+            return request, None
+        from tfinspect.data.stream import Stream
+
+        return request, Stream(self.opened, request, data)
+
+    def with_data(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "tuple[Request, Data | None]":
+        """As `sampled`, and no source is opened."""
         own = {key: how[key] for key in how.keys() & DataOptions.__annotations__.keys() if how[key] is not None}
         request = self.request(
             fetches, feeds, {key: how[key] for key in how.keys() - DataOptions.__annotations__.keys()}
@@ -168,7 +177,7 @@ class Resolver:
                     f"{spelled().name(idle[0])} is for a data set. Add {spelled().name('data')}, or leave it out."
                 )
             return request, None
-        from tfinspect.data.stream import Data, Stream
+        from tfinspect.data.stream import Data
 
         given = options["data"] if isinstance(options["data"], Mapping) else {"": options["data"]}
         if not given or not isinstance(options["carry"], Mapping):
@@ -182,7 +191,7 @@ class Resolver:
         if twice := [output.name for output in kept if output in sources]:
             raise UsageError(f"{twice[0]} has both a feed and a data set. Give it one.")
         request = replace(request, feeds=kept, fetches=request.fetches or self.opened.default_outputs())
-        return request, Stream(self.opened, request, Data(sources, options, carry, self.input))
+        return request, Data(sources, options, carry, self.input)
 
     def class_names(self, given: object, outputs: Sequence[Output]) -> Sequence[str]:
         """From a file, from a list, or else from the model's own metadata."""

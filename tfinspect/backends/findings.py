@@ -10,8 +10,11 @@ _ERRORS = """
     unsafe-op dangling-input duplicate-name type-mismatch shape-conflict invalid-op removed-op missing-weights
     missing-asset unrestored-variable non-finite-weight io-changed denied-op too-large unreadable
     unfed-input unfilled-table unfilled-iterator invalid-asset too-new invalid-text unsafe-layer
+    unsupported-op too-much-memory other-values
 """
-_WARNINGS = "unknown-op unknown-attr device-pin stale-shape no-signature training-op odd-tags other-platform"
+_WARNINGS = """
+    unknown-op unknown-attr device-pin stale-shape no-signature training-op odd-tags other-platform cpu-fallback
+"""
 _MOST_LISTED = 4  # more ops than this with one cause become one finding
 EXPORT_AGAIN = "Export the model again"
 LEVELS = dict.fromkeys(_ERRORS.split(), "error") | dict.fromkeys(_WARNINGS.split(), "warning")
@@ -33,6 +36,7 @@ class Finding(NamedTuple):
     message: str  # the cause, then the remedy
     model: str = ""
     tags: tuple[str, ...] = ()
+    runtime: str | None = None  # if one was asked
 
     @property
     def level(self) -> str:

@@ -1,6 +1,6 @@
 """Notes and progress. The library reports them to a `Listener`, which a front end supplies with `listening`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
@@ -45,6 +45,10 @@ class Spelling:
     def command(self, method: str, *options: str) -> str:
         """A method of `Model`, with options that are already spelled."""
         return f"{method}({', '.join(options)})"
+
+    def extract(self, model: str, outputs: Sequence[str], inputs: Sequence[str], path: str) -> str:
+        """Without outputs, the model's own are kept."""
+        return f"extract({path!r}, {list(outputs) or None}, inputs={list(inputs)})"
 
     def json_of(self, method: str) -> str:
         return f"{method}().as_json()"

@@ -26,6 +26,14 @@ from tfinspect.graph.stored import StoredModel
 from tfinspect.model import BodyKind, Graph, Operation
 from tfinspect.run.opened import Opened
 
+NOT_RUNNABLE = (
+    "dangling-input",
+    "duplicate-name",
+    "type-mismatch",
+    "shape-conflict",
+    "missing-weights",
+    "missing-asset",
+)
 _OF_THE_FILE = ("invalid-text", "unsafe-layer")  # the rules about the whole file, not one MetaGraph
 
 

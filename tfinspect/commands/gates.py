@@ -20,6 +20,7 @@ from tfinspect.commands.options import (
     Feeds,
     MaxDrop,
     MinAgreement,
+    MinSnr,
     Tolerances,
     Truth,
     as_sources,
@@ -34,6 +35,7 @@ from tfinspect.render.reports.findings import Findings
 
 @command(
     "check MODEL",
+    "check MODEL --runtime litert",
     "check MODEL --strict --max-params 1000000 --format github",
     columns="model, tags, rule, level, op, message",
     formats=(*FORMATS, "github", "junit"),
@@ -52,6 +54,17 @@ def check(
     deny: Annotated[
         tuple[str, ...], Option("--deny-op", metavar="TYPE", help="Fail on this op type.", complete="type")
     ],
+    runtimes: Annotated[
+        tuple[str, ...],
+        Option(
+            "--runtime",
+            metavar="NAME",
+            help="Will it run there? litert, litert-gpu, micro, onnx, opencv, tensorflow=PYTHON or litert=PYTHON.",
+        ),
+    ],
+    feeds: Feeds,
+    shapes: Annotated[Mapping[str, str], option_of(RunOptions, "shapes")],
+    ram: Annotated[str | None, Option("--ram", metavar="SIZE", help="TFLite Micro's arena, such as 256K.")] = None,
     io: Annotated[
         str | None, file_option("--io", "FILE", "Fail on changes that break callers of a saved io --json.")
     ] = None,
@@ -64,7 +77,7 @@ def check(
 ) -> Report:
     """Is it sound, safe and as promised? Exit 1 on an error.
 
-    It covers every function and, without --tags, every MetaGraph, and runs none of the model's ops.
+    It covers every function and, without --tags, every MetaGraph. Only --runtime runs any of the model's ops.
     """
     permitted = None if only_ops is None else Path(only_ops)
     found: list[Finding] = []
@@ -74,7 +87,16 @@ def check(
         try:
             context.loaded = context.model if context.in_repl else load(path, **context.loading, any_tags=True)
             found += context.model.check(
-                ignore=ignore, allow=allow, io=io, deny_ops=deny, only_ops=permitted, max_params=max_params
+                ignore=ignore,
+                allow=allow,
+                io=io,
+                deny_ops=deny,
+                only_ops=permitted,
+                max_params=max_params,
+                runtimes=runtimes,
+                ram=ram,
+                feeds=as_typed(feeds),
+                shapes=shapes,
             )
         except Error as error:
             if isinstance(error, UnsafeLayerError) and "unsafe-layer" not in ignore:
@@ -123,14 +145,7 @@ def diff(
         str | None, Option("--other-layout", choices=("nchw", "nhwc"), help="Where OTHER has an image's channels.")
     ] = None,
     by: Annotated[str, Option("--by", choices=("op", "layer"), help="What a row is.")] = "op",
-    min_snr: Annotated[
-        float | None,
-        Option(
-            "--min-snr",
-            metavar="DB",
-            help="The signal-to-noise ratio at which values agree. Default: 80 with a .tflite or .onnx file.",
-        ),
-    ] = None,
+    min_snr: MinSnr = None,
     truth: Truth = None,
     labels: ClassNames = None,
     max_accuracy_drop: MaxDrop = None,

@@ -65,6 +65,14 @@ Truth = Annotated[
         "--truth", "SOURCE", "The true classes or values, or a table of names and classes. Default: the folders."
     ),
 ]
+MinSnr = Annotated[
+    float | None,
+    Option(
+        "--min-snr",
+        metavar="DB",
+        help="The signal-to-noise ratio at which values agree. Default: 80 with a .tflite or .onnx file.",
+    ),
+]
 MaxDrop = Annotated[
     str | None,
     Option("--max-accuracy-drop", metavar="1%", help="With --data: fail only if the accuracy falls by more."),

@@ -85,6 +85,7 @@ def cache(
 def summary(
     context: Context,
     time: Annotated[bool, Option("--time", help="Profile the model, and add each layer's time.")],
+    memory: Annotated[bool, Option("--memory", help="Add the bytes of activations that are live at once.")],
     feeds: Feeds,
     how: RunOptions,
     as_stored: AsStored,
@@ -102,6 +103,14 @@ def summary(
     if not time and (feeds or "fill" in how):
         raise UsageError("Feeds are for timing the layers. Add --time, or give an input's size with --shape.")
     rows = context.model.summary(
-        scope, depth, time=time, feeds=as_typed(feeds), runs=runs, warmup=warmup, optimize=not as_stored, **how
+        scope,
+        depth,
+        time=time,
+        memory=memory,
+        feeds=as_typed(feeds),
+        runs=runs,
+        warmup=warmup,
+        optimize=not as_stored,
+        **how,
     )
-    return summary_listing(rows)
+    return summary_listing(rows, memory)

@@ -1,10 +1,13 @@
 """The library's advice, written as it is typed on the command line and in the REPL."""
 
+import shlex
+from collections.abc import Sequence
+
 from tfinspect.backends.options import RunOptions, Selection
 from tfinspect.base.notes import Spelling
 from tfinspect.commands.options import Loading, option_of
 
-_IRREGULAR = {"signature": "-s", "inputs": "--input"}
+_IRREGULAR = {"signature": "-s", "inputs": "--input", "runtimes": "--runtime"}
 
 
 class CommandLineSpelling(Spelling):
@@ -42,6 +45,13 @@ class CommandLineSpelling(Spelling):
     def command(self, method: str, *options: str) -> str:
         return " ".join([method, *options])
 
+    def extract(self, model: str, outputs: Sequence[str], inputs: Sequence[str], path: str) -> str:
+        cuts = (word for name in inputs for word in ("--input", name))
+        return shlex.join([*self._extract_from(model), *outputs, *cuts, "-o", path])
+
+    def _extract_from(self, model: str) -> list[str]:
+        return ["tfinspect", "extract", model]
+
     def json_of(self, method: str) -> str:
         return f"{method} --json"
 
@@ -57,6 +67,9 @@ class ReplSpelling(CommandLineSpelling):
             return " ".join(["signature", *values])
         spelled = super().option(keyword, *values)
         return f"open MODEL {spelled}" if keyword in Loading.__annotations__ else spelled
+
+    def _extract_from(self, model: str) -> list[str]:
+        return ["extract"]
 
 
 class ExplorerSpelling(CommandLineSpelling):

@@ -162,6 +162,7 @@ def _roundings(pair: Pair, pairs: Sequence[Pair], runs: Runs) -> Iterator[_Round
                 "its weights",
                 partial(_to_steps, scales, steps),
                 why_weights,
+                op.input(0),
             )
 
 

@@ -62,7 +62,8 @@ def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
     program, inputs = _emitted(opened, plan, demand, {output: each.declared for output, each in sizes.items()})
     proven = {name: sizes[output].proven for output, name in inputs.items()}
     for net in program.nets:
-        for name in [name for name in net.nodes if program.owners.get(name) in saved.file_readers]:
+        idle = [name for name in net.nodes if program.owners.get(name) in saved.file_readers]
+        for name in idle + [node.name for node in net.of_type("Assert") if plan.drops_asserts]:
             net.add("NoOp", control_inputs(net.nodes[name]), name=name)
     simplify(program, _costly_passes(plan, saved, scratch, partial(scratch.shapes, program, proven)))
     _refuse_files(program, demand)

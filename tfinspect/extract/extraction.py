@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
@@ -21,28 +21,28 @@ from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
 from tfinspect.extract import boundary
 from tfinspect.extract.building import Built, build
-from tfinspect.extract.plan import Extracted, Plan, Source
+from tfinspect.extract.plan import Extracted, Plan, Source, Written
 from tfinspect.extract.verification import MismatchError, verify
 from tfinspect.graph.modules import is_compiled
 from tfinspect.graph.ports import Port, Ports
 from tfinspect.run.opened import Opened
 
 
-def refuse_other_runtime(opened: Opened) -> None:
+def write(opened: Opened, plan: Plan) -> Written:
     if not isinstance(opened.backend, TensorFlowBackend):
-        raise UsageError(f"Cannot extract from this {opened.stored.title}. Use the model that it was converted from.")
-
-
-def extract(opened: Opened, plan: Plan) -> Extracted:
+        advice = "Write a .tflite file, or use" if opened.stored.kind == "tflite" else "Use"
+        raise UsageError(
+            f"Cannot write that from this {opened.stored.title}. {advice} the model that it was converted from."
+        )
     source = cast(Source, opened)
     with source.backend.diagnosing(), by_cutting():
         return _extract(source, plan)
 
 
-def _extract(opened: Source, plan: Plan) -> Extracted:
+def _extract(opened: Source, plan: Plan) -> Written:
     if plan.request.options["target"]:
         raise UsageError(f"extract verifies a file on this machine. Leave {spelled().name('target')} out.")
-    _refuse_destination(plan.path, plan.is_graph, [*opened.stored.parts, *map(Path, opened.backend.child.op_libraries)])
+    refuse_destination(opened, plan)
     demand = boundary.cut(opened, plan, open_compiled=True)
     compiled = [op.name for op in demand.ops if is_compiled(op)]
     try:
@@ -58,8 +58,8 @@ def _extract(opened: Source, plan: Plan) -> Extracted:
     return made
 
 
-def _attempt(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Extracted:
-    refusals.refuse(demand, known=False, safe=plan.verify)
+def _attempt(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Written:
+    refusals.refuse(demand, known=False, safe=plan.verify or plan.is_for_converter)
     with notes.progress("Extracting"), Sources(opened.stored).unchanged():
         built = build(opened, plan, demand)
     if plan.is_graph:
@@ -86,7 +86,7 @@ def _write_saved_model(built: Built, folder: Path, shown: str) -> None:
         raise UsageError(f"Cannot write {shown}: {cause}. Choose another place.") from None
 
 
-def _verified(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built, written: Path) -> Extracted:
+def _verified(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built, written: Path) -> Written:
     """Verify the draft, and describe it."""
     built.program.large.clear()
     verified = plan.verify and verify(opened, plan, demand, built, written)
@@ -102,15 +102,24 @@ def _verified(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built
     sides = [list(map(as_read, side)) for side in (built.ports.inputs, built.ports.outputs)]
     length = sum(each.stat().st_size for each in (written, *written.rglob("*")) if each.is_file())
     ports = Ports(None if plan.is_graph else built.ports.signature, *sides)
-    return Extracted(plan.path, ports, stored.op_counts().total(), length, verified)
+    keys = [[port.label for port in side] for side in built.ports[1:]]
+    facts = Extracted(plan.path, ports, stored.op_counts().total(), length, verified)
+    return Written(facts, keys, built.inputs, built.program.owners)
 
 
-def _refuse_destination(path: str, is_graph: bool, protected: Iterable[Path]) -> None:
-    """Raise now if the result could not go to `path`, so that no work is done for it."""
-    files.refuse_overwrite(path, protected)
+def refuse_destination(opened: Opened, plan: Plan) -> None:
+    """Raise now if the result could not go to its path, so that no work is done for it."""
+    path, backend = plan.path, opened.backend
+    if plan.suffix in (".keras", ".h5", ".hdf5", ".json"):
+        raise UsageError(
+            f"extract writes no {plan.suffix} file. End the name in .pb, .pbtxt, .tflite or .onnx, or give a folder's "
+            "name for a SavedModel."
+        )
+    libraries = backend.child.op_libraries if isinstance(backend, TensorFlowBackend) else ()
+    files.refuse_overwrite(path, [*opened.stored.parts, *map(Path, libraries)])
     files.refuse_model_folder(path)
     target = files.real_path(path)
-    if is_graph:
+    if plan.is_graph or plan.suffix in (".tflite", ".onnx"):
         files.check_writable(path)
     elif target.exists() and not (target.is_dir() and not any(target.iterdir())):
         what = "is a folder that is not empty" if target.is_dir() else "is a file"

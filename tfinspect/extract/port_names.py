@@ -24,7 +24,7 @@ def name_ports(
     ranks = {output: rank for rank, output in enumerate([*(port.output for port in known.inputs), *cuts])}
     wanted = [cuts.get(output) or Wanted(output) for output in sorted(inputs, key=lambda o: ranks.get(o, len(ranks)))]
     nodes = [*(inputs[each.output] for each in wanted), *program.top.results]
-    keys = _keys(wanted, known.inputs) + _keys(plan.outputs, known.outputs)
+    keys = keys_of(wanted, known.inputs) + keys_of(plan.outputs, known.outputs)
     direct = _without_identities(program, keys[len(wanted) :], dict(zip(nodes, keys[: len(wanted)], strict=False)))
     edges = [direct.get(name, name) for name in nodes]
     given = _node_names([*wanted, *plan.outputs], keys, edges)
@@ -37,7 +37,7 @@ def name_ports(
     return ports, {output: names[name] for output, name in inputs.items()}
 
 
-def _keys(wanted: Sequence[Wanted], side: Sequence[Port]) -> list[str]:
+def keys_of(wanted: Sequence[Wanted], side: Sequence[Port]) -> list[str]:
     """A different one for each. A signature may give one value several keys."""
     unused: dict[Output | None, list[str]] = {}
     for port in side:

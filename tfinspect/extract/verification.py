@@ -141,7 +141,7 @@ def _run_written(
     with closing(SessionHandle(engine, session_config(plan.request.options["device"], None))) as session:
         try:
             is_plain = stored.kind == "graphdef" and stored.encoding == "binary"
-            session.extend(FileSpan(str(written), 0, stored.file.size) if is_plain else _whole_graph_def(stored))
+            session.extend(FileSpan(str(written), 0, stored.file.size) if is_plain else whole_graph_def(stored))
             if (saver := stored.meta.saver) and stored.checkpoint:
                 path = np.array(stored.checkpoint.pattern.encode(errors="surrogateescape"), object)
                 session.run({saver.filename: to_raw(path, dtypes.STRING)}, [], [saver.restore])
@@ -153,7 +153,7 @@ def _run_written(
             raise MismatchError(f"it fails with '{brief(error.report.splitlines()[0], 300)}'") from None
 
 
-def _whole_graph_def(stored: TensorFlowModel) -> bytes:
+def whole_graph_def(stored: TensorFlowModel) -> bytes:
     """The GraphDef of a file that has been read, with nothing left out and nothing repaired."""
     graph = protos.GraphDef()
     graph.CopyFrom(stored.graph_def)

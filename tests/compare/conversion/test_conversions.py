@@ -139,7 +139,7 @@ def test_what_is_refused(made, run, monkeypatch):
     (made / "cut.onnx").write_bytes((made / "sound.onnx").read_bytes()[:900])
     assert run("diff", made / "sound", made / "cut.onnx", *values).fails(3, "truncated")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert run("diff", made / "sound", made / "sound.onnx", *values).fails(3, 'pip install "tfinspect[onnx]"')
+    assert run("diff", made / "sound", made / "sound.onnx", *values).fails(3, "pip install onnx onnxruntime")
 
 
 CHAIN = [ConvertedValue(name, [], [before]) for before, name in zip("xabc", "abcd", strict=True)]

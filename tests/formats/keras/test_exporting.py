@@ -81,7 +81,7 @@ def test_keras_2_needs_its_extra(run, monkeypatch):
     model.save("old.h5")
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "tf_keras", None)  # as if it were not installed
-        assert run("ls", "old.h5").fails(3, "old.h5", 'pip install "tfinspect[keras2]"')
+        assert run("ls", "old.h5").fails(3, "old.h5", "pip install tf-keras")
     got = run("eval", "old.h5", "-f", "x=ones", "--json").values
     np.testing.assert_allclose(got[0], model(np.ones((1, 3, 1))), rtol=1e-5)
     assert run("summary", "old.h5", "--json").json[0]["kind"] == "LocallyConnected1D"

@@ -142,7 +142,7 @@ def test_keras_3_gets_no_older_file_whose_meaning_it_would_change(run, monkeypat
     assert keras.activations.hard_sigmoid(tf.ones(())) != tf_keras.activations.hard_sigmoid(tf.ones(()))
     tf_keras.Sequential([tf_keras.layers.Dense(1, "hard_sigmoid", input_shape=(1,))]).save("old.h5")
     monkeypatch.setitem(sys.modules, "tf_keras", None)
-    assert run("ls", "old.h5").fails(3, "hard_sigmoid", "tfinspect[keras2]")
+    assert run("ls", "old.h5").fails(3, "hard_sigmoid", "pip install tf-keras")
 
 
 def test_a_cut_file_says_so(run):

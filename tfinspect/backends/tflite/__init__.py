@@ -2,7 +2,8 @@
 
 Start at `backend`. `parsing` turns the bytes into records through `flatbuffer`, `bodies` turns those into ops, and
 `stored` into a model. `constants`, `shapes`, `macs` and `metadata` read what they are named for. `plans` builds the
-`messages` that tell `worker` what to run in the child process. `schema` names the builtin ops and their
+`messages` that tell `worker` what to run in the child process. There, `editing` writes `parts` of a file, and
+`accelerator` runs one on the GPU. `schema` names the builtin ops and their
 options, from `schema.json`, which `scripts/tflite_schema.py` writes.
 """
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from tfinspect.backends.base import Backend, Digest, Execution, Readout, ShapeOf, Shapes
 from tfinspect.backends.findings import Finding, Hit, grouped
-from tfinspect.backends.request import Demand, Job
+from tfinspect.backends.request import LOCAL, Demand, Device, Job
 from tfinspect.backends.tflite import schema
 from tfinspect.backends.tflite.bodies import VARIABLE, node_of
 from tfinspect.backends.tflite.macs import lite_macs
-from tfinspect.backends.tflite.messages import Plan, Series
+from tfinspect.backends.tflite.messages import NO_GPU, Part, Placement, Plan, Series
 from tfinspect.backends.tflite.plans import plan_for
 from tfinspect.backends.tflite.shapes import lite_shapes
 from tfinspect.backends.tflite.stored import LiteModel, outermost
@@ -26,6 +26,7 @@ from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, some
 from tfinspect.graph.control_flow import is_gated
 from tfinspect.graph.coverage import Coverage
+from tfinspect.graph.needs import Needs
 from tfinspect.model import BodyKind, Graph, Operation, Output
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape
@@ -50,6 +51,7 @@ class LiteBackend(Backend):
     def __init__(self, stored: LiteModel, verbose: bool) -> None:
         super().__init__(stored)
         self._verbose, self._has_timed = verbose, False
+        self._placement: Placement | None = None  # of the last run on the GPU
 
     @cached_property
     def child(self) -> Child[Worker]:
@@ -68,6 +70,37 @@ class LiteBackend(Backend):
 
         if "child" in vars(self):
             self.child.call(Worker.reset)
+
+    def choose_device(self, name: str, target: str | None = None) -> Device:
+        """`auto` is the CPU, whose kernels are the reference for a TFLite file."""
+        if name.lower() in ("gpu", "gpu:0") and not target:
+            return Device(f"{LOCAL}GPU:0", "GPU", 0)
+        if name.lower() not in ("auto", "cpu", "cpu:0") and not target:
+            raise UsageError(f"LiteRT has no device '{brief(name)}'. Use cpu, gpu or auto.")
+        return super().choose_device(name, target)
+
+    def write_parts(self, parts: Sequence[Part]) -> list[bytes]:
+        from tfinspect.backends.tflite.worker import Worker
+
+        with self.stored.snapshot.reading():
+            return self.child.call(Worker.write_parts, str(self.stored.subgraphs.path), parts)
+
+    def on_gpu(
+        self, inputs: Sequence[Output], outputs: Sequence[Output], feeds: Mapping[Output, Array] | None
+    ) -> tuple[Placement, list[Array]]:
+        """Compile the part between some tensors, and with `feeds` run it. Raises WorkerError if it is rejected."""
+        from tfinspect.backends.tflite.parts import part_between
+        from tfinspect.backends.tflite.worker import Worker
+
+        read = Needs(outputs, inputs).fed
+        sides = [{str(value.tensor): value for value in side} for side in (read, outputs)]
+        resized = {
+            v.tensor or 0: feeds[v].shape for v in read if feeds and feeds[v].shape != node_of(v.op).tensors[0].dims
+        }
+        given = None if feeds is None else {key: feeds[value] for key, value in sides[0].items()}
+        part = part_between(self.stored, *sides)._replace(shapes=resized)
+        placement, found = self.child.call(Worker.on_gpu, str(self.stored.subgraphs.path), part, given)
+        return placement, [found[str(value.tensor)] for value in outputs if found]
 
     def keeps_state(self, job: Job) -> bool:
         return super().keeps_state(job) or any(op.type == VARIABLE for op in job.demand.ops)
@@ -188,7 +221,9 @@ class LiteBackend(Backend):
             return self._read_through(job, keep, proxies)
         computed = [o for o in dict.fromkeys(targets) if not _is_in_file(o) and not (o.dtype and o.dtype.is_handle)]
         found: dict[Output, Series] = {}
-        for plan in self._plans(job, computed):
+        if self.choose_device(options["device"], options["target"]).type == "GPU":
+            found, computed = self._read_on_gpu(job, computed, keep), []
+        for plan in self._plans(job, computed) if computed else ():
             with self._running(job) as worker:
                 series = self.child.call(worker.run, plan, keep, options["max_iterations"])
             found |= {computed[place]: each for place, each in series.items()}
@@ -201,6 +236,36 @@ class LiteBackend(Backend):
             return Readout(kept, is_gated(output), *last)
 
         return list(map(readout, targets))
+
+    def _read_on_gpu(self, job: Job, targets: Sequence[Output], keep: str) -> dict[Output, Series]:
+        from tfinspect.process.client import WorkerError
+
+        _refuse_ops(job.demand.ops)
+        on_cpu = f"Use {spelled().option('device', 'cpu')}."
+        if self.keeps_state(job) or self.stored.has_state or any(map(is_gated, targets)):
+            raise RunError(
+                f"LiteRT's GPU accelerator keeps no state, and shows no value inside a loop or a branch. {on_cpu}"
+            )
+        arrays = {output: fed.array for output, fed in job.feeds.items()}
+        subgraphs = {node_of(output.op).subgraph for output in targets if output not in arrays}
+        for number in subgraphs:
+            wanted = [each for each in targets if node_of(each.op).subgraph == number and each not in job.feeds]
+            with self._running(job):
+                try:
+                    placement, results = self.on_gpu(list(job.feeds), wanted, arrays)
+                except WorkerError as error:
+                    cause = (
+                        f"LiteRT's GPU accelerator rejects the model: {brief(str(error), 400).rstrip('.')}. {on_cpu}"
+                    )
+                    raise RunError(NO_GPU if str(error) == NO_GPU else cause) from None
+            arrays |= zip(wanted, results, strict=True)
+            if placement != self._placement:
+                left = "No op" if placement.is_whole else some(placement.on_cpu, 12) or "Some ops"
+                notes.note(f"It runs on {placement.adapter}. {left} stayed on the CPU.")
+            self._placement = placement
+        return {
+            o: Series([arrays[o] if keep == "values" else (arrays[o].shape, stats_of(arrays[o]))], []) for o in targets
+        }
 
     def _read_through(self, job: Job, keep: str, proxies: Mapping[Output, Output]) -> list[Readout[Any]]:
         """LiteRT's Python API cannot return bfloat16, so such a value is read on the other side of a cast."""
@@ -222,7 +287,8 @@ class LiteBackend(Backend):
 
     def _plans(self, job: Job, outputs: Sequence[Output]) -> list[Plan]:
         """One for each signature's subgraph that the outputs are in."""
-        self.choose_device(job.request.options["device"], job.request.options["target"])
+        if self.choose_device(job.request.options["device"], job.request.options["target"]).type == "GPU":
+            raise UsageError(f"LiteRT times no op on a GPU. Use {spelled().option('device', 'cpu')}.")
         _refuse_ops(job.demand.ops)
         places = {output: place for place, output in enumerate(outputs)}
         feeds = {output: fed.array for output, fed in job.feeds.items()}

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tfinspect.tensors.arrays import Array
+
+NO_GPU = (
+    "LiteRT's accelerator finds no GPU. It needs a driver for Vulkan, Metal or Direct3D. On Debian, "
+    "apt install libvulkan1 chromium-common brings one in software, for "
+    "VK_ICD_FILENAMES=/usr/lib/chromium/vk_swiftshader_icd.json"
+)
 
 
 class Watch(NamedTuple):
@@ -59,3 +65,22 @@ class Series(NamedTuple):
 
     kept: list[object]
     last: list[object]
+
+
+class Part(NamedTuple):
+    """Some operators of a subgraph, as a file of their own. Its inputs and outputs are by their keys."""
+
+    subgraph: int
+    operators: Sequence[int]
+    inputs: Mapping[str, int]
+    outputs: Mapping[str, int]
+    called: Collection[int]  # the subgraphs that they call, at any depth
+    shapes: Mapping[int, Sequence[int]] = {}  # new ones, for some tensors
+
+
+class Placement(NamedTuple):
+    """What the GPU accelerator has made of a file."""
+
+    adapter: str
+    on_cpu: Mapping[str, str]  # the op types that it does not take, with its reasons
+    is_whole: bool

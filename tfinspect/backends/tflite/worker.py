@@ -7,13 +7,16 @@ import struct
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from tfinspect.backends.tflite.messages import Cut, Flow, Plan, Series, Watch
+from tfinspect.backends.tflite.messages import Cut, Flow, Part, Placement, Plan, Series, Watch
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.stats import stats_of
+
+if TYPE_CHECKING:
+    from tfinspect.backends.tflite.accelerator import GpuSession
 
 Record = Callable[[int, Array], None]
 
@@ -59,6 +62,7 @@ class Worker:
         importlib.import_module("ai_edge_litert.interpreter")  # so that a failure is reported as a load failure
         self._kept: tuple[object, Session] | None = None
         self._replays: dict[int, Session] = {}
+        self._on_gpu: tuple[Part, GpuSession] | None = None
 
     def load(self, path: str, subgraphs: Sequence[int]) -> None:
         """Raise unless LiteRT, with its default delegate, takes the file and prepares these subgraphs."""
@@ -70,6 +74,30 @@ class Worker:
 
     def reset(self) -> None:
         self._kept = None
+
+    def write_parts(self, path: str, parts: Sequence[Part]) -> list[bytes]:
+        from tfinspect.backends.tflite.editing import Editor
+
+        return list(map(Editor(Path(path).read_bytes()).write, parts))
+
+    def on_gpu(self, path: str, part: Part, feeds: Mapping[str, Array] | None) -> tuple[Placement, dict[str, Array]]:
+        """Without feeds, the part is only compiled."""
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+        from tfinspect.backends.tflite.accelerator import GpuSession
+
+        if self._on_gpu is None or self._on_gpu[0] != part:
+            [content] = self.write_parts(path, [part])
+            if part.shapes:  # the accelerator sizes its outputs as the file says, so the file must have the new sizes
+                plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+                sizer = Interpreter(model_content=content, experimental_op_resolver_type=plain)
+                sizer.allocate_tensors()
+                ends = zip(dict.fromkeys(part.outputs.values()), sizer.get_output_details(), strict=True)
+                shapes = {**part.shapes, **{index: details["shape"].tolist() for index, details in ends}}
+                [content] = self.write_parts(path, [part._replace(shapes=shapes)])
+            self._on_gpu = part, GpuSession(content)
+        session = self._on_gpu[1]
+        return session.placement, {} if feeds is None else session.run(feeds)
 
     def run(self, plan: Plan, keep: str, most: int) -> dict[int, Series]:
         """A series for each place that got a value, of "values", "shapes" or "digests" (a shape and statistics)."""

@@ -31,6 +31,7 @@ class Findings(Listing[Finding]):
             several = len({finding.tags for finding in findings}) > 1
             for finding in findings:
                 tags = f"  [{printable(','.join(finding.tags))}]" if several else ""
+                tags += f"  [{printable(finding.runtime)}]" if finding.runtime else ""
                 style = BAD if finding.level == "error" else WARN
                 where = f"  {screen.short(finding.op or '')}"
                 yield [(f"{finding.level} {finding.rule}", style), (where, ""), (tags, "dim")]
@@ -50,12 +51,14 @@ class Findings(Listing[Finding]):
         return self._strict or finding.level == "error"
 
     def _case(self, finding: Finding) -> ci_formats.Case:
-        title = f"{finding.rule} {finding.op or ''}".strip()
+        title = f"{finding.rule} {finding.op or ''}".strip() + (f" [{finding.runtime}]" if finding.runtime else "")
         return ci_formats.Case(title, finding.rule, _sentence(finding), self._fails(finding))
 
 
 def _record(finding: Finding) -> dict[str, object]:
-    return {column.title: getattr(finding, column.title) for column in _COLUMNS}
+    return {column.title: getattr(finding, column.title) for column in _COLUMNS} | (
+        {"runtime": finding.runtime} if finding.runtime else {}
+    )
 
 
 def _sentence(finding: Finding) -> str:

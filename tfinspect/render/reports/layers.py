@@ -1,23 +1,24 @@
 """Reports about layers: `summary` and `show LAYER`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from tfinspect.api.records import LayerRow, Summary
-from tfinspect.base.text import count, printable
+from tfinspect.base.text import count, printable, size
 from tfinspect.graph.weights import Weight
 from tfinspect.layers.layer import Layer
 from tfinspect.model import Output
 from tfinspect.render.numbers import bar, duration
 from tfinspect.render.report import Listing, Report
-from tfinspect.render.screen import DTYPE, SHAPE, TYPE, Column, Line, Screen, numeric
+from tfinspect.render.screen import DTYPE, SHAPE, TYPE, WARN, Column, Line, Screen, numeric
 from tfinspect.tensors.shapes import shape_text
 
 
 def rounded(number: int) -> str:
     """A count in three digits, such as 3.86 G."""
-    for unit, size in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
-        if number >= size * 0.9995:
-            return f"{number / size:.3g} {unit}"
+    for unit, step in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
+        if number >= step * 0.9995:
+            return f"{number / step:.3g} {unit}"
     return f"{number:,}"
 
 
@@ -31,14 +32,13 @@ def _with_fused(row: LayerRow) -> str:
     return whole if len(whole) <= 40 or not row.fused else f"{row.name} + {len(row.fused)} more"
 
 
-def _row_record(row: LayerRow) -> dict[str, object]:
+def _row_record(memory: bool, row: LayerRow) -> dict[str, object]:
     record = row._asdict() | {"outputs": [output._asdict() for output in row.outputs]}
-    return {
-        key: value for key, value in record.items() if key not in ("microseconds", "fused") or value not in (None, [])
-    }
+    optional = ("microseconds", "fused", *["live_bytes"] * (not memory))
+    return {key: value for key, value in record.items() if key not in optional or value not in (None, [])}
 
 
-def summary_listing(summary: Summary) -> Listing[LayerRow]:
+def summary_listing(summary: Summary, memory: bool = False) -> Listing[LayerRow]:
     columns: list[Column[LayerRow]] = [
         Column("layer", lambda row: row.name, kind="name", shown=_with_fused),
         Column("kind", lambda row: row.kind, TYPE, spare=summary.microseconds is not None),
@@ -61,8 +61,21 @@ def summary_listing(summary: Summary) -> Listing[LayerRow]:
             Column("", lambda row: bar((row.microseconds or 0) / slowest, 8), "blue", only="table", spare=True),
         ]
         totals.append(f"{duration(summary.microseconds)} over all threads")
+    if memory:
+        peak = max(summary, key=lambda row: row.live_bytes or 0, default=None)
+        columns += [
+            numeric(
+                "live", lambda row: row.live_bytes, lambda row: "?" if row.live_bytes is None else size(row.live_bytes)
+            ),
+            Column("", lambda row: "◀ peak" if row is peak and row.live_bytes else "", WARN, only="table"),
+        ]
+        if peak and peak.live_bytes:
+            is_known = all(row.live_bytes is not None for row in summary)
+            totals.append(
+                f"{'at most' if is_known else 'a peak of at least'} {size(peak.live_bytes)} of live activations"
+            )
     unknown = " ? is where a shape, a trip count or an op is not known." if summary.macs is None else ""
-    return Listing(summary, columns, _row_record, footer=", ".join(totals) + "." + unknown)
+    return Listing(summary, columns, partial(_row_record, memory), footer=", ".join(totals) + "." + unknown)
 
 
 def _value_record(value: Output | Weight) -> dict[str, object]:
@@ -102,8 +115,8 @@ class LayerDetail(Report):
     def lines(self, screen: Screen) -> Iterator[Line]:
         layer = self._layer
         yield from screen.share_prefix([op.name for op in (*layer.ops, *(value.op for value in layer.inputs))])
-        size = count(layer.parameters, "parameter")
-        yield [(printable(layer.name), "bold"), (f"  {printable(layer.kind)} layer", TYPE), (f"  {size}", "dim")]
+        total = count(layer.parameters, "parameter")
+        yield [(printable(layer.name), "bold"), (f"  {printable(layer.kind)} layer", TYPE), (f"  {total}", "dim")]
         for field, values in self._sections().items():
             if values:
                 yield [(f"{field}s", "bold dim")]

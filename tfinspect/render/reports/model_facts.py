@@ -183,12 +183,13 @@ class ExtractedReport(IoReport):
         self._made = made
 
     def document(self) -> object:
-        facts = {field: value for field, value in self._made._asdict().items() if field != "ports"}
+        facts = {field: value for field, value in self._made._asdict().items() if field != "ports" and value != ""}
         return {**self._made.ports.as_json(), **facts}
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         made = self._made
         yield from super().lines(screen)
         verdict = "It gives the same values as the model." if made.verified else "It is not verified."
+        verdict = f"{printable(made.nearness)}." if made.verified and made.nearness else verdict
         text = f"Wrote {printable(made.path)}: {count(made.ops, 'op')}, {size(made.bytes)}. {verdict}"
         yield from screen.wrapped(text, "green" if made.verified else "yellow")

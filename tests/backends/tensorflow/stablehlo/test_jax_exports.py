@@ -166,7 +166,7 @@ def test_without_jaxlib_it_runs_and_says_how_to_see_inside(run, small, monkeypat
     monkeypatch.setitem(sys.modules, "jaxlib", None)
     result = run("eval", written(small), "-f", "x=[1,2]", "--json")
     assert result.values == [pytest.approx(np.log(np.tanh([1, 2])).sum(), rel=1e-5)]
-    assert 'pip install "tfinspect[jax]"' in result.err
+    assert "pip install jaxlib" in result.err
 
 
 @pytest.mark.parametrize("spoil", [lambda b: b[: len(b) // 2], lambda b: b.replace(b"StableHLO_v1", b"StableHLO_v9")])
