@@ -38,3 +38,15 @@ def interpreter(path):
     )
     found.allocate_tensors()
     return found
+
+
+def in_litert(path, *feeds):
+    """The outputs of a file's first subgraph, from LiteRT with its default delegate."""
+    interpreter = Interpreter(str(path))
+    for details, array in zip(interpreter.get_input_details(), feeds, strict=True):
+        interpreter.resize_tensor_input(details["index"], array.shape)
+    interpreter.allocate_tensors()
+    for details, array in zip(interpreter.get_input_details(), feeds, strict=True):
+        interpreter.set_tensor(details["index"], array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]

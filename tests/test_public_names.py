@@ -10,7 +10,7 @@ import tfinspect
 DOCS = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md") if page.name != "architecture.md")
 NAMES = """
     load devices listening concat stack cache_entries clear_cache Model Operation Output Consumer Tensor DType FeedText
-    Error UsageError MissingFeedsError ReadError LimitError UnsafeLayerError RunError Listener
+    Error UsageError MissingFeedsError ReadError LimitError UnsafeLayerError RunError Listener Interrupted Score
     CacheEntry Change Controls Conversion Cost Device Extracted Feed Finding Function Info Layer LayerRow Mismatch
     Neighbour OutputShape Pair Port Ports Profile ScopeSize Sketch Stats Summary Trace TypeCount Value Weight
     ChangeList CostList LayerList OperationList TraceList ValueList

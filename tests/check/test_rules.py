@@ -138,6 +138,7 @@ def iterating(bad):
     return [saved_v1(build, main_op=lambda: tf.group([] if bad else starts))]
 
 
+ELSEWHERE = {"unsafe-layer", "unsupported-op", "too-much-memory", "other-values", "cpu-fallback"}
 RULES = [
     ("unfed-input", half_listed),
     ("unfilled-table", frozen_table),
@@ -194,7 +195,7 @@ RULES = [
 
 
 def test_every_rule_has_a_case():
-    assert {rule for rule, _ in RULES} == LEVELS.keys() - {"unsafe-layer"}  # that one is in formats/keras
+    assert {rule for rule, _ in RULES} == LEVELS.keys() - ELSEWHERE
 
 
 @pytest.mark.parametrize(("rule", "make"), RULES, ids=[rule for rule, _ in RULES])

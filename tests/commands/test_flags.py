@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import tensorflow as tf
 from graphs import DIGITS, MOOD, ROOT, SAMPLES, placeholder, write
 from PIL import Image
@@ -61,3 +62,24 @@ def test_no_fold(run):
     for words, is_kept in (((), False), (("--no-fold",), True)):
         assert run("extract", path, "-o", "out.pb", *words).status == 0
         assert ("Neg" in run("types", "out.pb").out) == is_kept
+
+
+def test_the_options_of_pictures(run):
+    Image.fromarray(np.array([[[10, 20, 30], [40, 50, 60], [70, 80, 90]]], np.uint8)).save("wide.png")
+    words = ("--resize", "crop", "--channels", "bgr", "--pixel-range", "0,255", "--pixel-mean", "1,2,3")
+    [got] = run("eval", write(lambda: placeholder((1, 1, 1, 3))), "x", "-f", "x=@wide.png", *words, "--json").values
+    assert np.ravel(got).tolist() == [59, 48, 37]
+
+
+def test_the_options_of_data_sets(run):
+    np.save("steps.npy", np.arange(1, 6, dtype="f4")[:, None])
+    path = write(
+        lambda: tf.add(placeholder((None, 1)), tf.compat.v1.placeholder(tf.float32, (None, 1), "state"), "sum")
+    )
+    words = ("--data", "x=steps.npy", "--stream", "--carry", "sum=state", "--limit", "4", "--batch", "2")
+    assert run("eval", path, "sum", *words, "--json").values == [[1], [3], [6], [10]]
+    soundfile.write("ramp.wav", np.arange(6) / 8, 8000, "FLOAT")
+    windows = run("eval", write(lambda: placeholder((1, 4))), "x", "--data", "ramp.wav", "--hop", "2", "--json").values
+    assert windows == [[0, 0.125, 0.25, 0.375], [0.25, 0.375, 0.5, 0.625]]
+    digits = ("--data", f"{SAMPLES}/digits.npz:images", "--truth", f"{SAMPLES}/digits.npz:labels")
+    assert [run("score", SAMPLES / "uneven", *digits, "--min-accuracy", bar).status for bar in ("98%", "99%")] == [0, 1]

@@ -1,8 +1,11 @@
-"""One channel of a random layer is made far too large, and the next layer undoes that. `--causes` names that layer."""
+"""One channel of a random layer is made far too large, and the next layer undoes that. `--causes` names that layer,
+and keeping it in float mends the conversion.
+"""
 
 import numpy as np
 import tensorflow as tf
 from graphs import saved_v2
+from lite import in_litert
 
 import tfinspect
 
@@ -29,4 +32,9 @@ def test_a_planted_channel_is_the_cause(seed):
         file.write(converter.convert())
     with tfinspect.load(path) as model:
         first = model.diff("int8.tflite", values=True, data=rows, causes=True)[0]
-    assert (first.kind, first.layer) == ("cause", f"fc{planted}")
+        assert (first.kind, first.layer) == ("cause", f"fc{planted}")
+        if seed % 4:  # a conversion takes seconds
+            return
+        model.extract("mended.tflite", quantize="int8", data=rows, keep_float=[first.layer])
+    expected, found = network(None, rows).numpy(), in_litert("mended.tflite", rows)[0]
+    assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)

@@ -118,7 +118,8 @@ class _Rewording(Listener):
         self._outer, self._change, self.spelling = outer, change, outer.spelling
 
     def note(self, text: str) -> None:
-        self._outer.note(self._change(text))
+        if changed := self._change(text):
+            self._outer.note(changed)
 
     def begin(self, task: Task) -> None:
         self._outer.begin(task)
@@ -128,7 +129,7 @@ class _Rewording(Listener):
 
 
 def reworded(change: Callable[[str], str]) -> AbstractContextManager[None]:
-    """Pass the notes of this block through `change`."""
+    """Pass the notes of this block through `change`, which drops one by making it empty."""
     return listening(_Rewording(_listener.get(), change))
 
 

@@ -22,7 +22,10 @@ def blockers(
 ) -> Iterator[Finding]:
     """`found` has the model's op for each, where that is known. `suffix` is of the file that a cut would write."""
     ops = list(dict.fromkeys(op for op, _ in found if op))
-    cut, at_ends = _cut_without(model, [op for op in ops if not op.type.startswith("TensorList")], suffix)
+    unsized = {op for op, rejected in found if rejected.needs_sizes}
+    cut, at_ends = _cut_without(model, [op for op in ops if op not in unsized], suffix)
+    computing = Needs((port.output for port in model.ports().outputs if port.output), effects=False)
+    has_asserts = any(op.type == "Assert" for op in ops)
     hits: dict[Operation, Hit] = {}
     for op, rejected in found:
         type, reason = (
@@ -30,7 +33,13 @@ def blockers(
             brief(" ".join(rejected.reason.split()), 240).rstrip("."),
         )
         cause = f"{who} rejects {type or 'the model'}: {reason}" if reason else f"{who} lacks {type}"
-        remedy = f"Cut it off, and compute it in the app: {cut}" if op in at_ends else _remedy(model, type, bool(op))
+        remedy = (
+            f"Cut it off, and compute it in the app: {cut}" if op in at_ends else _remedy(model, rejected, bool(op))
+        )
+        if op and has_asserts and op not in computing:
+            remedy = (
+                f"It only serves an assertion: use {spelled().command('extract', spelled().option('drop_asserts'))}"
+            )
         if op is None:
             yield Finding(RULE, None, f"{cause}. {remedy}.")
         else:
@@ -42,11 +51,9 @@ def blockers(
         yield finding._replace(message=finding.message.replace(f"{cut}.", cut)) if cut else finding
 
 
-def _remedy(model: Opened, type: str, is_located: bool) -> str:
-    if type == "Assert":
-        return f"Write it with {spelled().command('extract', spelled().option('drop_asserts'))}"
+def _remedy(model: Opened, rejected: Rejected, is_located: bool) -> str:
     unsized = [port for port in model.ports().inputs if port.output and port.shape and None in port.shape]
-    if type.startswith("TensorList") and unsized:
+    if rejected.needs_sizes and unsized:
         sizes = (
             spelled().shape(
                 input_name(model.names, port.output),
@@ -55,7 +62,7 @@ def _remedy(model: Opened, type: str, is_located: bool) -> str:
             for port in unsized
             if port.output
         )
-        return f"A loop needs fixed sizes: add {' '.join(sizes)}"
+        return f"It needs fixed sizes: add {' '.join(sizes)}"
     if is_located:
         return "Replace it in the model, or extract the parts before and after it"
     return f"The whole log shows with {spelled().option('verbose')}"
@@ -68,7 +75,7 @@ def _cut_without(model: Opened, blocked: Sequence[Operation], suffix: str) -> tu
     products = {op for op in live if op.role in PRODUCTS} - set(blocked)
     after_products, before_products = _after(products, ops), Needs(products).ops
     tail = {op for op in blocked if op in after_products and op not in before_products}
-    head = {op for op in blocked if op in before_products and op not in after_products}
+    head = {op for op in blocked if op in live and op in before_products and op not in after_products}
     dropped_tail, dropped_head = _after(tail, ops), live.keys() & Needs(head).ops.keys()
     ends = [origin(port.output) for port in ports.outputs if port.output]
     outputs = [value for value in (*ends, *_read_by(dropped_tail)) if value.op in live and value.op not in dropped_tail]
@@ -76,19 +83,16 @@ def _cut_without(model: Opened, blocked: Sequence[Operation], suffix: str) -> tu
     kept = Needs(outputs, effects=False).ops.keys() - dropped_head
     inputs = [value for value in _read_by(op for op in ops if op in kept) if value.op in dropped_head]
     inputs = [value for value in dict.fromkeys(inputs) if not value.op.type.startswith("Placeholder")]
-    if not (outputs and tail | head) or any(map(is_gated, (*outputs, *inputs))):
+    if not (outputs and (tail or inputs)) or any(map(is_gated, (*outputs, *inputs))):
         return "", set()
 
     def name(value: Output) -> str:
         return model.names.short_name(value.op) + f":{value.index}" * bool(value.index)
 
-    how = spelled().extract(
-        str(model.stored.source or model.stored.path),
-        list(map(name, outputs)) if tail else [],
-        list(map(name, inputs)),
-        f"part{suffix}",
-    )
-    return how, tail | head
+    path = model.stored.source or model.stored.path
+    source = str(path.parent if path.name == "saved_model.pb" else path)
+    how = spelled().extract(source, list(map(name, outputs if tail else ())), list(map(name, inputs)), f"part{suffix}")
+    return how + (f" {spelled().option('signature', model.chosen)}" if model.chosen else ""), tail | head
 
 
 def _after(start: Collection[Operation], ops: Sequence[Operation]) -> dict[Operation, None]:

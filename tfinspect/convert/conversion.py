@@ -12,7 +12,7 @@ from tfinspect.backends.request import Fed
 from tfinspect.base import files, notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import count, some
+from tfinspect.base.text import count
 from tfinspect.compare.diff import diff
 from tfinspect.compare.measures import Standard
 from tfinspect.compare.results import Change, ChangeList
@@ -35,7 +35,7 @@ from tfinspect.tensors.arrays import Array
 
 _QUANTIZED_DB = 10
 _CALIBRATION_SAMPLES = 200
-_MOST_CAUSES = 3
+_MOST_CAUSES, _HARMFUL_DB = 4, 20
 
 
 class Target(NamedTuple):
@@ -63,8 +63,6 @@ def convert(model: Opened, plan: Plan, target: Target, proof: Proof, options: Lo
     refuse_destination(model, plan)
     if is_onnx:
         converters.require("onnx-export", "Writing ONNX")
-    if others := [key for key in model.stored.signatures if key != model.signature and model.chosen is None]:
-        notes.note(f"Only one signature is converted, not {some(others)}.")
     if proof.data:  # the samples are read more than once
         sources = {key: list(each) if isinstance(each, Iterator) else each for key, each in proof.data.sources.items()}
         proof = proof._replace(data=proof.data._replace(sources=sources))
@@ -207,7 +205,9 @@ def _advice(flat: Flattened, found: ChangeList, target: Target) -> Iterator[str]
         ops = (flat.original(op) for op in ([*(origin(each).op for each in own.outputs), *own.ops] if own else ()))
         return next((layer.name for op in ops if op and (layer := flat.model.layers.of(op))), row.name)
 
-    causes = {layer_of(row): row for row in reversed([row for row in found if row.kind == "cause"][:_MOST_CAUSES])}
+    ranked = [row for row in found if row.kind == "cause"]
+    harmful = [*ranked[:1], *(row for row in ranked[1:_MOST_CAUSES] if (row.snr_db or 0) < _HARMFUL_DB)]
+    causes = {layer_of(row): row for row in reversed(harmful)}
     names = list(causes)[::-1]
     if names:
         yield "The layers whose rounding does the most harm:"
@@ -216,6 +216,6 @@ def _advice(flat: Flattened, found: ChangeList, target: Target) -> Iterator[str]
         yield f"The error shows first at {found.conversion.fall.pair.name}."
     gates = f"{spelled().name('min_snr')} sets another bar, and {spelled().off('verify')} writes it anyway."
     if names and target.quantize == "int8":
-        yield f"Add {spelled().option('keep_float', names[0])}. {gates}"
+        yield f"Add {spelled().option('keep_float', *names)}. {gates}"
     else:
         yield gates

@@ -16,7 +16,11 @@ TFLITE, ONNX = "TFLite's converter", "tf2onnx"
 
 
 def to_tflite(flat: Flattened, how: Quantizing) -> Converted:
-    return _converted(flat, TFLITE, lambda child: child.call(Worker.to_tflite, str(flat.path), how))
+    shapes = [port.shape for port in flat.opened.ports().inputs]
+    is_single = all(shape is not None and shape[:1] in ((), (1,)) and None not in shape for shape in shapes)
+    made = _converted(flat, TFLITE, lambda child: child.call(Worker.to_tflite, str(flat.path), how, is_single))
+    marked = [each._replace(needs_sizes=each.type.startswith("TensorList") and not is_single) for each in made.rejected]
+    return made._replace(rejected=marked)
 
 
 def to_onnx(flat: Flattened, opset: int | None) -> Converted:

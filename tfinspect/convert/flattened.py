@@ -83,10 +83,12 @@ class Flattened:
 
 @contextmanager
 def flattened(model: Opened, plan: Plan, options: LoadOptions, as_graph: bool) -> Iterator[Flattened]:
-    """Notes call the result by the plan's path, to which nothing is written here."""
+    """Notes call the result by the plan's path, to which nothing is written here. Made-up shapes get none."""
+    if others := [key for key in model.stored.signatures if key not in (model.signature, "serve") and not model.chosen]:
+        notes.note(f"This covers one signature. {notes.spelled().name('signature')} chooses another: {some(others)}")
     with tempfile.TemporaryDirectory(prefix="tfinspect-") as folder:
         own = plan._replace(path=str(Path(folder, "model.pb" if as_graph else "model")), is_for_converter=True)
-        with notes.reworded(lambda text: text.replace(own.path, plan.path)):
+        with notes.reworded(lambda text: "" if " gets the shape " in text else text.replace(own.path, plan.path)):
             written = extraction.write(model, own)
         with open_file(own.path, options) as opened:
             yield Flattened(model, opened, own, written, options)

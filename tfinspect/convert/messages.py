@@ -21,6 +21,7 @@ class Rejected(NamedTuple):
     name: str
     type: str
     reason: str = ""
+    needs_sizes: bool = False  # it would be gone if the inputs had fixed sizes
 
 
 class Converted(NamedTuple):

@@ -18,22 +18,25 @@ class Worker:
         for path in op_libraries:
             tf.load_op_library(path)
 
-    def to_tflite(self, saved_model: str, how: Quantizing) -> Converted:
-        """With builtin ops only."""
+    def to_tflite(self, saved_model: str, how: Quantizing, is_single: bool) -> Converted:
+        """With builtin ops only. `is_single` says that the batch is fixed at 1."""
         from tensorflow.lite.python.convert_phase import ConverterError
 
         try:
-            return Converted(_tflite(saved_model, how))
+            return Converted(_tflite(_converter(saved_model, is_single), how))
         except ConverterError as error:
             rejected = list(_rejected_by_tflite(error))
         if any(each.type.startswith("TensorList") for each in rejected):  # it stops at those, and sees no other op
             try:
-                converter = _converter(saved_model)
+                converter = _converter(saved_model, is_single)
                 converter._experimental_lower_tensor_list_ops = False
                 converter.convert()
             except ConverterError as error:
-                rejected += [each for each in _rejected_by_tflite(error) if not each.type.startswith("TensorList")]
-        return Converted(rejected=rejected)
+                rejected += [
+                    each for each in _rejected_by_tflite(error) if not each.type.startswith(("TensorList", "Const"))
+                ]
+        # After a failed step it also lists constants, which a later step would have converted.
+        return Converted(rejected=[each for each in rejected if each.type != "Const"] or rejected)
 
     def to_onnx(
         self, graph: str, inputs: Mapping[str, str], outputs: Mapping[str, str], opset: int | None
@@ -75,17 +78,20 @@ class _Failures(logging.Handler):
             self.found.append(Rejected(match[1], "", str(record.exc_info[1]) if record.exc_info else ""))
 
 
-def _converter(saved_model: str) -> Any:
+def _converter(saved_model: str, is_single: bool) -> Any:
     import tensorflow as tf
 
-    return tf.lite.TFLiteConverter.from_saved_model(saved_model)
+    converter = tf.lite.TFLiteConverter.from_saved_model(saved_model)
+    # A loop that was traced for any batch keeps an unknown size in its lists, even once the inputs have a fixed one.
+    converter._experimental_default_to_single_batch_in_tensor_list_ops = is_single
+    return converter
 
 
-def _tflite(saved_model: str, how: Quantizing) -> bytes:
+def _tflite(converter: Any, how: Quantizing) -> bytes:
     import tensorflow as tf
     from tensorflow.lite.python.convert import mlir_quantize
 
-    converter, ports = _converter(saved_model), tf.int8 if how.integer_ports else tf.float32
+    ports = tf.int8 if how.integer_ports else tf.float32
     if how.kind:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if how.kind == "float16":

@@ -37,6 +37,8 @@ class WebModel:
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise self.damaged(error) from None
         self.snapshot, self.is_layers = Snapshot(self.shards, first), "node" not in self.topology
+        if not self.topology:
+            raise ReadError(f"{path} is a TensorFlow.js model with no topology. Convert it again.")
         self.size = sum(each.stat().st_size for each in (path, *self.shards))
 
     def damaged(self, error: Exception) -> ReadError:

@@ -11,7 +11,7 @@ from tfinspect.backends.request import Request
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief, did_you_mean, some
+from tfinspect.base.text import brief, did_you_mean
 from tfinspect.convert.converters import require
 from tfinspect.run.opened import Opened
 from tfinspect.runtimes import graphs, other_python
@@ -31,11 +31,6 @@ def ask(
             f"{spelled().name('ram')} is TFLite Micro's arena. Add {spelled().option('runtimes', 'micro')}."
         )
     arena, pythons = _bytes(ram), {name: _validated(model, name) for name in names}
-    if others := [key for key in model.stored.signatures if key != model.signature and model.chosen is None]:
-        notes.note(
-            f"The runtimes are not asked to run {some(others)}. {spelled().option('signature', 'KEY')} chooses another "
-            "signature."
-        )
     with ExitStack() as stack:
         subject = Subject(model, request, options, stack)
         lite = cache(lambda: LiteFile(subject))

@@ -72,7 +72,7 @@ def on_opencv(subject: Subject) -> Iterator[Finding]:
     feeds = reference.feeds and {
         value.op.name: a for value, a in zip(flat.inputs.values(), reference.feeds, strict=True)
     }
-    outputs, rejected = [value.op.name for value in flat.outputs.values()], list[Rejected]()
+    outputs, rejected = [list(_chain(value.op)) for value in flat.outputs.values()], list[Rejected]()
 
     def launch() -> Process:
         return Process(f"{__package__}.opencv_worker", verbose=subject.options.verbose)
@@ -95,7 +95,7 @@ def on_opencv(subject: Subject) -> Iterator[Finding]:
             rejected.append(Rejected("", absent[2]))
             for node in (node for node in graph.node if node.op == absent[2] and node.input):
                 node.op, node.input[:] = "Identity", node.input[:1]
-    if rejected and any(node.op == "Assert" for node in graph.node):  # it fails at their inputs, under another name
+    if rejected and "Assert" in flat.opened.stored.op_counts():  # it fails at their inputs, under another name
         rejected.append(Rejected("", "Assert"))
     if rejected:
         yield from blockers(subject.model, located(flat, rejected), who, ".pb")
@@ -148,6 +148,13 @@ def _matters(op: Operation, name: str, stored: TensorFlowModel) -> bool:
 
 def _reference(flat: Flattened) -> Reference:
     return Reference(flat.opened, flat.request, list(flat.inputs.values()), list(flat.outputs.values()))
+
+
+def _chain(op: Operation) -> Iterator[str]:
+    """Its name, and those of the few ops before it."""
+    for _ in range(4):
+        yield op.name
+        op = next((value.op for value in op.inputs if value.op.num_inputs), op)
 
 
 def _opencv_layouts(array: Array) -> list[Array]:

@@ -31,6 +31,7 @@ from tfinspect.convert.conversion import located
 from tfinspect.convert.flattened import Flattened, open_file
 from tfinspect.convert.messages import Quantizing, Rejected
 from tfinspect.graph.calls import origin
+from tfinspect.graph.needs import Needs
 from tfinspect.layers.memory import live_bytes
 from tfinspect.model import Operation, Output
 from tfinspect.process.client import Child, WorkerError
@@ -217,7 +218,11 @@ class LiteFile:
         found: list[tuple[Operation | None, Rejected]] = []
         for ops, text in zip(kinds.values(), errors, strict=True):
             is_absent = re.search(rf"{_ABSENT}{re.escape(ops[0].type)}\b(?!' version)", text)
-            found += [(op, Rejected("", op.type, "" if is_absent else _plain(text))) for op in ops if text]
+            found += [
+                (op, Rejected("", op.type, "" if is_absent else _plain(text), bool(self._flat) and _computes_sizes(op)))
+                for op in ops
+                if text
+            ]
         return self._findings(who, found or [(None, Rejected("", "", _plain(error)))])
 
     def _findings(self, who: str, found: Sequence[tuple[Operation | None, Rejected]]) -> Iterator[Finding]:
@@ -247,6 +252,12 @@ def _error(load: Callable[[], object]) -> str:
     except RunError as error:
         return str(error) if isinstance(error, WorkerError) else "it crashes"
     return ""
+
+
+def _computes_sizes(op: Operation) -> bool:
+    """Whether it reads integers that come from the shape of a tensor."""
+    integers = [value for value in op.inputs if value.dtype in ("int32", "int64")]
+    return any(each.type == "SHAPE" for each in Needs(integers).ops)
 
 
 def _plain(text: str) -> str:

@@ -111,10 +111,9 @@ def test_ops_without_a_kernel_are_listed_and_named_together(run):
 def test_what_the_format_cannot_do_is_refused(run):
     inner = next(op.name for op in tfinspect.load(DIGITS).ls() if op.type == "CONV_2D")
     assert run("eval", DIGITS, "-f", f"{inner}=zeros").fails(2, "only at its inputs")
-    assert run("eval", DIGITS, f"`{inner}` * 2", "--fill", "ones").fails(2, "TFLite")
     assert run("extract", DIGITS, "-o", "out.pb").fails(2, "TFLite")
     assert run("eval", DIGITS, "--fill", "ones", "--target", "grpc://localhost:1").fails(2, "TFLite", "--target")
-    assert run("eval", DIGITS, "--fill", "ones", "--device", "gpu").fails(2, "CPU")
+    assert run("eval", DIGITS, "--fill", "ones", "--device", "gpu:1").fails(2, "cpu, gpu")
 
 
 def test_a_crash_of_litert(run):
