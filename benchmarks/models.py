@@ -12,7 +12,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
+from PIL import Image
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+import tfinspect
 
 
 def chain(length: int) -> Any:
@@ -45,6 +48,7 @@ def resnet(folder: Path) -> None:
     (folder / "resnet.pb").write_bytes(graph.SerializeToString())
     np.save(folder / "x.npy", np.random.default_rng(0).random((1, 224, 224, 3), np.float32))
     np.save(folder / "x32.npy", np.random.default_rng(0).random((32, 224, 224, 3), np.float32))
+    np.save(folder / "x8.npy", np.random.default_rng(0).random((8, 224, 224, 3), np.float32))
     first = next(node for node in graph.node if len(_content(node)) == 7 * 7 * 3 * 64 * 4).attr["value"].tensor
     first.tensor_content = (np.frombuffer(first.tensor_content, np.float32) * np.float32(1.01)).tobytes()
     (folder / "resnet_changed.pb").write_bytes(graph.SerializeToString())
@@ -53,6 +57,25 @@ def resnet(folder: Path) -> None:
             tensor.tensor_content *= 10
             tensor.tensor_shape.dim[-1].size *= 10
     (folder / "resnet_1gb.pb").write_bytes(graph.SerializeToString())
+
+
+def small(folder: Path) -> None:
+    """A small classifier in three formats, and 5,000 JPEGs in ten classes for it."""
+    layers = [
+        keras.layers.Conv2D(8, 3, 2, activation="relu"),
+        keras.layers.GlobalAveragePooling2D(),
+        keras.layers.Dense(10),
+    ]
+    model = keras.Sequential([keras.Input((96, 96, 3), name="x"), *layers])
+    model.export(folder / "small", verbose=False)
+    with tfinspect.load(folder / "small") as opened:
+        for suffix in ("tflite", "onnx"):
+            opened.extract(folder / f"small.{suffix}")
+    rng = np.random.default_rng(0)
+    np.save(folder / "x96.npy", rng.random((1, 96, 96, 3), np.float32))
+    for number in range(5000):
+        (path := folder / "pictures" / str(number % 10) / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(0, 256, (15, 20, 3), np.uint8)).resize((320, 240)).save(path)
 
 
 def embeddings(folder: Path, rows: int) -> None:
@@ -81,6 +104,7 @@ def main(folder: Path) -> None:
     (folder / "text_20mb.pbtxt").write_text(text_format.MessageToString(chain(133_000)))
     oversized(folder)
     resnet(folder)
+    small(folder)
     embeddings(folder / "variables_1gb", 84_000)
     embeddings(folder / "huge", 200_000)
     (folder / "done").touch()

@@ -74,6 +74,38 @@ def analyze(path: str) -> None:
     tf.lite.experimental.Analyzer.analyze(model_path=path)
 
 
+def litert_ls(path: str) -> None:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(path)
+    tensors = {each["index"]: each for each in interpreter.get_tensor_details()}
+    for op in interpreter._get_ops_details():
+        print(op["op_name"], [(tensors[index]["name"], tensors[index]["shape"]) for index in op["outputs"]])
+
+
+def litert(path: str, feed: str) -> None:
+    import numpy as np
+    from ai_edge_litert.interpreter import Interpreter
+
+    print(Interpreter(path).get_signature_runner()(x=np.load(feed)))
+
+
+def onnx(path: str, feed: str) -> None:
+    import numpy as np
+    import onnxruntime
+
+    print(onnxruntime.InferenceSession(path).run(None, {"x": np.load(feed)}))
+
+
+def score(path: str, folder: str) -> None:
+    import keras
+    import tensorflow as tf
+
+    serve = tf.saved_model.load(path).serve
+    batches = keras.utils.image_dataset_from_directory(folder, image_size=(96, 96), shuffle=False)
+    print(sum(int((serve(x).numpy().argmax(1) == y.numpy()).sum()) for x, y in batches))
+
+
 def numpy_pass(path: str) -> None:
     """The file's bytes as floats: what `weights --stats` gives, were they one tensor."""
     import numpy as np

@@ -145,6 +145,10 @@ def reading() -> list[Round]:
         Round(
             [ours("`ls -l`, ResNet-50 `.tflite`", "ls -l resnet.tflite")], peer("analyze resnet.tflite", "`Analyzer`")
         ),
+        Round(
+            [ours("`ls -l`, ResNet-50 `.tflite`", "ls -l resnet.tflite")],
+            peer("litert_ls resnet.tflite", "a script on LiteRT alone"),
+        ),
         Round([ours(f"refusing {what}", f"ls {path}")._replace(status=3) for what, path in oversized.items()]),
     ]
 
@@ -172,6 +176,18 @@ def running() -> list[Round]:
         Round(
             [ours("`eval`, ResNet-50 `.keras`, again", "eval resnet.keras -f x=@x.npy")],
             peer("predict resnet.keras x.npy", "a script that loads and predicts"),
+        ),
+        Round(
+            [ours("`eval`, a small `.tflite`", "eval small.tflite -f x=@x96.npy")],
+            peer("litert small.tflite x96.npy", "a script on LiteRT alone"),
+        ),
+        Round(
+            [ours("`eval`, a small `.onnx`", "eval small.onnx -f x=@x96.npy")],
+            peer("onnx small.onnx x96.npy", "a script on onnxruntime"),
+        ),
+        Round(
+            [ours("`score`, 5,000 JPEGs", "score small --data pictures")],
+            peer("score small pictures", "a script on `image_dataset_from_directory`"),
         ),
         Round([ours("`eval`, 2.4 GB of variables", "eval huge -f ids=[1,2]")]),
         Round(
@@ -206,13 +222,17 @@ def large() -> list[Round]:
             )
             for what, (model, data, status) in weights.items()
         ),
-        Round(
-            [
-                ours(
-                    "`diff --values`, ResNet-50 at batch 32", "diff resnet.pb resnet_changed.pb --values -f x=@x32.npy"
-                )._replace(status=1)
-            ],
-            ours("one `eval`", "eval resnet.pb -f x=@x32.npy"),
+        *(
+            Round(
+                [
+                    ours(
+                        f"`diff --values`, ResNet-50 at batch {size}",
+                        f"diff resnet.pb resnet_changed.pb --values -f x=@x{size}.npy",
+                    )._replace(status=1)
+                ],
+                ours("one `eval`", f"eval resnet.pb -f x=@x{size}.npy"),
+            )
+            for size in (8, 32)
         ),
         Round(
             [ours("`extract`, ResNet-50 SavedModel", "extract resnet -o out.pb")],
@@ -264,7 +284,7 @@ def main() -> None:
         print(f"Building the models in {args.models}", file=sys.stderr)
         wall_time([sys.executable, str(HERE / "models.py"), str(args.models)])
     os.chdir(args.models)
-    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", XDG_CACHE_HOME=str(CACHE.parent.resolve()))
+    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1", XDG_CACHE_HOME=str(CACHE.parent.resolve()))
     for line in ("ls resnet.pb", "io resnet.keras"):  # fills the cache
         ours("", line).seconds()
     for name in [args.table] if args.table else TABLES:

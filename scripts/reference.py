@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tfinspect import program
-from tfinspect.backends.options import RunOptions, Selection
+from tfinspect.backends.options import DataOptions, RunOptions, Selection
 from tfinspect.commands import declare, options
 from tfinspect.shell import catalogue
 
@@ -13,6 +13,7 @@ GROUPS = {
     options.Loading: "Loading",
     Selection: "Listing",
     RunOptions: "Running",
+    DataOptions: "Data",
     options.Tolerances: "Comparing",
 }
 

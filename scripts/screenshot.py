@@ -54,7 +54,7 @@ def style(cell: pyte.screens.Char) -> Style:
     return Style(color=colour(cell.fg), bgcolor=colour(cell.bg), bold=cell.bold, reverse=cell.reverse)
 
 
-def save(command: str, typed: Sequence[str], columns: int, rows: int) -> None:
+def save(name: str, command: str, typed: Sequence[str], columns: int, rows: int) -> None:
     screen = record(command, typed, columns, rows)
     console = Console(record=True, width=columns, file=io.StringIO(), color_system="truecolor")
     for row in range(rows):
@@ -66,9 +66,10 @@ def save(command: str, typed: Sequence[str], columns: int, rows: int) -> None:
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S).replace(
         "Fira Code", "DejaVu Sans Mono, Menlo"
     )  # no web font
-    (ROOT / "docs" / f"{command.split()[0]}.svg").write_text(svg, encoding="utf-8")
+    (ROOT / "docs" / f"{name}.svg").write_text(svg, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    save("repl digits.pb", REPL_KEYS, 100, 58)
-    save("explore digits_keras conv1 -f image=@digit.png", ("\r", "cc"), 156, 40)
+    save("repl", "repl digits.pb", REPL_KEYS, 100, 58)
+    save("explore", "explore digits_keras conv1 -f image=@digit.png", ("\r", "cc"), 156, 40)
+    save("compare", "explore uneven conv1 --against uneven_int8.tflite --data digits.npz:images", (">",), 156, 44)

@@ -15,6 +15,7 @@ from tfinspect import program
 from tfinspect.backends.findings import LEVELS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+KINDS = {"console": "", "shell-session": " --format table"}  # what a pipe gets, and what a terminal shows
 
 
 def blocks(language):
@@ -30,11 +31,15 @@ def samples(scratch_folder, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
-@pytest.mark.parametrize("block", blocks("console"))
-def test_shell_examples(block):
+@pytest.mark.parametrize(
+    ("block", "flags"),
+    [pytest.param(*each.values, flags, id=each.id + flags) for kind, flags in KINDS.items() for each in blocks(kind)],
+)
+def test_shell_examples(block, flags):
     """A line after a command is a line of its output, where … stands for anything."""
-    for example in block.split("$ ")[1:]:
+    for example in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.M)[1:]:
         command, *shown = example.splitlines()
+        command = re.sub(r" *(#|$)", rf"{flags} \1", command, count=1)
         done = subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         assert done.returncode == ("# exits 1" in command), done.stderr
         for line in shown:
@@ -61,11 +66,14 @@ def test_the_command_reference_is_current():
 
 
 def test_every_rule_is_documented_with_its_level():
-    rows = re.findall(r"^\| (`.*`) \| (error|warning) \|", (ROOT / "docs/gates.md").read_text(encoding="utf-8"), re.M)
+    rows = re.findall(
+        r"^\| (`.*`) \| (error|warning) \|", (ROOT / "docs/verdicts.md").read_text(encoding="utf-8"), re.M
+    )
     assert {rule: level for cell, level in rows for rule in re.findall(r"`(.*?)`", cell)} == LEVELS
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(encoding="utf-8"), re.M)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]

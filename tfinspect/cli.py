@@ -15,6 +15,7 @@ _INFER = ("shapes", "show", "draw", "summary", "check")
 
 def main() -> None:
     gc.disable()  # a command builds many small objects and frees almost none
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would take the runtime's cores
     _replace_closed_streams()
     _exit_on_signals()
     try:

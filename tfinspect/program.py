@@ -88,6 +88,6 @@ def run(words: Sequence[str]) -> int:
 
 
 def _overview() -> str:
-    about = "Look inside a SavedModel, GraphDef, checkpoint, Keras, TFLite or ONNX file."
+    about = "Look inside a SavedModel, GraphDef, checkpoint, Keras, TFLite, TF.js or ONNX file."
     epilog = "tfinspect COMMAND --help shows its options and examples; --version the version."
     return parser.overview(commands(), about, epilog, in_repl=False)

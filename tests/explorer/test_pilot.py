@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import re
 import shlex
 import time
 from contextlib import asynccontextmanager
@@ -11,13 +12,18 @@ import psutil
 import pytest
 import tensorflow as tf
 from graphs import DIGITS, KERAS, KERNEL, MOOD, ROOT, SAMPLES, checkpointed, net, placeholder, saved_v2, v1, write
+from lite import in_litert
 
 import tfinspect
 from tfinspect.explorer.app import Explorer
 from tfinspect.explorer.outline import Outline
-from tfinspect.explorer.runs import Runs
+from tfinspect.explorer.runs import Result, Runs
+from tfinspect.explorer.samples import Samples
 from tfinspect.explorer.viewpoint import Viewpoint
 from tfinspect.explorer.widgets.dialogs import KEYS
+from tfinspect.explorer.widgets.value import value_lines
+from tfinspect.render.screen import Screen
+from tfinspect.run.evaluation import Value
 
 ORIGINAL = tf.saved_model.load(str(KERAS))
 PICTURE = {"image": f"@{SAMPLES / 'digit.png'}"}
@@ -229,5 +235,40 @@ def test_every_op_has_a_row(path):
 
 
 def test_the_manual_has_the_keys():
-    page = (ROOT / "docs/explore.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/understand.md").read_text(encoding="utf-8")
     assert [keys for keys, meaning in KEYS if f"| `{keys}` | {meaning} |" not in page] == []
+
+
+@piloted
+async def test_a_second_model_on_flipped_samples():
+    images, lite = np.load(SAMPLES / "digits.npz")["images"][:8], SAMPLES / "uneven_int8.tflite"
+    ours = tf.saved_model.load(str(SAMPLES / "uneven")).serve(images).numpy()
+    [theirs] = in_litert(lite, images.astype("f4"))
+    flipped = np.flatnonzero(ours.argmax(1) != theirs.argmax(1))
+    with tfinspect.load(SAMPLES / "uneven") as model, tfinspect.load(lite) as other:
+        outline, runs = Outline(model), Runs(model, {}, other=other)
+        samples = Samples(runs, {"data": {"": images}})
+        samples.put_flipped_first(other)
+        samples.step(0)
+        app = Explorer(outline, runs, Viewpoint(), {}, outline.named("dense"), samples)
+        async with app.run_test(size=(160, 48)) as pilot:
+            person = Person(app, pilot)
+            for number in flipped[:2]:
+                await person.sees(
+                    f"sample {number} (one of {len(flipped)} flipped", "error: signal/noise", "the other's"
+                )
+                np.testing.assert_allclose(await person.gets_a_value(), ours[[number]], atol=1e-5)
+                np.testing.assert_allclose(app.value.result.other.array, theirs[[number]], atol=0.01)
+                await person.presses("greater_than_sign")
+            app.background.close(wait=True)
+
+
+def test_pictures_and_labels_fit_their_pane():
+    def text(array, width, height, **view):
+        lines = value_lines(Result(Value("x", None, array)), Viewpoint(**view), Screen(width, True, True), height)
+        return "\n".join("".join(part for part, _ in line) for line in lines)
+
+    rng = np.random.default_rng(0)
+    assert "black 0 to white 1" in text(rng.random((1, 48, 48, 3)), 37, 12)
+    assert re.findall(r"┌(\d+)", text(rng.random((1, 48, 48, 8)), 89, 28)) == list("01234567")
+    assert "golden retriever" in text(np.array([[0.9, 0.1]]), 37, 12, labels=["golden retriever", "cat"])

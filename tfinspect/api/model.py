@@ -482,6 +482,28 @@ class Model:
         ]
 
     @checked
+    def samples(self, feeds: Feeds = None, **how: "Unpack[SampledOptions]") -> list[str]:
+        """The names of the samples in `data`."""
+        return self._names.stream(None, feeds, how).names()
+
+    @checked
+    def read_sample(self, number: int, feeds: Feeds = None, **how: "Unpack[SampledOptions]") -> list[Feed]:
+        """One sample of `data`, by its place from 0, as feeds for a run."""
+        from tfinspect.data.runner import Runner
+        from tfinspect.run.inputs import input_name
+
+        stream = self._names.stream(None, feeds, how)
+        runner = Runner.of(stream)
+        [([sample], rows)] = stream.results(runner.rows, 1, lambda each: each == number)
+        source = f"@{path}" if (path := stream.path_of(sample.name)) else f"sample {sample.name}"
+        made = next(runner.requests(rows))[0].feeds
+        return [
+            Feed(output, input_name(self._opened.names, output), *fed, source)
+            for output in sample.feeds
+            if isinstance(fed := made[output], Fed)
+        ]
+
+    @checked
     def changed_by(self, fetches: Fetches = None, feeds: Feeds = None) -> list[Operation]:
         """The variables and tables that a run would change."""
         request = self._names.request(fetches, feeds, {})
@@ -603,11 +625,8 @@ class Model:
         """
         from tfinspect.data.score import score
 
-        request, stream = self._names.sampled(output, feeds, how)
-        if stream is None:
-            raise UsageError(
-                f"score needs samples. Give {spelled().name('data')}, such as a folder with one for each class."
-            )
+        stream = self._names.stream(output, feeds, how)
+        request = stream.request
         if len(request.fetches) != 1:
             keys = [port.label for port in self._opened.ports().outputs if port.output in request.fetches]
             raise UsageError(f"score takes one output. Name it: {some(keys or [o.name for o in request.fetches], 12)}")

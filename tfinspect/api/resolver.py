@@ -164,6 +164,14 @@ class Resolver:
 
         return request, Stream(self.opened, request, data)
 
+    def stream(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "Stream":
+        """As `sampled`, where a data set is required."""
+        if stream := self.sampled(fetches, feeds, how)[1]:
+            return stream
+        raise UsageError(
+            f"This needs samples. Give {spelled().name('data')}, such as a folder with one for each class."
+        )
+
     def with_data(self, fetches: Fetches, feeds: Feeds, how: Mapping[str, object]) -> "tuple[Request, Data | None]":
         """As `sampled`, and no source is opened."""
         own = {key: how[key] for key in how.keys() & DataOptions.__annotations__.keys() if how[key] is not None}

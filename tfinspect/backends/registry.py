@@ -51,11 +51,19 @@ def open_model(given: "str | os.PathLike[str]", options: "LoadOptions", is_secon
 
 
 def start_early(words: Sequence[str], only_shapes: bool) -> None:
-    """Let TensorFlow load while a command line is parsed, unless a word is a model that will not need it."""
+    """Let the runtime load while a command line is parsed, unless a word is a model that will not need it."""
+    for word in words:
+        if format := _format_of(detect.head_of(Path(word))):
+            if format is onnx.FORMAT or not only_shapes:
+                from tfinspect.process import spawn
+
+                runtime, arguments = (onnx, [os.path.abspath(word)]) if format is onnx.FORMAT else (tflite, [])
+                spawn.start_early(f"{runtime.__name__}.worker", arguments)
+            return
     from tfinspect.backends.tensorflow import seen
     from tfinspect.backends.tensorflow.engine import installation
 
-    if not any(_format_of(detect.head_of(Path(word))) or (only_shapes and seen.was_seen(word)) for word in words):
+    if not (only_shapes and any(map(seen.was_seen, words))):
         installation.start_early()
 
 

@@ -32,9 +32,7 @@ class Worker:
                 converter._experimental_lower_tensor_list_ops = False
                 converter.convert()
             except ConverterError as error:
-                rejected += [
-                    each for each in _rejected_by_tflite(error) if not each.type.startswith(("TensorList", "Const"))
-                ]
+                rejected += [each for each in _rejected_by_tflite(error) if not each.type.startswith("TensorList")]
         # After a failed step it also lists constants, which a later step would have converted.
         return Converted(rejected=[each for each in rejected if each.type != "Const"] or rejected)
 

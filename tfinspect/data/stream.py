@@ -89,6 +89,11 @@ class Stream:
                 f"{source.total:,}. Give one for each sample."
             )
 
+    def names(self) -> list[str]:
+        rows = itertools.islice(self.first.values(), self._options["limit"])
+        total = sum(1 for _ in rows) if self.first.total is None else self.total or 0
+        return list(self.first.names[:total] if self.first.names else map(str, range(total)))
+
     def path_of(self, name: str) -> str:
         """A sample as a feed, if it is a file."""
         return str(self.first.folder / name) if self.first.folder else ""

@@ -17,6 +17,7 @@ from tfinspect.explorer import colouring
 from tfinspect.explorer.background import Background, Work
 from tfinspect.explorer.outline import Item, Node, Outline
 from tfinspect.explorer.runs import Runs
+from tfinspect.explorer.samples import Samples
 from tfinspect.explorer.script import Script
 from tfinspect.explorer.viewpoint import Viewpoint
 from tfinspect.explorer.widgets import bars, dialogs
@@ -52,6 +53,8 @@ class Explorer(App[None]):
         Binding("right_square_bracket", "value('channel')", show=False),
         Binding("comma", "value('iteration', -1)", show=False),
         Binding("full_stop", "value('iteration')", show=False),
+        Binding("less_than_sign", "sample(-1)", show=False),
+        Binding("greater_than_sign", "sample(1)", show=False),
         Binding("a", "value('axes')", show=False),
         Binding("o", "value('output')", show=False),
         Binding("r", "value('run')", show=False),
@@ -64,12 +67,18 @@ class Explorer(App[None]):
     )
 
     def __init__(
-        self, outline: Outline, runs: Runs, viewpoint: Viewpoint, loading: Loading, start: Item | None = None
+        self,
+        outline: Outline,
+        runs: Runs,
+        viewpoint: Viewpoint,
+        loading: Loading,
+        start: Item | None = None,
+        samples: Samples | None = None,
     ) -> None:
         super().__init__(ansi_color=True)
         self.theme, self.animation_level = "ansi-dark", "none"
         self._outline, self._runs, self._start = outline, runs, start
-        self._script = Script(runs, loading)
+        self._script, self._samples = Script(runs, loading, samples), samples
         self.background = Background(self.call_later, outline.model.interrupt, self._show_note)
         self.outline_tree, self.details = Tree(outline, self._select), Pane("details")
         self.value = ValuePane(outline, runs, self.background, viewpoint)
@@ -78,9 +87,9 @@ class Explorer(App[None]):
         self._feeder = bars.Prompt("feed", "NAME=VALUE", self._end_feed)
         self._panes = Container(self.outline_tree, self.details, self.value, self.graph, id="panes")
         self._node: Node | None = None
-        self._header = Static(bars.header(outline, runs), id="header")
+        self._header = Static(bars.header(outline, runs, samples), id="header")
         self._trail: list[Node] = []  # where each jump came from
-        self._colour: str | None = None
+        self._colour: str | None = "error" if runs.other else None
         self._bad: Item | None = None  # where the first NaN was found
         self._bug: Exception | None = None
 
@@ -107,6 +116,7 @@ class Explorer(App[None]):
         self.screen.set_focus(self.outline_tree)
         work = Work("Inferring shapes", self._warm_up, self._show_shapes, self._fail, can_cancel=False)
         self.call_after_refresh(self.background.submit, work)
+        self.call_after_refresh(self._paint)
 
     def _warm_up(self) -> None:
         self._finder.search.prepare()
@@ -201,7 +211,7 @@ class Explorer(App[None]):
             self._submit(f"Reading {printable(line[:40])}", partial(self._runs.enter, line), self._show_feeds)
 
     def _show_feeds(self, _: None) -> None:
-        self._header.update(bars.header(self._outline, self._runs))
+        self._header.update(bars.header(self._outline, self._runs, self._samples))
         self._bad = None
         self.value.select(self.item)
         self._paint()
@@ -209,7 +219,7 @@ class Explorer(App[None]):
     # Runs of the whole model
 
     def action_colour(self) -> None:
-        ring = [None, *colouring.NAMES, None]
+        ring = [None, *colouring.NAMES, *["error"] * bool(self._runs.other), None]
         self._colour = ring[ring.index(self._colour) + 1]
         self.status.say("")
         self._paint()
@@ -221,6 +231,15 @@ class Explorer(App[None]):
             self._submit("Measuring", lambda: colouring.by_time(outline, runs.profile()), self._show_measure)
         elif name == "range":
             self._submit("Measuring", lambda: colouring.by_range(outline, runs.trace()), self._show_measure)
+
+        elif name == "error":
+            self._submit("Comparing", lambda: colouring.by_error(outline, runs.matches()), self._show_measure)
+
+    def action_sample(self, by: int) -> None:
+        if self._samples:
+            self._submit("Reading a sample", partial(self._samples.step, by), self._show_feeds)
+        else:
+            self.status.say("There are no samples. Start explore with --data.")
 
     def _show_measure(self, measure: colouring.Measure | None) -> None:
         if measure is None or measure.name == self._colour:

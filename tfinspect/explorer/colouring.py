@@ -1,12 +1,14 @@
-"""A number for each row of the tree, by which it is coloured: time, parameters or range."""
+"""A number for each row of the tree, by which it is coloured: time, parameters, range or error."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 from tfinspect.explorer.outline import Node, Outline
+from tfinspect.explorer.runs import Match
+from tfinspect.graph.calls import origin
 from tfinspect.layers.layer import Layer
-from tfinspect.model import Operation
+from tfinspect.model import Operation, Output
 from tfinspect.render.numbers import duration, number
 from tfinspect.render.reports.layers import rounded
 from tfinspect.run.profiling import Profile
@@ -26,12 +28,20 @@ class Measure:
         self._least, self._most = min(amounts, default=1), max(amounts, default=1)
 
     def text(self, amount: float) -> str:
-        return self._write(amount) if math.isfinite(amount) else "NaN" if math.isnan(amount) else "Inf"
+        return (
+            self._write(amount)
+            if math.isfinite(amount) or self.name == "error"
+            else "NaN"
+            if math.isnan(amount)
+            else "Inf"
+        )
 
     def share(self, amount: float) -> float:
         """From 0 to 1. Ranges span many powers of ten, so their scale is logarithmic."""
         if not math.isfinite(amount):
             return 1
+        if self.name == "error":
+            return min(max(1 + math.log10(amount or 1e-9) / 3, 0), 1)  # from 60 dB to 0
         if self.name == "range" and amount > 0:
             return min(max(math.log(2 * amount / self._least) / math.log(2 * self._most / self._least), 0), 1)
         return min(amount / self._most, 1)
@@ -64,6 +74,16 @@ def by_range(outline: Outline, traces: Sequence[Trace]) -> Measure:
         return math.nan if any(map(math.isnan, found)) else max(found, default=None)
 
     return Measure("range", outline, of, lambda size: number(abs(size), 3))
+
+
+def by_error(outline: Outline, matches: Mapping[Output, Match]) -> Measure:
+    """The size of the other model's error, relative to the value, at a layer's or an op's worst output."""
+
+    def of(node: Node) -> float | None:
+        found = (matches.get(origin(output)) for output in (node.item.outputs if node.item else ()))
+        return max((10 ** (min(-match.snr_db, 999) / 20) for match in found if match), default=None)
+
+    return Measure("error", outline, of, lambda error: f"{-20 * math.log10(error):.0f} dB" if error else "equal")
 
 
 def _within(node: Node) -> Iterator[Operation]:

@@ -1,20 +1,24 @@
 """The explorer's feeds, and the values that they give. Most of it waits for a backend, so it runs in the background."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
 from tfinspect.api.model import Model
+from tfinspect.api.records import Feed
 from tfinspect.backends.options import FeedOptions, RunOptions
+from tfinspect.base import notes
 from tfinspect.base.errors import Error, MissingFeedsError, UsageError
 from tfinspect.base.text import brief, some
 from tfinspect.commands.options import as_typed
 from tfinspect.explorer.outline import Item, Outline
+from tfinspect.graph.calls import origin
 from tfinspect.graph.weights import Weight
 from tfinspect.layers.layer import Layer
 from tfinspect.model import Output
 from tfinspect.run.evaluation import Value
 from tfinspect.run.profiling import Profile
 from tfinspect.run.tracing import Trace
+from tfinspect.tensors.arrays import Array
 
 FILLS = ("zeros", "ones", "random")
 _KEPT_BYTES = 256 << 20
@@ -27,16 +31,28 @@ class Result(NamedTuple):
     remark: str = ""
     weight: Weight | None = None  # if the value is that of a weight, as it is stored
     has_failed: bool = False
+    other: Value | None = None  # the second model's
+    nearness: str = ""  # of the two, in words
+
+
+class Match(NamedTuple):
+    """The second model's value for one of ours, in our layout."""
+
+    name: str
+    snr_db: float
+    array: Array
 
 
 class Runs:
-    def __init__(self, model: Model, how: RunOptions, is_shared: bool = False) -> None:
+    def __init__(self, model: Model, how: RunOptions, is_shared: bool = False, other: Model | None = None) -> None:
         """`is_shared`: others have used the model, and will again, as the REPL does."""
         self.model, self.how, self.is_shared = model, how, is_shared
         self.feeds = {feed.output: feed for feed in model.feeds()}
         self.typed: set[Output] = set()  # the feeds that are the explorer's own
         self._has_own_state = is_shared  # variables may hold other values than the stored ones
         self._kept: dict[Output, Value] = {}
+        self.other = other
+        self._matches: dict[Output, Match] | None = None
 
     @property
     def reading(self) -> FeedOptions:
@@ -44,10 +60,12 @@ class Runs:
         return cast(FeedOptions, {key: value for key, value in self.how.items() if key in FeedOptions.__annotations__})
 
     def feed(self, texts: Mapping[str, str]) -> None:
-        made = self.model.read_feeds(as_typed(texts), **self.reading) if texts else []
+        self.take(self.model.read_feeds(as_typed(texts), **self.reading) if texts else [])
+
+    def take(self, made: Sequence[Feed]) -> None:
         self.feeds = self.feeds | {feed.output: feed for feed in made}
         self.typed = self.typed | {feed.output for feed in made}
-        self._kept.clear()
+        self._forget()
 
     def enter(self, line: str) -> None:
         """Take what was typed at the prompt: NAME=VALUE, NAME= to forget one, or a word that fills all inputs."""
@@ -64,7 +82,7 @@ class Runs:
             self.feeds = {feed.output: feed for feed in self.model.feeds()} | own
         else:
             raise UsageError(f"{brief(name)} has no feed from here to forget. Give it one, as in {brief(name)}=random.")
-        self._kept.clear()
+        self._forget()
 
     def result(self, outline: Outline, item: Item, output: Output, is_asked: bool = False) -> Result:
         """A run that changes state is made only if `is_asked`. An unfed layer shows its main weight."""
@@ -78,7 +96,7 @@ class Runs:
                         return Result(remark=f"A run changes {some((op.name for op in changed), 2)}. Press r to run.")
                     self._note_new_state()
                 self._keep(output, self.model.run(output, self.feeds, **self.how)[0])
-            return Result(self._kept[output])
+            return self._beside_other(output, self._kept[output])
         except MissingFeedsError as error:
             remark = f"It needs {some(error.names, 3)}. Press f to feed."
         try:
@@ -100,6 +118,34 @@ class Runs:
         self._note_whole_run()
         return self.model.first_bad(None, self.feeds, **self.how)
 
+    def matches(self) -> dict[Output, Match]:
+        """The other model's values, by the origin of ours. Between two TensorFlow models, only those that differ."""
+        if self._matches is None and self.other:
+            self._note_whole_run()
+            with notes.silenced():
+                found = self.model.diff(self.other, self.feeds, values=True, **self.how)
+            if found.conversion:
+                self._matches = {
+                    origin(p.tensors[0]): Match(p.other, p.snr_db, p.arrays[1]) for p in found.conversion.pairs
+                }
+            else:
+                rows = (row for row in found if row.kind == "value" and row.arrays)
+                self._matches = {
+                    origin(self.model.output(r.name)): Match(r.other or "", r.snr_db or 0, r.arrays[1]) for r in rows
+                }
+        return self._matches or {}
+
+    def _beside_other(self, output: Output, value: Value) -> Result:
+        if not self.other or value.iterations is not None:
+            return Result(value)
+        if match := self.matches().get(origin(output)):
+            return Result(value, other=Value(match.name, value.dtype, match.array), nearness=f"{match.snr_db:.0f} dB")
+        return Result(value, nearness="no match" if self.other.kind in ("tflite", "onnx") else "equal, or no match")
+
+    def _forget(self) -> None:
+        self._kept.clear()
+        self._matches = None
+
     def _stored(self, weight: Weight) -> Result:
         return Result(Value(weight.name, weight.dtype, self.model.weight_value(weight.op)), weight=weight)
 
@@ -109,7 +155,7 @@ class Runs:
 
     def _note_new_state(self) -> None:
         self._has_own_state = True
-        self._kept.clear()
+        self._forget()
 
     def _keep(self, output: Output, value: Value) -> None:
         self._kept.pop(output, None)

@@ -3,19 +3,20 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
-from tfinspect.backends.options import FeedOptions, RunOptions
+from tfinspect.backends.options import DataOptions, FeedOptions, RunOptions
 from tfinspect.commands.declare import group_parameters
 from tfinspect.commands.options import Loading
 from tfinspect.explorer.outline import Item
 from tfinspect.explorer.runs import Result, Runs
+from tfinspect.explorer.samples import Samples
 from tfinspect.explorer.viewpoint import GRID, Viewpoint, index_text
 from tfinspect.layers.layer import Layer
 from tfinspect.model import Output
 
 
 class Script:
-    def __init__(self, runs: Runs, loading: Loading) -> None:
-        self._runs, self._model = runs, runs.model
+    def __init__(self, runs: Runs, loading: Loading, samples: Samples | None = None) -> None:
+        self._runs, self._model, self._samples = runs, runs.model, samples
         is_default = len(self._model.signatures) < 2 or self._model.signature == "serving_default"
         chosen = Loading(signature=None if is_default else self._model.signature)
         self._loading = list(_words(Loading, {**loading, **chosen}))
@@ -47,6 +48,8 @@ class Script:
     def of_measure(self, name: str) -> str:
         if name == "parameters":
             return self.of_details(None)
+        if name == "error" and self._runs.other:
+            return self._fed("diff", self._runs.other.file, "--values", "--by", "layer")
         return self._fed("profile" if name == "time" else "trace", "--by", "layer")
 
     def of_first_bad(self) -> str:
@@ -70,7 +73,11 @@ class Script:
         runs, flags, earlier = self._runs, list[str](), list[str]()
         device = RunOptions(device=self._model.device) if self._model.device != "auto" else {}
         for output, feed in runs.feeds.items():
-            if output in runs.typed or feed.options == runs.reading:
+            if self._samples and feed.source.startswith("sample "):  # no feed names it, so it is the last that runs
+                given = {**self._samples.options, "limit": self._samples.number + 1}
+                given["data"] = [f"{k}={v}" if k else v for k, v in self._samples.options["data"].items()]
+                flags += [] if "--data" in flags else _words(DataOptions, given)
+            elif output in runs.typed or feed.options == runs.reading:
                 flags += ["-f", f"{feed.name}={feed.source}"]
             else:
                 options = _words(FeedOptions, feed.options)

@@ -33,8 +33,13 @@ class Viewpoint:
             return GRID
         if self.view is None and self.labels and array.shape[-1:] == (len(self.labels),):
             return "topk"
+        if self.view is None and self.is_photograph(array):
+            return "image"
         is_line = sum(size > 1 for size in array.shape) < 2
         return self.view or (GRID if is_line or array.size <= _FEW else "heatmap")
+
+    def is_photograph(self, array: Array) -> bool:
+        return not self.axes and array.ndim in (3, 4) and array.shape[-1] == 3 and min(array.shape[-3:-1]) > 8
 
     def axes_of(self, array: Array) -> Axes:
         """The chosen axes, for the arrays that have them."""

@@ -54,6 +54,22 @@ class Process:
                     file.close()
 
 
+_early: dict[tuple[str, ...], Process] = {}  # by the worker and its arguments
+
+
+def start_early(worker: str, arguments: Sequence[str] = (), variables: Mapping[str, str] = {}) -> None:
+    """Let a runtime load while the caller does other work. `launched` hands the process over."""
+    _early[(worker, *arguments)] = Process(worker, arguments, variables=variables)
+
+
+def launched(
+    worker: str, arguments: Sequence[str] = (), verbose: bool = False, variables: Mapping[str, str] = {}
+) -> Process:
+    """The process that was started early, or else a new one."""
+    early = None if verbose else _early.pop((worker, *arguments), None)
+    return early or Process(worker, arguments, verbose, variables)
+
+
 def _import_path() -> list[str]:
     """The child sees our packages, but not the working folder. This tfinspect stays ahead of any other copy."""
     ours = os.path.abspath(os.path.join(__file__, *[os.pardir] * (__name__.count(".") + 1)))

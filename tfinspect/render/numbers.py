@@ -45,7 +45,7 @@ def zero_share(stats: Stats) -> str:
     if stats.zeros in (0, stats.size):
         return "all" if stats.zeros else ""
     share = stats.zeros / stats.size
-    return f"{stats.zeros}" if stats.size < 100 or share < 0.01 else f"{min(share, 0.99):.0%}"
+    return "<1%" if share < 0.01 else f"{min(share, 0.99):.0%}"
 
 
 def stats_spans(stats: Stats, counts: Sequence[int] = ()) -> Line:

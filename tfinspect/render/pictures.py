@@ -21,6 +21,7 @@ _SIGNED = np.array([(40, 90, 190), (140, 175, 230), (240, 240, 240), (235, 150, 
 _NOT_FINITE = (255, 0, 255)
 _BACKGROUND = (96, 96, 96)
 _SHADES = " ░▒▓█"
+_LEAST_TILE = 8  # pixels
 _TALLEST = 72  # pixels on a terminal, two to a line
 
 
@@ -44,18 +45,16 @@ def picture(
     if view == "image":
         pixels, scale = _photograph(values, low, high)
     else:
-        signed = low < 0 < high
-        low, high = (-max(-low, high), max(-low, high)) if signed else (low, high)
-        scale = f"{'blue' if signed else 'dark'} {number(low)} to {'red' if signed else 'yellow'} {number(high)}"
+        low, high, colours, scale = _colour_scale(values)
         if values.ndim == 3:
             shown = min(values.shape[2], most_channels)
             if (total := values.shape[2]) > 1:
                 noun = "tile" if axes else "channel"
                 several = f"{noun}s 0 to {shown - 1} of {total}, row by row"
                 remarks.append(several if shown > 1 else f"{noun} 0 of {total}")
-            pixels = _tiled(_coloured(values[..., :shown], low, high, _SIGNED if signed else _RISING), aspect)
+            pixels = _tiled(_coloured(values[..., :shown], low, high, colours), aspect)
         else:
-            pixels = _coloured(values, low, high, _SIGNED if signed else _RISING)
+            pixels = _coloured(values, low, high, colours)
     remarks += ["magenta is NaN or Inf"] if stats.nan or stats.inf else []
     return Image.fromarray(pixels), "; ".join([scale, *remarks, *advice])
 
@@ -74,13 +73,14 @@ def save_picture(array: "Array | None", view: str | None, path: str, axes: Axes 
 
 def picture_lines(array: Array, view: str, screen: Screen, full: bool, axes: Axes = ()) -> Iterator[Line]:
     room, tallest = screen.width - 2, 2 * screen.picture_rows if screen.picture_rows else _TALLEST
-    tile = arranged(array, axes)[0].shape[:2] if array.ndim >= 3 else (1, 1)
-    if screen.picture_rows:
-        down, across = (max((space + 1) // (min(n, 32) + 1), 1) for space, n in zip((tallest, room), tile, strict=True))
-        tiles, aspect = down * across, across * (tile[1] + 1) / (down * (tile[0] + 1))
-    else:
-        side = min(max(tile), 24) + 1
-        tiles, aspect = max(room // side, 1) * max(tallest // 2 // side, 2), room / tallest * 2
+    shown, remarks = arranged(array, axes)
+    if screen.picture_rows and view != "image" and shown.ndim == 3 and shown.shape[2] > 1:
+        yield from _tile_lines(
+            as_real(shown), screen, full, [*remarks, *([] if axes else other_axes_advice(array.shape))]
+        )
+        return
+    side = min(max(shown.shape[:2] if array.ndim >= 3 else (1,)), 24) + 1
+    tiles, aspect = max(room // side, 1) * max(tallest // 2 // side, 2), room / tallest * 2
     image, caption = picture(array, view, axes, 1024 if full else tiles, aspect)
     zoom = min(room / image.width, math.inf if full else tallest / image.height)
     if zoom >= 1:
@@ -93,6 +93,61 @@ def picture_lines(array: Array, view: str, screen: Screen, full: bool, axes: Axe
     for top in range(0, len(pixels), 2):
         yield [("  ", ""), *(_two_pixels(column, screen.colour) for column in pixels[top : top + 2].swapaxes(0, 1))]
     yield from screen.wrapped(caption if screen.colour else f"{caption}; shown by brightness", "dim", "  ")
+
+
+def _tile_lines(values: Array, screen: Screen, full: bool, remarks: list[str]) -> Iterator[Line]:
+    """Channels on one scale, each in a numbered frame. They shrink so that all fit a pane, down to a few pixels."""
+    height, width, total = values.shape
+    low, high, colours, scale = _colour_scale(values)
+
+    def layout(side: int) -> tuple[int, int, int, int]:
+        """The width and height of a tile in pixels, and how many fit across and down."""
+        wide, tall = (max(round(n * side / max(height, width)), 2) for n in (width, height))
+        return (
+            wide,
+            tall,
+            max((screen.width - 1) // (wide + 1), 1),
+            max((screen.picture_rows or 0) // ((tall + 3) // 2), 1),
+        )
+
+    longest = max(height, width)
+    sides = [
+        *range(min(4 * longest, 48) // longest * longest, longest, -longest),
+        *range(min(longest, 48), _LEAST_TILE, -1),
+    ]
+    fitting = (side for side in sides if math.prod(layout(side)[2:]) >= total)
+    wide, tall, across, down = layout(next(fitting, min(2 * longest, _LEAST_TILE)))
+    shown = min(total, 1024 if full else across * down)
+    for first in range(0, shown, across):
+        numbers = range(first, min(first + across, shown))
+        resampling = Image.Resampling.BOX if wide < width else Image.Resampling.NEAREST
+        tiles = [
+            np.asarray(Image.fromarray(_coloured(values[..., n], low, high, colours)).resize((wide, tall), resampling))
+            for n in numbers
+        ]
+        yield [("".join(f"┌{n}".ljust(wide + 1, "─") for n in numbers), "dim")]
+        for top in range(0, tall, 2):
+            rows = (tile[top : top + 2].swapaxes(0, 1) for tile in tiles)
+            yield [span for row in rows for span in (("│", "dim"), *(_two_pixels(pair, screen.colour) for pair in row))]
+    remarks = [
+        *[f"{shown} of {total} channels"] * (shown < total),
+        *[f"shrunk from {width}×{height}"] * (wide < width),
+        *remarks,
+    ]
+    remarks += ["magenta is NaN or Inf"] * (not np.isfinite(values).all()) + ["shown by brightness"] * (
+        not screen.colour
+    )
+    yield from screen.wrapped("; ".join([scale, *remarks]), "dim")
+
+
+def _colour_scale(values: Array) -> tuple[float, float, Array, str]:
+    """The numbers at its ends, its colours, and those in words."""
+    stats = stats_of(values)
+    low, high = stats.min or 0, stats.max or 0
+    if low < 0 < high:
+        reach = max(-low, high)
+        return -reach, reach, _SIGNED, f"blue {number(-reach)} to red {number(reach)}"
+    return low, high, _RISING, f"dark {number(low)} to yellow {number(high)}"
 
 
 def _two_pixels(pair: Array, colour: bool) -> tuple[str, str]:

@@ -20,6 +20,14 @@ _MODULES = {
     "tfinspect.commands.repl_state": "feed unfeed feeds let device real reset signature cd pwd open",
 }
 HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+JOBS = {  # how the help lists them
+    "Understand a model": "summary io info explore weights ls show shapes tree types functions",
+    "Follow its graph": "producers consumers controls path draw",
+    "Run it, and debug a value": "eval trace profile devices",
+    "Score, convert and gate it": "score extract diff check",
+    "Keep for later commands": "feed unfeed feeds let device real reset signature cd pwd open",
+    "Set up": "repl completion cache",
+}
 ALIASES = {"freeze": "extract"}
 REPL_ONLY = tuple(_MODULES["tfinspect.commands.repl_state"].split())
 

@@ -6,6 +6,7 @@ Only the command that is called is built, as building them all would import them
 import inspect
 import math
 import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import MISSING
 from functools import partial
@@ -18,6 +19,7 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.text import brief, did_you_mean
 from tfinspect.commands.declare import Command, Parameter, group_parameters
 from tfinspect.commands.options import Loading
+from tfinspect.shell import catalogue
 
 _MODEL = Option(
     metavar="MODEL", help="A GraphDef, SavedModel, checkpoint, Keras, TFLite or ONNX file.", complete="file"
@@ -97,14 +99,28 @@ def help_text(command: Command, in_repl: bool) -> str:
 
 
 def overview(commands: Iterable[Command], about: str, epilog: str, in_repl: bool) -> str:
-    """The page that lists the commands."""
-    epilog = epilog.translate(_UNBROKEN)
-    app = typer.Typer(help=about, epilog=epilog, add_completion=False, rich_markup_mode=None, add_help_option=False)
-    for each in commands:
-        app.command(each.name, short_help=each.summary.translate(_UNBROKEN))(lambda: None)
-    group = typer.main.get_group(app)
-    group.options_metavar, group.subcommand_metavar = "", "COMMAND [OPTIONS]" if in_repl else "COMMAND MODEL [OPTIONS]"
-    return _page(group, "" if in_repl else "tfinspect")
+    """The page that lists the commands, by job."""
+    width = max(min(shutil.get_terminal_size().columns, _WIDEST_PAGE) - 1, 40)
+    summaries = {each.name: each.summary for each in commands}
+    parts = [
+        "Usage: COMMAND [OPTIONS]" if in_repl else "Usage: tfinspect COMMAND MODEL [OPTIONS]",
+        textwrap.fill(about, width),
+    ]
+    for job, names in catalogue.JOBS.items():
+        rows = [
+            textwrap.fill(
+                summaries[name],
+                width,
+                initial_indent=f"  {name:<12}",
+                subsequent_indent=" " * 14,
+                break_on_hyphens=False,
+            )
+            for name in names.split()
+            if name in summaries
+        ]
+        parts += ["\n".join([f"{job}:", *rows])] * bool(rows)
+    parts += (textwrap.fill(text, width, break_on_hyphens=False) for text in epilog.split("\n\n"))
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _page(command: Any, name: str) -> str:

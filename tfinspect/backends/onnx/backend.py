@@ -24,7 +24,7 @@ from tfinspect.graph.coverage import Coverage
 from tfinspect.graph.traits import PRODUCTS
 from tfinspect.model import Graph, Operation, Output
 from tfinspect.process.client import Child, WorkerError
-from tfinspect.process.spawn import Process
+from tfinspect.process.spawn import launched
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape, elements
 
@@ -36,7 +36,7 @@ class OnnxBackend(Backend):
     stored: OnnxModel
 
     def __init__(self, path: Path, source: Path | None, verbose: bool) -> None:
-        self._launch = lambda: Process(Worker.__module__, [str(self.stored.file)], verbose)
+        self._launch = lambda: launched(Worker.__module__, [str(self.stored.file)], verbose)
         super().__init__(OnnxModel(path, source, lambda: self._facts({})))
 
     @cached_property

@@ -56,12 +56,12 @@ class LiteBackend(Backend):
     @cached_property
     def child(self) -> Child[Worker]:
         from tfinspect.process.client import Child
-        from tfinspect.process.spawn import Process
+        from tfinspect.process.spawn import Process, launched
 
         def launch() -> Process:
             if importlib.util.find_spec("ai_edge_litert") is None:
                 raise RunError(f"Running a TFLite model needs LiteRT, which is not installed. {_INSTALL}")
-            return Process(f"{__package__}.worker", verbose=self._verbose)
+            return launched(f"{__package__}.worker", verbose=self._verbose)
 
         return Child(self.runtime, launch, _INSTALL)
 

@@ -10,15 +10,19 @@ from tfinspect.base.text import brief, count, printable
 from tfinspect.explorer.background import Background
 from tfinspect.explorer.outline import Outline
 from tfinspect.explorer.runs import Runs
+from tfinspect.explorer.samples import Samples
 from tfinspect.explorer.widgets.pane import at_once, fitted
 from tfinspect.render.console import SPINNER
 
 
-def header(outline: Outline, runs: Runs) -> Text:
+def header(outline: Outline, runs: Runs, samples: Samples | None) -> Text:
     model = outline.model
     size = count(sum(layer.parameters for layer in outline.layers) if outline.layers else model.parameters, "parameter")
     facts = [model.kind, *([count(len(outline.layers), "layer")] if outline.layers else []), size]
     feeds = [f"{feed.name}={feed.source}" for feed in runs.feeds.values()]
+    if samples:
+        facts, feeds = facts[:1], [f"{samples.title}  < >"]
+    facts = [f"against {fitted(runs.other.file, 20)}"] if runs.other else facts
     feeds += [f"the rest {fill}" if feeds else f"{fill} inputs"] if (fill := runs.how.get("fill")) else []
     return Text.assemble(
         (f" {fitted(model.file, 26)}  ", "bold"),

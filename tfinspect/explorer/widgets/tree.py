@@ -48,6 +48,10 @@ class Tree(ScrollView, can_focus=True):
     def node(self) -> Node | None:
         return self.rows[self._cursor] if self.rows else None
 
+    @property
+    def _has_bars(self) -> bool:
+        return bool(self.measure) and self.size.width >= 48
+
     def show_rows(self, rows: list[Node], cursor: int = 0) -> None:
         self.rows = rows
         self.virtual_size = Size(0, len(rows))
@@ -68,7 +72,7 @@ class Tree(ScrollView, can_focus=True):
 
     def paint(self, measure: Measure | None) -> None:
         self.measure, name = measure, (measure or self._parameters).name
-        self.border_subtitle = "range: the largest magnitude" if name == "range" else name
+        self.border_subtitle = {"range": "range: the largest magnitude", "error": "error: signal/noise"}.get(name, name)
         self.refresh()
 
     def reveal(self, item: Item) -> None:
@@ -114,7 +118,7 @@ class Tree(ScrollView, can_focus=True):
         at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         line = self._row(self.rows[at], width) if at < len(self.rows) else []
         if at == self._cursor:
-            end = len(line) - bool(self.measure)  # a reversed bar would show the opposite
+            end = len(line) - self._has_bars  # a reversed bar would show the opposite
             line = [("".join(text for text, _ in line[:end]), "bold reverse"), *line[end:]]
         return strip_of(line, width)
 
@@ -135,7 +139,7 @@ class Tree(ScrollView, can_focus=True):
         heat = _HEAT[int(measure.share(amount) * 3.99)] if self.measure and amount is not None else ""
         heat = _HEAT[-1] if amount is not None and measure.text(amount) in ("NaN", "Inf") else heat
         right: Line = [(("" if amount is None else measure.text(amount)).rjust(_AMOUNT), heat or "dim")]
-        if self.measure:
+        if self._has_bars:
             right.append((" " + bar(measure.share(amount or 0), _BAR).ljust(_BAR), heat))
         lead = "  " * min(node.depth, width // 8) + ("▾ " if node.is_open else "▸ " if node.can_open else "  ")
         room = width - len(lead) - sum(len(text) for text, _ in right)
@@ -143,7 +147,7 @@ class Tree(ScrollView, can_focus=True):
         if has_kinds:
             shape = shape.ljust(16)
         for text, style in ((shape, SHAPE), (brief(node.kind, _KIND).ljust(_KIND) * has_kinds, TYPE)):
-            if text and room - cell_len(text) - 1 >= min(len(node.label), 12):
+            if text and room - cell_len(text) - 1 >= min(len(node.label), 24):
                 right.insert(0, (f" {text}", style))
                 room -= cell_len(text) + 1
         own = "bold" if isinstance(node.item, Layer) else "" if node.item else "italic"

@@ -1,8 +1,10 @@
 """The pane that shows the selection's value, and asks for it."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from textual.timer import Timer
 
@@ -11,7 +13,7 @@ from tfinspect.explorer.background import Background, Work
 from tfinspect.explorer.outline import Item, Outline, outputs_of
 from tfinspect.explorer.runs import Result, Runs
 from tfinspect.explorer.viewpoint import GRID, Viewpoint, index_text, stepped
-from tfinspect.explorer.widgets.pane import Pane
+from tfinspect.explorer.widgets.pane import Pane, strip_of
 from tfinspect.model import Output
 from tfinspect.render.numbers import number, sparkline
 from tfinspect.render.reports.values import Look, summary, view_lines
@@ -59,7 +61,8 @@ class ValuePane(Pane):
             self.select(self._item, (now.output + (what == "output")) % len(outputs), is_asked=what == "run")
         elif value and array is not None:
             view = now.view_of(array)
-            next_view = _VIEWS[(_VIEWS.index(view) + 1) % len(_VIEWS)] if view in _VIEWS else "heatmap"
+            views = (*_VIEWS, *["image"] * now.is_photograph(array))
+            next_view = views[(views.index(view) + 1) % len(views)] if view in views else "heatmap"
             self.viewpoint = {
                 "view": replace(now, view=next_view),
                 "channel": replace(now, channel=stepped(now.channel, by, now.channels_of(array))),
@@ -85,6 +88,7 @@ class ValuePane(Pane):
     def _show_result(self) -> None:
         result, viewpoint, outputs = self.result, self.viewpoint, len(outputs_of(self._item))
         title = "Stored weight" if result.weight else "Value"
+        title += f" and the other's: {result.nearness}" if result.nearness else ""
         self.border_title = title + (f": output {viewpoint.output} of {outputs}" if outputs > 1 else "")
         array = viewpoint.array_of(result.value) if result.value else None
         self.border_subtitle = "" if array is None else _TITLES.get(view := viewpoint.view_of(array), view)
@@ -92,6 +96,19 @@ class ValuePane(Pane):
 
 
 def value_lines(result: Result, viewpoint: Viewpoint, screen: Screen, height: int) -> Iterator[Line]:
+    """With another model's value, the two are side by side."""
+    if result.other is None:
+        yield from _one_value(result, viewpoint, screen, height)
+        return
+    half = copy.copy(screen)
+    half.width = (screen.width - 2) // 2
+    sides = [list(_one_value(each, viewpoint, half, height)) for each in (result, Result(result.other))]
+    for left, right in zip_longest(*sides, fillvalue=list[tuple[str, str]]()):
+        cut = strip_of(left, half.width + 2)
+        yield [*((segment.text, str(segment.style or "")) for segment in cut), *right]
+
+
+def _one_value(result: Result, viewpoint: Viewpoint, screen: Screen, height: int) -> Iterator[Line]:
     head = list(screen.wrapped(result.remark, BAD if result.has_failed else "magenta")) if result.remark else []
     value = result.value
     array = viewpoint.array_of(value) if value else None

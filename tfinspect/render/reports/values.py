@@ -181,10 +181,12 @@ def _top_lines(array: Array, look: Look, screen: Screen) -> Iterator[Line]:
         places = [str(e.index[-1]) if 0 < array.ndim <= 2 else shape_text(tuple(e.index)) for e in entries]
         sizes = [float(abs(entry.value)) for entry in entries]
         largest = max((size for size in sizes if np.isfinite(size)), default=0) or 1
+        longest = max(len(printable(entry.label or "")) for entry in entries)
+        room = min(max(screen.width - max(map(len, places)) - longest - 15, 3), 20)  # the labels come first
         for entry, place, size in zip(entries, places, sizes, strict=True):
-            drawn = bar(size / largest, 20) if np.isfinite(size) else ""
+            drawn = bar(size / largest, room) if np.isfinite(size) else ""
             shown = number(size if isinstance(entry.value, complex) else entry.value)
             index, label = f"  {place:>{max(map(len, places))}}", printable(entry.label or "")
-            yield [(index, "dim"), (f" {shown:>10} ", ""), (f"{drawn:<20} ", "blue"), (label, "bold")]
+            yield [(index, "dim"), (f" {shown:>10} ", ""), (f"{drawn:<{room}} ", "blue"), (label, "bold")]
     if array.ndim == 2 and len(rows) < len(array):
         yield [(f"  {len(array):,} rows; --full shows them all", "dim")]

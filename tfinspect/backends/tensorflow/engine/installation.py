@@ -28,7 +28,8 @@ _LAYOUTS = (
 # Its `_xla_ops.so` is not among them: the C libraries have those ops already, and loading it ends the process.
 _SHIPPED_OPS = {"AudioMicrofrontend": "lite/experimental/microfrontend/python/ops/_audio_microfrontend_op.so"}
 
-_spare: "list[Process]" = []  # started early, and not used yet
+
+_WORKER = f"{__package__}.worker"
 
 
 @functools.cache
@@ -57,23 +58,28 @@ def shipped_ops(folder: str) -> dict[str, str]:
 
 def start_early() -> None:
     """Let TensorFlow load while the caller does other work. A failure is reported when the engine is needed."""
+    from tfinspect.process import spawn
+
     with suppress(Error):
-        _spare.append(launch(verbose=False))
+        spawn.start_early(_WORKER, *_setting(verbose=False))
 
 
 def launch(verbose: bool) -> "Process":
-    """A process that loads TensorFlow, with quiet logs and with the CUDA libraries of the `gpu` extra on its path."""
-    from tfinspect.process.spawn import Process
+    from tfinspect.process import spawn
 
-    if _spare and not verbose:
-        return _spare.pop()
+    arguments, variables = _setting(verbose)
+    return spawn.launched(_WORKER, arguments, verbose, variables)
+
+
+def _setting(verbose: bool) -> tuple[list[str], dict[str, str]]:
+    """The worker's arguments, and its variables: for quiet logs, and for the CUDA libraries of the `gpu` extra."""
     folder, variables = package_folder(), {} if verbose else {"TF_CPP_MIN_LOG_LEVEL": "2"}
     if nvidia := nvidia_folders(os.path.dirname(folder)):
         for variable, leaf in (("LD_LIBRARY_PATH", "lib"), ("PATH", "bin")):
             folders = [os.path.join(each, leaf) for each in nvidia]
             entries = [*filter(os.path.isdir, folders), os.environ.get(variable, "")]
             variables[variable] = os.pathsep.join(filter(None, entries))
-    return Process(f"{__package__}.worker", [folder, *libraries_in(folder)], verbose, variables)
+    return [folder, *libraries_in(folder)], variables
 
 
 def nvidia_folders(site_packages: str) -> list[str]:
