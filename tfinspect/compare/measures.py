@@ -13,7 +13,7 @@ import numpy as np
 from tfinspect.tensors.arrays import Array
 
 DEFAULT_RTOL, DEFAULT_ATOL, DEFAULT_SNR_DB = 1e-5, 1e-8, 80
-_BLOCK = 1 << 14  # elements that are compared at a time
+_BLOCK = 1 << 15  # elements that are compared at a time
 _HUGE, _GAP = 3, 3  # powers of ten: of the least value that may be a mask, and from it down to all other values
 _LOWEST = -4  # the power of ten that stands for all smaller values, and for zero
 _EXACT_IN_FLOAT = 1 << 53  # from here on, float64 skips integers
@@ -239,4 +239,4 @@ def _powers(size: Array, gap: Array | None, signal: float, noise: float) -> dict
 
 
 def _holds_integers(array: Array) -> bool:
-    return array.dtype.kind in "iub" or "int" in array.dtype.name
+    return array.dtype.kind in "iub" or "int" in array.dtype.type.__name__

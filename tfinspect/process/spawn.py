@@ -30,6 +30,12 @@ class Process:
             start_new_session=True,  # Ctrl-C is for the parent to act on
         )
         atexit.register(self.stop)
+        if sys.platform == "linux":  # arrays cross a larger pipe with fewer switches between the two processes
+            import fcntl
+
+            with suppress(OSError):  # the system may allow less
+                for pipe in filter(None, (self.child.stdin, self.child.stdout)):
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
     def ending(self) -> str:
         """Wait for it to end, and say how it did."""

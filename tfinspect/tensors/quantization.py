@@ -1,5 +1,6 @@
 """Integers that stand for real numbers: `real = (stored - zero_point) * scale`."""
 
+import importlib
 from typing import NamedTuple
 
 from tfinspect.tensors.arrays import Array
@@ -24,13 +25,12 @@ class Quantization(NamedTuple):
 
     def to_stored(self, real: Array, dtype: DType) -> Array:
         """Rounded half away from zero, as LiteRT does, and clipped to what the dtype holds."""
-        import ml_dtypes
         import numpy as np
 
         scale, zero_point = self._spread(real.ndim)
-        steps, bounds = real / scale, ml_dtypes.iinfo(dtype.numpy)  # NumPy's own iinfo lacks int4
+        steps, bounds = real / scale, _bounds(dtype)
         rounded = np.trunc(steps + np.copysign(0.5, steps)) + zero_point
-        return np.asarray(np.clip(rounded, bounds.min, bounds.max), dtype.numpy)
+        return np.asarray(np.clip(rounded, *bounds), dtype.numpy)
 
     def clips(self, real: Array, dtype: DType) -> Array:
         """Which of some real numbers lie more than a step outside what can be stored."""
@@ -45,3 +45,9 @@ class Quantization(NamedTuple):
         shape = [-1 if axis == self.axis else 1 for axis in range(rank)] if len(self.scale) > 1 else []
         zero_points = np.broadcast_to(self.zero_point or (0,), len(self.scale))
         return np.reshape(self.scale, shape), np.reshape(zero_points, shape)
+
+
+def _bounds(dtype: DType) -> tuple[int, int]:
+    """NumPy's own iinfo lacks int4, and ml_dtypes takes most of a second to import."""
+    bounds = importlib.import_module("numpy" if dtype.numpy.kind in "iu" else "ml_dtypes").iinfo(dtype.numpy)
+    return bounds.min, bounds.max
