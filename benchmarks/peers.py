@@ -101,9 +101,9 @@ def score(path: str, folder: str) -> None:
     import keras
     import tensorflow as tf
 
-    serve = tf.saved_model.load(path).serve
+    model = tf.saved_model.load(path)
     batches = keras.utils.image_dataset_from_directory(folder, image_size=(96, 96), shuffle=False)
-    print(sum(int((serve(x).numpy().argmax(1) == y.numpy()).sum()) for x, y in batches))
+    print(sum(int((model.serve(x).numpy().argmax(1) == y.numpy()).sum()) for x, y in batches))
 
 
 def numpy_pass(path: str) -> None:

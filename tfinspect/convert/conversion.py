@@ -33,7 +33,7 @@ from tfinspect.model import Operation
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.arrays import Array
 
-_QUANTIZED_DB = 10
+QUANTIZED_DB = 10
 _CALIBRATION_SAMPLES = 200
 _MOST_CAUSES, _HARMFUL_DB = 4, 20
 
@@ -145,7 +145,7 @@ def _calibration_samples(flat: Flattened, data: Data) -> list[dict[str, Array]]:
 def _verified(flat: Flattened, result: Opened, target: Target, proof: Proof) -> str:
     """How near the outputs are, in words. Raises RunError if that is not near enough."""
     is_default = proof.standard == Standard()
-    standard = Standard(min_snr=_QUANTIZED_DB) if target.quantize and is_default else proof.standard
+    standard = Standard(min_snr=QUANTIZED_DB) if target.quantize and is_default else proof.standard
     options = flat.request.options.copy()
     options["fill"] = options["fill"] or (None if proof.data else "random")
     request = replace(flat.request, options=options)

@@ -17,6 +17,7 @@ from tfinspect.compare.conversion.candidates import narrow_types
 from tfinspect.compare.conversion.noise import usual_output_db
 from tfinspect.compare.measures import Standard, measure
 from tfinspect.compare.wording import by_ratio
+from tfinspect.convert.conversion import QUANTIZED_DB
 from tfinspect.convert.flattened import Flattened, flattened
 from tfinspect.extract.plan import Plan, Wanted
 from tfinspect.graph.effects import is_unseeded
@@ -77,8 +78,9 @@ class Reference:
     def findings(
         self, found: Sequence[Array], who: str, layouts: Callable[[Array], Sequence[Array]] = lambda array: [array]
     ) -> Iterator[Finding]:
-        """An output must reach the ratio that is usual for the model's narrowest type, in one of its `layouts`."""
-        standard = Standard(min_snr=usual_output_db(narrow_types(self._model.stored)))
+        """An output must agree in one of its `layouts`. Two sound sets of 8-bit kernels round each layer differently."""
+        types = narrow_types(self._model.stored)
+        standard = Standard(min_snr=QUANTIZED_DB if types - {"float16"} else usual_output_db(types))
         keys = {port.output: port.label for port in self._model.ports().outputs}
         for output, before, after in zip(self._outputs, self.expected, found, strict=True):
             real = output.quantization.to_real if output.quantization else np.asarray
