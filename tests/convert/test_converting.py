@@ -95,3 +95,7 @@ def test_an_lstm_converts_with_the_shape_that_is_advised(run):
     assert run("extract", "lstm.keras", "-o", "out.tflite", "--shape", "steps=1,6,4").status == 0
     steps = ROWS[:6, :4][None].copy()
     np.testing.assert_allclose(in_litert("out.tflite", steps)[0], model(steps), atol=1e-5)
+    assert run("extract", "lstm.keras", "-o", "out.onnx").status == 0
+    np.testing.assert_allclose(
+        onnxruntime.InferenceSession("out.onnx").run(None, {"steps": steps})[0], model(steps), atol=1e-5
+    )

@@ -47,9 +47,12 @@ class Worker:
         newest = max(tf2onnx.constants.OPSET_TO_IR_VERSION)
         if opset is not None and not 7 <= opset <= newest:
             raise ValueError(f"it writes the opsets 7 to {newest}, not {opset}")
+        graph_def = tf.compat.v1.GraphDef.FromString(Path(graph).read_bytes())
+        for node in (*graph_def.node, *(node for function in graph_def.library.function for node in function.node_def)):
+            node.attr.pop("_lower_using_switch_merge", None)  # tf2onnx knows a recurrent layer only as a whole loop
         logging.getLogger("tf2onnx").addHandler(failures := _Failures(logging.ERROR))
         model, _ = tf2onnx.convert.from_graph_def(
-            tf.compat.v1.GraphDef.FromString(Path(graph).read_bytes()),
+            graph_def,
             input_names=list(inputs),
             output_names=list(outputs),
             opset=opset,
