@@ -28,6 +28,7 @@ def blocks(language):
 @pytest.fixture(autouse=True)
 def samples(scratch_folder, monkeypatch):
     shutil.copytree(SAMPLES, ".", dirs_exist_ok=True)
+    monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 

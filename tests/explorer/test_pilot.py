@@ -242,7 +242,8 @@ def test_the_manual_has_the_keys():
 @piloted
 async def test_a_second_model_on_flipped_samples():
     images, lite = np.load(SAMPLES / "digits.npz")["images"][:8], SAMPLES / "uneven_int8.tflite"
-    ours = tf.saved_model.load(str(SAMPLES / "uneven")).serve(images).numpy()
+    original = tf.saved_model.load(str(SAMPLES / "uneven"))
+    ours = original.serve(images).numpy()
     [theirs] = in_litert(lite, images.astype("f4"))
     flipped = np.flatnonzero(ours.argmax(1) != theirs.argmax(1))
     with tfinspect.load(SAMPLES / "uneven") as model, tfinspect.load(lite) as other:

@@ -29,6 +29,8 @@ def test_from_the_repl_and_back():
 def test_bad_input_is_refused_before_the_screen_opens():
     terminal = Terminal(*PROGRAM, "explore", KERAS, "conv3")
     assert terminal.status() == 2 and "conv3" in terminal.text and b"\x1b[?1049h" not in terminal.raw
+    terminal = Terminal(*PROGRAM, "explore", KERAS, "--against", "absent.tflite")
+    assert terminal.status() == 3 and "absent.tflite" in terminal.text and b"\x1b[?1049h" not in terminal.raw
 
 
 def test_it_needs_a_terminal(run):

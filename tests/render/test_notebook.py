@@ -104,7 +104,7 @@ def test_views_hold_the_values_of_the_run(model):
     assert repr(values[0]) == "<Value 'dense/Relu:0' float32 [1,4] 0 … 6.5>"
     assert "6.5  0.0  4.5  0.0" in View(values).text
     row = View(traces).row("dense/Relu:0")
-    assert (row["shape"], row["max"], row["mean"], row["zeros"]) == ("[1,4]", "6.5", "2.75", "2")
+    assert (row["shape"], row["max"], row["mean"], row["zeros"]) == ("[1,4]", "6.5", "2.75", "50%")
     assert repr(traces) == f"<TraceList {len(traces)} outputs, none with NaN or Inf>"
 
 

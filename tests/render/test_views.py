@@ -44,7 +44,7 @@ def test_every_kind_of_tensor_fits_the_screen_in_every_view(name, view):
 
 def test_the_summary_line_and_aligned_values():
     assert shown(np.array([[1.5, -20, 0], [np.nan, np.inf, 0.25]], np.float32)) == (
-        "t:0  float32 [2,3]  -20 … 1.5  μ -4.56 σ 8.93  1 zero  1 NaN 1 Inf\n"
+        "t:0  float32 [2,3]  -20 … 1.5  μ -4.56 σ 8.93  17% zero  1 NaN 1 Inf\n"
         "    1.50  -20.00    0.00\n"
         "     NaN     Inf    0.25\n"
     )

@@ -749,7 +749,7 @@ class Model:
         saved = None if io is None else io_changed.read_contract(os.fspath(io))
         policy = checker.Policy(ignore, allow, saved, deny_ops, only_ops, max_params, self._opened.chosen is not None)
         found = checker.check([self._opened, *map(Opened, self._backends[1:])], self.file, policy)
-        if feeds and not runtimes:
+        if self._names.by_input(feeds, "feeds") and not runtimes:
             raise UsageError(f"Feeds are for a runtime to run. Add {spelled().option('runtimes', 'NAME')}.")
         if not runtimes and ram is None:
             return found

@@ -197,7 +197,10 @@ def diff(
         )
         changes = context.so_far(compare)
         remedy = mending_command(
-            context, changes, second, {**sampled, **how, "feeds": feeds, "truth": truth, "labels": labels}
+            context,
+            changes,
+            second,
+            {**sampled, **how, "feeds": feeds, "truth": truth, "labels": labels, "bar": min_snr},
         )
     return Changes(
         changes,

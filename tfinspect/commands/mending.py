@@ -22,6 +22,9 @@ def mending_command(context: Context, changes: "ChangeList", other: Model, given
     causes = [change for change in changes if change.kind == "cause" and change.layer]
     if not (causes and changes.differs and other.kind == "tflite"):
         return ""
+    is_sound = all((change.snr_db or 0) >= _HARMFUL_DB for change in changes if change.output)
+    if is_sound and changes.passes is None and given.get("bar") is None:  # it only misses the default, for float32
+        return ""
     worst = [causes[0], *(each for each in causes[1:_MOST] if (each.snr_db or 0) < _HARMFUL_DB)]
     ops = other.ls(everything=True)
     has_integer_values = any(value.quantization for op in ops if op.role != "Const" for value in op.outputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -35,6 +36,9 @@ from tfinspect.tensors.arrays import Array
 
 QUANTIZED_DB = 10
 _CALIBRATION_SAMPLES = 200
+_OF_DIFF = re.compile(
+    "were not compared|top class agrees|gets the shape|The outputs cover"
+)  # notes that say nothing here
 _MOST_CAUSES, _HARMFUL_DB = 4, 20
 
 
@@ -163,7 +167,10 @@ def _verified(flat: Flattened, result: Opened, target: Target, proof: Proof) -> 
         choices = Choices(
             standard, not explained, False, False, Pairing(pairs, "nhwc"), explained and bool(target.quantize)
         )
-        with notes.silenced(), notes.progress("Verifying"):
+        with (
+            notes.reworded(lambda text: "" if explained or _OF_DIFF.search(text) else text),
+            notes.progress("Verifying"),
+        ):
             return diff(flat.opened, result, request, choices, data)
 
     try:

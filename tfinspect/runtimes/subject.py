@@ -78,7 +78,7 @@ class Reference:
     def findings(
         self, found: Sequence[Array], who: str, layouts: Callable[[Array], Sequence[Array]] = lambda array: [array]
     ) -> Iterator[Finding]:
-        """An output must agree in one of its `layouts`. Two sound sets of 8-bit kernels round each layer differently."""
+        """An output must agree in one of its `layouts`. Sound 8-bit kernels differ in their rounding."""
         types = narrow_types(self._model.stored)
         standard = Standard(min_snr=QUANTIZED_DB if types - {"float16"} else usual_output_db(types))
         keys = {port.output: port.label for port in self._model.ports().outputs}

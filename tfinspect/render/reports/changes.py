@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tfinspect.base import notes
 from tfinspect.base.text import count, printable, some
 from tfinspect.compare.results import Change, ChangeList, Conversion, Pair
 from tfinspect.graph.calls import without_calls
@@ -45,6 +46,11 @@ class Changes(Listing[Change]):
         super().__init__(changes, _COLUMNS, self._record, footer=footer, name=lambda change: change.name)
         self._models, self._by_layer, self._outputs_only, self._unfolded = models, by_layer, outputs_only, unfolded
         self.status, self._remedy = int(changes.differs if isinstance(changes, ChangeList) else bool(total)), remedy
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        yield from super().rows()
+        if self._remedy:
+            notes.note(f"To keep the worst in float: {self._remedy}")
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         """A terminal gets the first difference, how far the outputs moved, and the first few changes of each kind."""

@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 
 from tfinspect.api.records import Info
 from tfinspect.backends.findings import Finding
+from tfinspect.base import notes
 from tfinspect.base.text import count, printable, size, some
 from tfinspect.extract.plan import Extracted
 from tfinspect.graph.features import Feature
@@ -185,6 +186,11 @@ class ExtractedReport(IoReport):
     def document(self) -> object:
         facts = {field: value for field, value in self._made._asdict().items() if field != "ports" and value != ""}
         return {**self._made.ports.as_json(), **facts}
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        yield from super().rows()
+        if self._made.nearness:
+            notes.note(f"Wrote {self._made.path}. {self._made.nearness}.")
 
     def lines(self, screen: Screen) -> Iterator[Line]:
         made = self._made

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tfinspect.base import notes
 from tfinspect.base.text import count, printable
 from tfinspect.data.score import ClassScore, Miss, Score
 from tfinspect.render.numbers import bar, number
@@ -30,6 +31,8 @@ class ScoreReport(Report):
 
     def rows(self) -> Iterator[Sequence[str]]:
         score = self._score
+        if self.status:
+            notes.note(f"The accuracy of {score.accuracy:.2%} is below the {self._least:.2%} that is required.")
         yield from ((name, cell_text(value)) for name, value in self._figures().items())
         for kind, listed in (("class", score.classes), ("confusion", score.confusions), ("worst", score.worst)):
             yield from (
