@@ -12,7 +12,7 @@ import psutil
 import pytest
 import tensorflow as tf
 from graphs import DIGITS, KERAS, KERNEL, MOOD, ROOT, SAMPLES, checkpointed, net, placeholder, saved_v2, v1, write
-from lite import in_litert
+from lite import interpreter
 
 import tfinspect
 from tfinspect.explorer.app import Explorer
@@ -244,7 +244,8 @@ async def test_a_second_model_on_flipped_samples():
     images, lite = np.load(SAMPLES / "digits.npz")["images"][:8], SAMPLES / "uneven_int8.tflite"
     original = tf.saved_model.load(str(SAMPLES / "uneven"))
     ours = original.serve(images).numpy()
-    [theirs] = in_litert(lite, images.astype("f4"))
+    builtin = interpreter(lite).get_signature_runner("serving_default")
+    theirs = builtin(image=images.astype("f4"))["output_0"]
     flipped = np.flatnonzero(ours.argmax(1) != theirs.argmax(1))
     with tfinspect.load(SAMPLES / "uneven") as model, tfinspect.load(lite) as other:
         outline, runs = Outline(model), Runs(model, {}, other=other)
