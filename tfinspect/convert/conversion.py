@@ -26,7 +26,6 @@ from tfinspect.convert.flattened import Flattened, flattened, open_file
 from tfinspect.convert.messages import Quantizing, Rejected
 from tfinspect.data.runner import Runner
 from tfinspect.data.stream import Data, Stream
-from tfinspect.extract.extraction import refuse_destination
 from tfinspect.extract.plan import Extracted, Plan
 from tfinspect.graph.calls import origin
 from tfinspect.layers.layer import Layer
@@ -62,6 +61,8 @@ class Proof(NamedTuple):
 
 
 def convert(model: Opened, plan: Plan, target: Target, proof: Proof, options: LoadOptions) -> Extracted:
+    from tfinspect.extract.extraction import refuse_destination
+
     is_onnx = plan.suffix == ".onnx"
     _refuse_misfit(is_onnx, target, proof)
     refuse_destination(model, plan)

@@ -12,14 +12,12 @@ from pathlib import Path
 from tfinspect.backends import registry
 from tfinspect.backends.options import LoadOptions
 from tfinspect.backends.request import Request
-from tfinspect.backends.tensorflow.standalone.naming import plain_name
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.text import some
 from tfinspect.data.stream import Data
-from tfinspect.extract import extraction
 from tfinspect.extract.plan import Plan, Written
-from tfinspect.graph.calls import origin
+from tfinspect.graph.calls import origin, without_calls
 from tfinspect.model import Operation, Output
 from tfinspect.run.opened import Opened
 
@@ -42,7 +40,7 @@ class Flattened:
             return owner
         ending = op.name.removeprefix(op.graph.prefix)
         alike = (each for each in self.model.layers.ops if each.type == op.type)
-        return next((each for each in alike if f"/{plain_name(each.name)}".endswith(f"/{ending}")), None)
+        return next((each for each in alike if "/".join(["", *without_calls(each.name)]).endswith(f"/{ending}")), None)
 
     def original_value(self, value: Output) -> Output | None:
         op = self.original(value.op)
@@ -84,6 +82,8 @@ class Flattened:
 @contextmanager
 def flattened(model: Opened, plan: Plan, options: LoadOptions, as_graph: bool) -> Iterator[Flattened]:
     """Notes call the result by the plan's path, to which nothing is written here. Made-up shapes get none."""
+    from tfinspect.extract import extraction  # it needs TensorFlow, which asking about a TFLite file does not
+
     if others := [key for key in model.stored.signatures if key not in (model.signature, "serve") and not model.chosen]:
         notes.note(f"This covers one signature. {notes.spelled().name('signature')} chooses another: {some(others)}")
     with tempfile.TemporaryDirectory(prefix="tfinspect-") as folder:

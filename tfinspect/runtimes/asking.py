@@ -14,7 +14,7 @@ from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, did_you_mean
 from tfinspect.convert.converters import require
 from tfinspect.run.opened import Opened
-from tfinspect.runtimes import graphs, other_python
+from tfinspect.runtimes import other_python
 from tfinspect.runtimes.lite import LiteFile
 from tfinspect.runtimes.subject import Subject
 
@@ -36,26 +36,29 @@ def ask(
         lite = cache(lambda: LiteFile(subject))
 
         def findings(kind: str, python: str) -> Iterable[Finding]:
-            if kind in _FOR_TFLITE and lite().refusal:
+            if kind not in _FOR_TFLITE:
+                return _of_graph(subject, kind, python)
+            if lite().refusal:
                 return lite().refusal
-            match kind:
-                case "litert":
-                    return lite().on_other_litert(python) if python else lite().on_litert()
-                case "litert-gpu":
-                    return lite().on_gpu()
-                case "micro":
-                    return lite().on_micro(arena)
-                case "onnx":
-                    return () if model.stored.kind == "onnx" else graphs.on_onnxruntime(subject)  # check has loaded it
-                case "opencv":
-                    return graphs.on_opencv(subject)
-            return graphs.on_other_tensorflow(subject, python)
+            if kind == "litert":
+                return lite().on_other_litert(python) if python else lite().on_litert()
+            return lite().on_micro(arena) if kind == "micro" else lite().on_gpu()
 
         found: list[Finding] = []
         for name, python in pythons.items():
             with notes.progress(f"Asking {name}"):
                 found += (each._replace(runtime=name) for each in findings(name.partition("=")[0], python))
         return found
+
+
+def _of_graph(subject: Subject, kind: str, python: str) -> Iterable[Finding]:
+    if subject.model.stored.kind == "onnx":  # `check` has had onnxruntime load it already
+        return ()
+    from tfinspect.runtimes import graphs  # it needs TensorFlow, which asking about a TFLite file does not
+
+    if kind == "tensorflow":
+        return graphs.on_other_tensorflow(subject, python)
+    return graphs.on_onnxruntime(subject) if kind == "onnx" else graphs.on_opencv(subject)
 
 
 def _validated(model: Opened, name: str) -> str:
