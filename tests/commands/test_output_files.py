@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -87,7 +88,8 @@ def test_a_signal_leaves_nothing_behind(number):
     path = shutil.make_archive("model", "zip", ".", "graph.pb")
     Path("scratch").mkdir()
     environment = os.environ | {"XDG_CACHE_HOME": "/proc/self", "TMPDIR": os.path.abspath("scratch")}
-    with subprocess.Popen([*PROGRAM, "extract", path, "y", "-o", "out.pb"], env=environment) as child:
+    heed = partial(signal.signal, number, signal.SIG_DFL)  # a shell's background job starts with SIGINT ignored
+    with subprocess.Popen([*PROGRAM, "extract", path, "y", "-o", "out.pb"], env=environment, preexec_fn=heed) as child:
         while child.poll() is None and not subprocess.getoutput("find . -name '.*.part' -size +0 2>/dev/null"):
             time.sleep(0.05)
         assert os.listdir("scratch")
