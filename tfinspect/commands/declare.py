@@ -82,3 +82,18 @@ def command(
 ) -> Callable[[Callable[..., Report | None]], Command]:
     """Make a function the command of its name. The arguments are the fields of `Command`."""
     return lambda body: Command(body.__name__.rstrip("_"), body, examples, columns, formats, models, prompts)
+
+
+def group_words(group: type, given: Mapping[str, object]) -> Iterator[str]:
+    """Keywords as the options that they were parsed from."""
+    for parameter in group_parameters(group, ""):
+        yield from option_words(parameter.option.flags[-1], given.get(parameter.name))
+
+
+def option_words(flag: str, value: object) -> Iterator[str]:
+    if isinstance(value, bool):
+        yield from [flag] * value
+    elif value is not None:
+        items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else value
+        for item in items if isinstance(items, list | tuple) else [items]:
+            yield from [f"{flag}={item}"] if str(item).startswith("-") else [flag, str(item)]

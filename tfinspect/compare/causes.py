@@ -35,6 +35,7 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import base_or_float
 
 _UNLIKE = 8  # times the range of the others, from which one part sets the step
+HARMFUL_DB, _MOST_TO_MEND = 20, 4
 _FLOAT16 = 65504
 _MOVING = re.compile("MaxPool|Reshape|Squeeze|ExpandDims|Transpose|Slice|Pad|Split|Gather")  # they round nothing
 _SETS_STEP = "sets the step"
@@ -95,6 +96,11 @@ def causes(runs: Runs, requests: Sequence[Request]) -> list[Change]:
                 "cause", "changed", each.layer or each.output.op.name, detail, each.layer, snr_db=ratio
             )
     return _ranked(found)
+
+
+def worst_causes(ranked: Sequence[Change]) -> list[Change]:
+    """Those to keep in float: the first, and the next few if they do harm by themselves."""
+    return [*ranked[:1], *(row for row in ranked[1:_MOST_TO_MEND] if (row.snr_db or 0) < HARMFUL_DB)]
 
 
 def _ranked(found: Mapping[_Rounding, Change]) -> list[Change]:

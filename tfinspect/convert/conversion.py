@@ -14,6 +14,7 @@ from tfinspect.base import files, notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import count
+from tfinspect.compare.causes import worst_causes
 from tfinspect.compare.diff import diff
 from tfinspect.compare.measures import Standard
 from tfinspect.compare.results import Change, ChangeList
@@ -38,7 +39,6 @@ _CALIBRATION_SAMPLES = 200
 _OF_DIFF = re.compile(
     "were not compared|top class agrees|gets the shape|The outputs cover"
 )  # notes that say nothing here
-_MOST_CAUSES, _HARMFUL_DB = 4, 20
 
 
 class Target(NamedTuple):
@@ -213,8 +213,7 @@ def _advice(flat: Flattened, found: ChangeList, target: Target) -> Iterator[str]
         ops = (flat.original(op) for op in ([*(origin(each).op for each in own.outputs), *own.ops] if own else ()))
         return next((layer.name for op in ops if op and (layer := flat.model.layers.of(op))), row.name)
 
-    ranked = [row for row in found if row.kind == "cause"]
-    harmful = [*ranked[:1], *(row for row in ranked[1:_MOST_CAUSES] if (row.snr_db or 0) < _HARMFUL_DB)]
+    harmful = worst_causes([row for row in found if row.kind == "cause"])
     causes = {layer_of(row): row for row in reversed(harmful)}
     names = list(causes)[::-1]
     if names:

@@ -42,10 +42,6 @@ class Flattened:
         alike = (each for each in self.model.layers.ops if each.type == op.type)
         return next((each for each in alike if "/".join(["", *without_calls(each.name)]).endswith(f"/{ending}")), None)
 
-    def original_value(self, value: Output) -> Output | None:
-        op = self.original(value.op)
-        return op.output(value.index) if op and value.index < op.num_outputs and op.type == value.op.type else None
-
     def names_in(self, ops: list[Operation]) -> set[str]:
         """The names by which a conversion may know some of the model's ops. An output is named after its port."""
         wanted = set(ops)

@@ -1,10 +1,9 @@
 """The command lines that give what the explorer shows."""
 
 import shlex
-from collections.abc import Iterator, Mapping
 
 from tfinspect.backends.options import DataOptions, FeedOptions, RunOptions
-from tfinspect.commands.declare import group_parameters
+from tfinspect.commands.declare import group_words
 from tfinspect.commands.options import Loading
 from tfinspect.explorer.outline import Item
 from tfinspect.explorer.runs import Result, Runs
@@ -19,7 +18,7 @@ class Script:
         self._runs, self._model, self._samples = runs, runs.model, samples
         is_default = len(self._model.signatures) < 2 or self._model.signature == "serving_default"
         chosen = Loading(signature=None if is_default else self._model.signature)
-        self._loading = list(_words(Loading, {**loading, **chosen}))
+        self._loading = list(group_words(Loading, {**loading, **chosen}))
 
     def of_details(self, item: Item | None) -> str:
         if self._model.kind == "checkpoint":
@@ -76,23 +75,13 @@ class Script:
             if self._samples and feed.source.startswith("sample "):  # no feed names it, so it is the last that runs
                 given = {**self._samples.options, "limit": self._samples.number + 1}
                 given["data"] = [f"{k}={v}" if k else v for k, v in self._samples.options["data"].items()]
-                flags += [] if "--data" in flags else _words(DataOptions, given)
+                flags += [] if "--data" in flags else group_words(DataOptions, given)
             elif output in runs.typed or feed.options == runs.reading:
                 flags += ["-f", f"{feed.name}={feed.source}"]
             else:
-                options = _words(FeedOptions, feed.options)
+                options = group_words(FeedOptions, feed.options)
                 earlier += ["-c", shlex.join(["feed", f"{feed.name}={feed.source}", *options])]
-        flags += _words(RunOptions, {**device, **runs.how})
+        flags += group_words(RunOptions, {**device, **runs.how})
         if earlier:
             return self._line("repl", *earlier, "-c", shlex.join([command, *words, *flags]))
         return self._line(command, *words, *flags)
-
-
-def _words(group: type, given: Mapping[str, object]) -> Iterator[str]:
-    """Keywords as the options that they were parsed from."""
-    for each in group_parameters(group, ""):
-        flag, value = each.option.flags[-1], given.get(each.name)
-        if isinstance(value, Mapping):
-            value = [f"{name}={text}" for name, text in value.items()]
-        for one in value if isinstance(value, list | tuple) else [] if value is None else [value]:
-            yield from [flag] if one is True else [f"{flag}={one}"] if str(one)[:1] == "-" else [flag, str(one)]
