@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from tfinspect.backends import registry
 from tfinspect.version import __version__
 
-_RUN = ("eval", "trace", "profile", "devices", "extract", "freeze")
+_RUN = ("eval", "trace", "profile", "score", "devices", "extract", "freeze")
 _INFER = ("shapes", "show", "draw", "summary", "check")
 
 
@@ -85,5 +85,5 @@ def _start_runtime(words: Sequence[str]) -> None:
     if len(words) < 2 or {"--verbose", "--help", "-h"} & set(words):
         return
     only_shapes = words[0] in _INFER or (words[0] == "ls" and bool({"-l", "--long", "-la", "-al"} & set(words)))
-    if only_shapes or words[0] in _RUN:
+    if only_shapes or words[0] in _RUN or (words[0] == "diff" and "--values" in words):
         registry.start_early(words[1:], only_shapes)

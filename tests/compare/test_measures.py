@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tfinspect.compare.measures import Errors, Standard, Tolerance, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Errors, Standard, Tolerance
 from tfinspect.compare.wording import by_element
 
 
@@ -51,3 +52,38 @@ def test_errors_add_up_to_those_of_the_whole(seed):
 )
 def test_a_ratio_hides_no_special_value(old, new, agrees):
     assert Standard(min_snr=20).is_met(measure(np.array(old), np.array(new))) == agrees
+
+
+def _large_float32_pair(rng):
+    """Activations and their changed copy, with what makes float32 arithmetic go wrong in some of them."""
+    size = int(rng.integers(70_000, 600_000))
+    old = (rng.standard_normal(size) * 10.0 ** rng.choice([-25, -9, -3, 0, 0, 1, 2, 20])).astype("f4")
+    old = [old, np.maximum(old, 0), np.full_like(old, old[0]), old * 0][rng.choice(4, p=[0.5, 0.3, 0.15, 0.05])]
+    change = rng.choice([0, 1e-7, 1e-5, 1e-5, 1e-2, 3])
+    new = (old * rng.normal(1, change, size) + rng.normal(0, rng.choice([0, 0, 1e-8]), size)).astype("f4")
+    new *= rng.choice([1, 0, 1e-30], p=[0.9, 0.05, 0.05])
+    for pair in rng.permutation([(1e-44, 1), (0, 1e-3), (0, 1e-30), (np.nan, 1), (1, np.inf)])[: rng.integers(3)]:
+        at = rng.integers(size)
+        old[at], new[at] = pair
+    return old, new
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_float32_is_measured_as_float64_is(seed):
+    rng = np.random.default_rng(seed)
+    old, new = _large_float32_pair(rng)
+    a, b = old.astype("f8"), new.astype("f8")
+    gaps = np.abs(b - a)
+    on_the_limit = np.nextafter(np.nan_to_num(gaps[5] / (abs(a[5]) or 1), posinf=0), rng.choice([0, 1]))
+    rtol, atol = [(1e-5, 1e-8), (0, 0), (1e-5, 0), (0, 1e-6), (on_the_limit, 0), (0, np.nextafter(gaps[7], 0))][
+        seed % 6
+    ]
+    found, wanted = (measure(*pair, Tolerance(rtol, atol)) for pair in ((old, new), (a, b)))
+    assert found.differing == np.count_nonzero(~np.isclose(b, a, rtol, atol, equal_nan=True))
+    assert (found.unshared, found.worst is None) == (wanted.unshared, wanted.worst is None)
+    assert found.worst is None or found.worst.gap == pytest.approx(wanted.worst.gap, 1e-6, 0)
+    assert (found.max_error, found.max_relative) == pytest.approx((wanted.max_error, wanted.max_relative), 1e-6, 0)
+    assert found.snr_db == pytest.approx(wanted.snr_db, abs=0.005)
+    sums = [(each.signal, each.other_signal, each.noise) for each in (found, wanted)]
+    assert sums[0] == pytest.approx(sums[1], 1e-3, 0)
+    assert (found.cosine or 0) == pytest.approx(wanted.cosine or 0, abs=1e-9 if wanted.snr_db > 60 else 1e-3)

@@ -1,11 +1,16 @@
 """A diff whose values are too many to hold is run in stages, and gives what one run would."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from graphs import placeholder, saved_v2, v1, write
 
+import tfinspect
 from tfinspect.compare import stages
+from tfinspect.process.shared import SharedMemory
 
 FEED = ("-f", "x=random", "--shape", "x=[4,8]")
 
@@ -75,3 +80,46 @@ def test_a_small_feed_with_large_values_is_staged(run, monkeypatch):
     monkeypatch.setattr(stages, "evaluate", lambda *given: runs.append(given) or evaluate(*given))
     assert run("diff", embedding("a", 1.5), embedding("b", 1.25), "--values", "-f", "x=[1]").status == 1
     assert len(runs) > 4
+
+
+def branching(name, seed, scale):
+    """Random ops over values of several sizes, some of which are read many stages later."""
+
+    def build():
+        rng, values = np.random.default_rng(seed), [placeholder((None, 8))]
+        for _ in range(25):
+            a, b = values[-1], values[rng.integers(len(values))]
+            choices = [
+                lambda a, b: tf.tanh(a * scale) + b,
+                lambda a, b: tf.concat([a, b], 1)[:, 3:11],
+                lambda a, b: tf.cast(tf.cast(a * 50, tf.int16), tf.float32) / 40 - tf.identity(b),
+                lambda a, b: tf.where(a > 0, b, tf.reduce_mean(a, 0)),
+                lambda a, b: tf.transpose(tf.transpose(tf.sin(a))) * b,
+            ]
+            with tf.control_dependencies([values[rng.integers(len(values))]] * int(rng.random() < 0.2)):
+                values.append(choices[rng.integers(len(choices))](a, b))
+        return tf.identity(values[-1] * scale, "y")
+
+    return write(build, name)
+
+
+@pytest.mark.parametrize(("seed", "stages_held"), [(0, 4), (1, 4), (2, 4), (3, 4), (4, 1), (5, 1), (6, 0)])
+def test_values_in_shared_memory_are_tensorflows(monkeypatch, seed, stages_held):
+    """With less memory, some values or all come through the pipe. A span is reused many times in one diff."""
+    paths, x = [branching("a", seed, 1.5), branching("b", seed, 1.25)], np.random.default_rng(seed).random((5003, 8))
+    monkeypatch.setattr(stages, "STAGE_BYTES", 400_000)
+    monkeypatch.setattr(stages, "_STAGES_HELD", stages_held)
+    spans, bytes_at = [], SharedMemory.bytes_at
+    monkeypatch.setattr(SharedMemory, "bytes_at", lambda self, span: spans.append(span) or bytes_at(self, span))
+    with tfinspect.load(paths[0]) as model:
+        for _ in range(2):  # the second diff has other memory, perhaps under the same path
+            changes = [each for each in model.diff(paths[1], {"x": x}, values=True) if each.kind == "value"]
+    assert len(changes) > 10
+    assert (len(spans) > len(set(spans))) == (stages_held > 0 and sys.platform == "linux")
+    as_stored = v1.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
+    for side, path in enumerate(paths):
+        with tf.Graph().as_default(), v1.Session(config=as_stored) as session:
+            tf.import_graph_def(v1.GraphDef.FromString(Path(path).read_bytes()), name="")
+            wanted = session.run([each.name for each in changes], {"x:0": x})
+        for change, array in zip(changes, wanted, strict=True):
+            np.testing.assert_array_equal(change.arrays[side], array, change.name)

@@ -10,7 +10,8 @@ from graphs import KERNEL, placeholder, saved_v2, write
 from lite import converted, edited
 from onnx.helper import make_node
 
-from tfinspect.compare.measures import Standard, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Standard
 
 SPEC = tf.TensorSpec((1, 3), name="x")
 VALUES = ("--values", "--fill", "random")

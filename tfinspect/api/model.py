@@ -836,6 +836,8 @@ class Model:
         choices = Choices(standard, outputs_only, by == "layer", arrays or bool(save), pairing, causes)
         with ExitStack() as stack:
             second = other if isinstance(other, Model) else stack.enter_context(self.load_second(other))
+            if values:
+                second._opened.backend.start()  # it loads while ops and weights are compared
             if second._opened.chosen is None and self._opened.chosen in second.signatures:
                 second.signature = self._opened.chosen
                 stack.callback(second._opened.choose, None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tfinspect.backends.options import RunOptions
 from tfinspect.base.errors import UsageError
@@ -15,6 +15,9 @@ from tfinspect.graph.traits import PLACEHOLDERS
 from tfinspect.model import Operation, Output
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
+
+if TYPE_CHECKING:
+    from tfinspect.process.shared import SharedMemory
 
 LOCAL = "/job:localhost/replica:0/task:0/device:"  # how the name of each device on this machine starts
 
@@ -47,6 +50,7 @@ class Request:
     options: RunOptions
     optimize: bool = False  # run as a served model does: with the graph optimiser, and with TF32 on a GPU
     seeded: Callable[[Operation], str] | None = None  # unseeded random ops get a seed from this, and restart
+    shared: SharedMemory | None = None  # the backend may put large results here, and take feeds from here
 
     def __post_init__(self) -> None:
         timeout, cap = self.options["timeout"], self.options["max_iterations"]

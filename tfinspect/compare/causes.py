@@ -19,7 +19,8 @@ from tfinspect.backends.request import Fed, Request
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.compare.measures import Errors, Standard, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Errors, Standard
 from tfinspect.compare.results import Change, Pair
 from tfinspect.compare.runs import Runs
 from tfinspect.compare.values import Comparator

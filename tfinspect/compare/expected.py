@@ -11,7 +11,8 @@ from tfinspect.base import files
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import count, some
-from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Tolerance
 from tfinspect.compare.wording import by_element
 from tfinspect.feeds import arrays
 from tfinspect.feeds.slot import UnfitError

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
-from tfinspect.compare import ports, stages
+from tfinspect.compare import ports
 from tfinspect.compare.layout import transposed, transposition
 from tfinspect.compare.port_matching import match_ports
 from tfinspect.compare.structure.matching import OpMatching
@@ -108,13 +108,15 @@ class Runs:
         op = self.matched_ops.pairs.get(output.op)
         return Output(op, output.index) if op and output.index < op.num_outputs else None
 
-    def values(self, side: int, outputs: Sequence[Output], ends: Sequence[int] | None = None) -> Iterator[Value]:
-        """One side's values, as real numbers. With `ends`, they are computed in stages."""
+    def values(self, side: int, outputs: Sequence[Output]) -> list[Value]:
+        """One side's values, as real numbers."""
+        return evaluate(self.models[side], self.request_for(side, outputs))
+
+    def request_for(self, side: int, outputs: Sequence[Output]) -> Request:
         job = self.jobs[side]
         options = job.request.options.copy()
         options.update({"real": True, "shapes": {}})
-        request = replace(job.request, fetches=outputs, feeds=job.feeds, options=options)
-        return stages.in_stages(self.models[side], request, ends or [len(outputs)])
+        return replace(job.request, fetches=outputs, feeds=job.feeds, options=options)
 
     def _matched(self, ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> list[tuple[Port, Port]]:
         pairs, doubtful, by_order = match_ports(ours, theirs, self.models, noun == "input", self._pairing.ports)

@@ -14,7 +14,8 @@ from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import count
 from tfinspect.compare import verdict
-from tfinspect.compare.measures import Errors, Standard, measure, with_top_class
+from tfinspect.compare.elementwise import measure, with_top_class
+from tfinspect.compare.measures import Errors, Standard
 from tfinspect.compare.results import Change, ChangeList, Conversion, Pair
 from tfinspect.compare.runs import Runs
 from tfinspect.compare.values import Comparator

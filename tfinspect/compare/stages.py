@@ -1,7 +1,9 @@
 """Evaluating many outputs a few at a time, so that a large batch never has all its values in memory at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from tfinspect.backends.request import Fed, Job, Request
 from tfinspect.graph.effects import is_update
@@ -13,7 +15,8 @@ from tfinspect.run.evaluation import Value, evaluate
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import elements
 
-STAGE_BYTES = 128 << 20
+STAGE_BYTES = 64 << 20
+_STAGES_HELD = 4  # the one that runs, the one that is being compared, and the values that later ones read
 
 
 def can_be_staged(job: Job) -> bool:
@@ -28,33 +31,45 @@ def can_be_staged(job: Job) -> bool:
     return all(map(is_plain, job.demand.main.ops))
 
 
-def stage_ends(opened: Opened, job: Job, outputs: Sequence[Output]) -> list[int]:
-    """The index at which each stage ends, for outputs in dependency order."""
+class Stages(NamedTuple):
+    ends: Sequence[int]  # the index at which each one ends
+    shared_bytes: int = 0  # of the memory to share with each runtime
+
+
+def stages_for(opened: Opened, job: Job, outputs: Sequence[Output]) -> Stages:
+    """The outputs are in dependency order."""
     fed = sum(each.array.nbytes for each in job.feeds.values())
     shapes = opened.backend.shapes(given={output: each.array.shape for output, each in job.feeds.items()})
-    ends, held = list[int](), 0
+    ends, held, most = list[int](), 0, 0
     for at, output in enumerate(outputs):
         total = elements(shapes.of(output))
         size = fed if total is None or output.dtype is None else total * output.dtype.size
         if held + size > STAGE_BYTES and held > STAGE_BYTES // 8:
             ends, held = [*ends, at], 0
         held += size
-    return [*ends, len(outputs)]
+        most = max(most, held)
+    return Stages([*ends, len(outputs)], _STAGES_HELD * most if ends else 0)
 
 
-def in_stages(opened: Opened, request: Request, ends: Sequence[int]) -> Iterator[Value]:
-    """A value for each fetch. Each stage is fed those values of the earlier ones that it reads."""
-    known = dict(request.feeds)
-    for start, end in zip([0, *ends], ends, strict=False):
-        fetches = request.fetches[start:end]
-        values = evaluate(opened, replace(request, fetches=fetches, feeds=known))
-        if later := request.fetches[end:]:
-            known |= {
-                output: Fed(value.array, value.dtype.base)
-                for output, value in zip(fetches, values, strict=True)
-                if value.array is not None and value.dtype
-            }
-            known = {output: known[output] for output in (*request.feeds, *Needs(later, known).fed)}
-        values.reverse()
-        while values:
-            yield values.pop()
+def in_stages(opened: Opened, request: Request, ends: Sequence[int]) -> Iterator[list[Value]]:
+    """The fetches' values, a stage at a time. Each stage is fed those values of the earlier ones that it reads."""
+    groups = [request.fetches[start:end] for start, end in pairwise([0, *ends])]
+    last_reader, known = _last_readers(groups, request.feeds), dict[Output, Fed]()
+    for number, fetches in enumerate(groups):
+        values = evaluate(opened, replace(request, fetches=fetches, feeds={**request.feeds, **known}))
+        known |= {
+            output: Fed(value.array, value.dtype.base)
+            for output, value in zip(fetches, values, strict=True)
+            if value.array is not None and value.dtype
+        }
+        known = {output: fed for output, fed in known.items() if last_reader.get(output, 0) > number}
+        yield values
+
+
+def _last_readers(groups: Sequence[Sequence[Output]], fed: Iterable[Output]) -> dict[Output, int]:
+    """For each value that a later group needs, the number of the last group that does."""
+    found, earlier = dict[Output, int](), set(fed)
+    for number, (before, group) in enumerate(pairwise(groups), 1):
+        earlier.update(before)
+        found |= dict.fromkeys(Needs(group, earlier).fed, number)
+    return found

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -11,20 +13,22 @@ from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
-from tfinspect.compare import stages
 from tfinspect.compare.conversion import noise
 from tfinspect.compare.conversion.candidates import ConvertedValue, narrow_types, steps_of
 from tfinspect.compare.conversion.matching import InnerMatcher, arrangements
 from tfinspect.compare.conversion.weights import have_other_weights
-from tfinspect.compare.measures import Errors, Standard, measure, with_top_class
+from tfinspect.compare.elementwise import measure, with_top_class
+from tfinspect.compare.measures import Errors, Standard
 from tfinspect.compare.results import Conversion, Fall, Pair
 from tfinspect.compare.runs import Runs
+from tfinspect.compare.stages import Stages, can_be_staged, in_stages, stages_for
 from tfinspect.compare.structure.by_name import WEIGHTS, Side
 from tfinspect.graph.calls import origin
 from tfinspect.graph.control_flow import is_gated
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.order import dependency_order, prerequisites
 from tfinspect.model import Output
+from tfinspect.process.shared import shared_memory
 from tfinspect.run.evaluation import Value
 from tfinspect.run.real_numbers import quantization_of
 from tfinspect.run.tracing import observable, watching
@@ -62,11 +66,9 @@ class Comparator:
                 elif (other := runs.counterpart(output)) in reachable and other:
                     is_wanted = output in runs.ends or plain.source(output).op.role not in WEIGHTS
                     shared += [(output, other, None)] * is_wanted
-            can_be_staged = all(map(stages.can_be_staged, runs.jobs))
-            ends = (
-                stages.stage_ends(runs.models[0], runs.jobs[0], [each[0] for each in shared]) if can_be_staged else None
-            )
-            return list(self._pairs(shared, ends))
+            if not all(map(can_be_staged, runs.jobs)):
+                return list(self._pairs(shared))
+            return list(self._pairs(shared, stages_for(runs.models[0], runs.jobs[0], [each[0] for each in shared])))
 
         return watching([job.demand for job in runs.jobs], attempt)
 
@@ -153,12 +155,33 @@ class Comparator:
             notes.note(f"The other model returns {label} as {shape_text(theirs.shape)}. It is compared rearranged.")
         return best
 
-    def _pairs(self, matched: Sequence[_Matched], ends: Sequence[int] | None = None) -> Iterator[Pair]:
-        ours, theirs = (self._runs.values(side, [(a, b)[side] for a, b, _ in matched], ends) for side in (0, 1))
-        for (a, b, label), old, new in zip(matched, ours, theirs, strict=True):
-            yield self._pair_of_iterations(a, b, label, old, new)
+    def _pairs(self, matched: Sequence[_Matched], stages: Stages | None = None) -> Iterator[Pair]:
+        """A thread measures each stage while the models run the next."""
+        runs, (ends, size), names = self._runs, stages or Stages([len(matched)]), iter(matched)
+        requests = [runs.request_for(side, [(a, b)[side] for a, b, _ in matched]) for side in (0, 1)]
+        earlier: Iterable[tuple[Value, Value, Errors | None]] = ()
+        with shared_memory(size) as first, shared_memory(size) as second, ThreadPoolExecutor(1) as pool:
+            ours = in_stages(runs.models[0], replace(requests[0], shared=first), ends)
+            theirs = in_stages(runs.models[1], replace(requests[1], shared=second), ends)
+            for old, new in chain(zip(ours, theirs, strict=True), [([], [])]):
+                measured = zip(old, new, pool.map(self._errors, old, new), strict=True)
+                yield from (self._pair_of_iterations(*next(names), *each) for each in earlier)
+                earlier = measured
 
-    def _pair_of_iterations(self, a: Output, b: Output, label: str | None, ours: Value, theirs: Value) -> Pair:
+    def _errors(self, ours: Value, theirs: Value) -> Errors | None:
+        """None for the values of a loop or a branch."""
+        if (
+            ours.iterations is None
+            and theirs.iterations is None
+            and ours.array is not None
+            and theirs.array is not None
+        ):
+            return measure(ours.array, theirs.array, self._standard.tolerance)
+        return None
+
+    def _pair_of_iterations(
+        self, a: Output, b: Output, label: str | None, ours: Value, theirs: Value, errors: Errors | None
+    ) -> Pair:
         """Inside a loop, the first iteration that differs stands for all."""
         old, new = (
             [v.array] if v.iterations is None else [*v.iterations, *[v.array] * v.capped] for v in (ours, theirs)
@@ -166,18 +189,21 @@ class Comparator:
         pair = Pair(a.name, b.name, None, label, Errors(), agrees=True)
         iteration = min(len(old), len(new))
         for number, (x, y) in enumerate(zip(old, new, strict=False)):
-            if x is not None and y is not None and not (pair := self._pair(a, b, label, x, y)).agrees:
+            if x is not None and y is not None and not (pair := self._pair(a, b, label, x, y, errors)).agrees:
                 iteration = number
                 break
         if pair.agrees and len(old) != len(new):
             pair = self._located(replace(pair, agrees=False), a)
-        is_kept = self._keeps_arrays and not pair.agrees and ours.array is not None and theirs.array is not None
-        pair.arrays = (ours.array, theirs.array) if is_kept else ()  # type: ignore[assignment]
+        pair.arrays = ()
+        if self._keeps_arrays and not pair.agrees and ours.array is not None and theirs.array is not None:
+            pair.arrays = ours.array.copy(), theirs.array.copy()  # out of the shared memory
         pair.iteration, pair.runs = None if ours.iterations is None else iteration, (len(old), len(new))
         return pair
 
-    def _pair(self, a: Output, b: Output, label: str | None, old: Array, new: Array) -> Pair:
-        errors = measure(old, new, self._standard.tolerance)
+    def _pair(
+        self, a: Output, b: Output, label: str | None, old: Array, new: Array, errors: Errors | None = None
+    ) -> Pair:
+        errors = errors or measure(old, new, self._standard.tolerance)
         errors = with_top_class(errors, label, old, new) if label else errors
         other = b.stored_name if b.stored_name in self._runs.models[1].stored.tensor_names else b.name
         pair = Pair(a.name, other, None, label, errors, self._standard.is_met(errors), (old, new), tensors=(a, b))

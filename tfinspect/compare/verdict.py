@@ -73,7 +73,7 @@ def rows_of(runs: Runs, choices: Choices, where: str, has_rows: bool) -> tuple[C
 def _runs_alone(runs: Runs) -> bool:
     """Whether our model takes the feeds, which may be made up. If it does, a failure is the other model's."""
     try:
-        list(runs.values(0, runs.models[0].default_outputs()))
+        runs.values(0, runs.models[0].default_outputs())
     except RunError:
         return False
     return True

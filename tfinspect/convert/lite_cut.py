@@ -15,7 +15,8 @@ from tfinspect.base import files, notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
-from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Tolerance
 from tfinspect.compare.wording import by_element
 from tfinspect.convert.flattened import open_file
 from tfinspect.extract.extraction import refuse_destination

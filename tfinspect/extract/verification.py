@@ -28,7 +28,8 @@ from tfinspect.base import notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, some
-from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Tolerance
 from tfinspect.compare.wording import by_element
 from tfinspect.extract.building import Built
 from tfinspect.extract.plan import Plan, Source

@@ -1,6 +1,7 @@
 """Pruning: the ops that some outputs need, across call boundaries and cut at the feeds."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 
 from tfinspect.graph import control_flow
 from tfinspect.graph.calls import inlined, is_arg, passed_to, returned_as
@@ -38,10 +39,7 @@ class Needs:
         self.results: set[Output] = set()  # the outputs of plain calls that are read
         self.fed: dict[Output, None] = {}  # the feeds that are read
         self._feeds, self._effects, self._replaced, self._detached = fed, effects, replaced, detached
-        inner = [output for output in fed if output.op.type != "Placeholder"]
-        self._bypassed = {*Needs(inner).ops, *(output.op for output in fed)} if fed else set()
-        if inner and earlier_updates:
-            self._bypassed -= after_updates(self._bypassed)
+        self._earlier_updates = earlier_updates
         self._graphs: set[Graph] = set()
         self._stack: list[Output | Operation] = list(targets)[::-1]
         while self._stack:
@@ -71,6 +69,13 @@ class Needs:
             for body in op.bodies if expand else ():
                 found += self.in_stored_order(body)
         return found
+
+    @cached_property
+    def _bypassed(self) -> set[Operation]:
+        """Only a control edge asks, so most walks never pay for this second one."""
+        inner = [output for output in self._feeds if output.op.type != "Placeholder"]
+        found = {*(Needs(inner).ops if inner else ()), *(output.op for output in self._feeds)}
+        return found - after_updates(found) if inner and self._earlier_updates else found
 
     def _read(self, output: Output) -> None:
         op = output.op

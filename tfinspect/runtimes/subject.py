@@ -15,7 +15,8 @@ from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.compare.conversion.candidates import narrow_types
 from tfinspect.compare.conversion.noise import usual_output_db
-from tfinspect.compare.measures import Standard, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Standard
 from tfinspect.compare.wording import by_ratio
 from tfinspect.convert.conversion import QUANTIZED_DB
 from tfinspect.convert.flattened import Flattened, flattened

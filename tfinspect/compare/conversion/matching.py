@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfinspect.compare.conversion.candidates import Candidates, ConvertedValue
-from tfinspect.compare.measures import measure
+from tfinspect.compare.elementwise import measure
 from tfinspect.model import Output
 from tfinspect.tensors.arrays import Array
 

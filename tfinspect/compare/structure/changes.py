@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator
 from tfinspect.base import notes
 from tfinspect.base.text import count, some
 from tfinspect.compare import ports
-from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Tolerance
 from tfinspect.compare.ports import Keys, port_name
 from tfinspect.compare.results import KINDS, Change
 from tfinspect.compare.structure.by_name import WEIGHTS, Side, without_calls

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfinspect.base.errors import MissingWeightsError
-from tfinspect.compare.measures import Tolerance, measure
+from tfinspect.compare.elementwise import measure
+from tfinspect.compare.measures import Tolerance
 from tfinspect.compare.structure.by_name import WEIGHTS
 from tfinspect.compare.wording import by_element
 from tfinspect.graph import weights

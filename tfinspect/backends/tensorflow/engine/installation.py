@@ -72,8 +72,10 @@ def launch(verbose: bool) -> "Process":
 
 
 def _setting(verbose: bool) -> tuple[list[str], dict[str, str]]:
-    """The worker's arguments, and its variables: for quiet logs, and for the CUDA libraries of the `gpu` extra."""
+    """The worker's arguments, and its variables: for quiet logs, huge pages and the `gpu` extra's CUDA libraries."""
     folder, variables = package_folder(), {} if verbose else {"TF_CPP_MIN_LOG_LEVEL": "2"}
+    # Each large tensor is new memory. In small pages, faulting it in is a fifth of a large batch's time.
+    variables["GLIBC_TUNABLES"] = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     if nvidia := nvidia_folders(os.path.dirname(folder)):
         for variable, leaf in (("LD_LIBRARY_PATH", "lib"), ("PATH", "bin")):
             folders = [os.path.join(each, leaf) for each in nvidia]

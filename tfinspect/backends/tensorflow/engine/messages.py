@@ -3,6 +3,8 @@
 from pickle import PickleBuffer
 from typing import NamedTuple
 
+from tfinspect.process.shared import Span
+
 Shape = tuple[int | None, ...] | None
 
 
@@ -20,7 +22,7 @@ class FileSpan(NamedTuple):
 class RawTensor(NamedTuple):
     dtype: int
     shape: tuple[int, ...]
-    data: bytes | bytearray | PickleBuffer | list[bytes] | FileSpan  # a list holds strings. A buffer arrives as bytes
+    data: bytes | bytearray | PickleBuffer | list[bytes] | FileSpan | Span  # a list holds strings
 
 
 class ShapeStep(NamedTuple):

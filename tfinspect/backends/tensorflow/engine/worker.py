@@ -10,7 +10,8 @@ from typing import Any
 from tfinspect.backends.tensorflow.engine import infer, installation
 from tfinspect.backends.tensorflow.engine.capi import Api, StatusError
 from tfinspect.backends.tensorflow.engine.messages import FileSpan, Inferred, RawTensor, Shape, ShapeStep
-from tfinspect.backends.tensorflow.engine.native_session import NativeSession, Strings
+from tfinspect.backends.tensorflow.engine.native_session import NativeSession, Tensors
+from tfinspect.process.shared import Lease
 
 _MESSAGES = """
     protobuf.saved_model protobuf.config protobuf.tensor_bundle protobuf.trackable_object_graph framework.kernel_def
@@ -21,7 +22,7 @@ _MESSAGES = """
 class Worker:
     def __init__(self, folder: str, *libraries: str) -> None:
         self._folder, self._api = folder, Api(libraries)
-        self._strings = Strings(self._api)
+        self._tensors = Tensors(self._api)
         self.sessions: dict[int, NativeSession] = {}
         self._unloaded = {type.encode(): path for type, path in installation.shipped_ops(folder).items()}
 
@@ -69,7 +70,7 @@ class Worker:
 
     def open_session(self, session: int, config: bytes, target: str) -> None:
         """`session` is the number by which later calls name it."""
-        self.sessions[session] = NativeSession(self._api, self._strings, config, target)
+        self.sessions[session] = NativeSession(self._api, self._tensors, config, target)
 
     def close_session(self, session: int) -> None:
         self.sessions.pop(session).close()
@@ -83,10 +84,16 @@ class Worker:
         self.sessions[session].extend(content)
 
     def run(
-        self, session: int, feeds: dict[str, RawTensor], fetches: Sequence[str], targets: Sequence[str], options: bytes
+        self,
+        session: int,
+        feeds: dict[str, RawTensor],
+        fetches: Sequence[str],
+        targets: Sequence[str],
+        options: bytes,
+        lease: Lease | None,
     ) -> tuple[list[RawTensor], bytes, float]:
         """The fetched values, the serialized RunMetadata, and the seconds that TensorFlow took."""
-        return self.sessions[session].run(feeds, fetches, targets, options)
+        return self.sessions[session].run(feeds, fetches, targets, options, lease)
 
     def _load_shipped_ops(self, text: bytes) -> None:
         """Load the wheel's own op libraries for the types that `text` mentions. It may be a serialized graph."""

@@ -13,6 +13,7 @@ from tfinspect.backends.tensorflow.definitions.tensor_protos import shape_from
 from tfinspect.backends.tensorflow.engine.client import Engine
 from tfinspect.backends.tensorflow.engine.messages import FileSpan, RawTensor
 from tfinspect.backends.tensorflow.engine.worker import Worker
+from tfinspect.process.shared import SharedMemory, Span
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
@@ -81,15 +82,20 @@ class SessionHandle:
         targets: Sequence[str],
         placement: bool = False,
         timing: bool = False,
+        shared: SharedMemory | None = None,
     ) -> tuple[list[Array], Measurements]:
         """The fetched values. The measurements hold where nodes ran, and for how long, only if that is asked for."""
         level = protos.RunOptions.FULL_TRACE if timing else protos.RunOptions.NO_TRACE
         options = protos.RunOptions(output_partition_graphs=placement, trace_level=level).SerializeToString()
-        values, metadata, seconds = self._engine.call(Worker.run, self._number, dict(feeds), fetches, targets, options)
-        return [_from_raw(value) for value in values], Measurements(metadata, seconds)
+        values, metadata, seconds = self._engine.call(
+            Worker.run, self._number, dict(feeds), fetches, targets, options, shared.lease() if shared else None
+        )
+        return [_from_raw(value, shared) for value in values], Measurements(metadata, seconds)
 
 
-def to_raw(array: Array, dtype: DType) -> RawTensor:
+def to_raw(array: Array, dtype: DType, shared: SharedMemory | None = None) -> RawTensor:
+    if span := shared and shared.span_of(array):
+        return RawTensor(dtype.number, array.shape, span)
     if dtype.kind == "S":
         return RawTensor(dtype.number, array.shape, list(array.flat))
     # A PickleBuffer avoids a copy. It must wrap the array: one over a memoryview crashes CPython's garbage collector
@@ -97,13 +103,15 @@ def to_raw(array: Array, dtype: DType) -> RawTensor:
     return RawTensor(dtype.number, array.shape, PickleBuffer(array.ravel().view("u1")))  # type: ignore[arg-type]
 
 
-def _from_raw(raw: RawTensor) -> Array:
+def _from_raw(raw: RawTensor, shared: SharedMemory | None) -> Array:
     import numpy as np
 
     dtype = dtypes.from_number(raw.dtype)
     assert dtype
     if isinstance(raw.data, list):
         return np.array(raw.data, object).reshape(raw.shape)
+    if shared and isinstance(raw.data, Span):
+        return shared.bytes_at(raw.data).view(dtype.numpy).reshape(raw.shape)
     assert isinstance(raw.data, bytes | bytearray)
     return np.frombuffer(raw.data, dtype.numpy).reshape(raw.shape)
 

@@ -87,7 +87,7 @@ class Runner:
                 is_usual = options["device"] == "auto" and not options["target"] and session.device.type == "CPU"
                 report = is_new and not job.demand.detached and not is_usual
                 try:
-                    outcome = session.run(rewritten, job.feeds, watch, report, timing)
+                    outcome = session.run(rewritten, job.feeds, watch, report, timing, request.shared)
                 except RunError:
                     if any(probe.tap for probe in rewritten.probes):
                         del session.added[key]  # its taps hold the values of the failed run

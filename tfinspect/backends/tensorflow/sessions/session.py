@@ -29,6 +29,7 @@ from tfinspect.graph.effects import is_update
 from tfinspect.graph.traits import ONLY_READ, RESTORES
 from tfinspect.model import Operation, Output
 from tfinspect.process.client import WorkerError
+from tfinspect.process.shared import SharedMemory
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.stats import Stats, stats_of
 
@@ -98,17 +99,18 @@ class Session:
         watch: Watch,
         placement: bool = False,
         timing: bool = False,
+        shared: SharedMemory | None = None,
     ) -> Outcome:
-        given = {name: to_raw(*feeds[output]) for output, name in rewritten.placeholders.items()}
+        given = {name: to_raw(*feeds[output], shared) for output, name in rewritten.placeholders.items()}
         fetches = [probe.fetch for probe in rewritten.probes if probe.fetch and not probe.is_joined]
         fetches += filter(None, [rewritten.summaries])
         taps = [probe.tap for probe in rewritten.probes if probe.tap]
         with self._explained(rewritten):
             for stage in rewritten.stages:
                 if not (stage.fills and self._held.filled.issuperset(stage.fills)):
-                    self._handle.run(given, [], stage.targets)
+                    self._handle.run(given, [], stage.targets, shared=shared)
                     self._held.filled.update(stage.fills)
-            values, measurements = self._handle.run(given, fetches, rewritten.targets, placement, timing)
+            values, measurements = self._handle.run(given, fetches, rewritten.targets, placement, timing, shared)
             columns = [name for tap in taps for name in (tap.keys, tap.rows)]
             tapped = iter(self._handle.run({}, columns, [tap.clear for tap in taps])[0] if taps else ())
         fetched, parts = iter(values), _split_summaries(values[-1]) if rewritten.summaries else iter(())
