@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -221,3 +223,64 @@ def test_products_that_are_not_counted_have_unknown_macs(run):
     weights = {"s": np.float32(1), "z": np.uint8(0), "w": np.ones((3, 4), np.uint8)}
     with tfinspect.load(saved([product], {"x": [1, 3]}, {"y": [1, 4]}, weights, type=TensorProto.UINT8)) as model:
         assert model.summary()[0].macs is None
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_weights_of_every_type_are_read_as_onnx_reads_them(raw):
+    rng, tensors = np.random.default_rng(0), []
+    for type in [
+        "FLOAT",
+        "DOUBLE",
+        "FLOAT16",
+        "BFLOAT16",
+        "BOOL",
+        "INT8",
+        "UINT8",
+        "INT16",
+        "UINT16",
+        "INT32",
+        "UINT32",
+        "INT64",
+        "UINT64",
+    ]:
+        number = getattr(TensorProto, type)
+        dtype = helper.tensor_dtype_to_np_dtype(number)
+        for shape in ((), (0, 2), (3, 5)):
+            if dtype.kind in "iu":
+                values = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
+            else:
+                values = np.asarray(rng.normal(size=shape).round(1)).astype(dtype)
+            content = values.tobytes() if raw else values.ravel().tolist()
+            tensors.append(helper.make_tensor(f"w{len(tensors)}", number, shape, content, raw))
+    onnx.save(helper.make_model(helper.make_graph([], "weights", [], [], tensors)), "weights.onnx")
+    with tfinspect.load("weights.onnx") as model:
+        for tensor in tensors:
+            np.testing.assert_array_equal(model.eval(tensor.name), numpy_helper.to_array(tensor), strict=True)
+
+
+def test_attributes_of_every_type_are_read_as_onnx_reads_them():
+    attrs = {"f": 1.5, "i": -3, "s": "text", "fs": [0.5, 2.0], "ints": [1, 2], "ss": ["a", "b"]}
+    tensor = numpy_helper.from_array(X)
+    path = saved(
+        [node("Mine", ["x"], ["y"], domain="mine", t=tensor, ts=[tensor], **attrs)], {"x": [3]}, {"y": [3]}, {}
+    )
+    with tfinspect.load(path) as model:
+        found = model.op("y").attrs
+        assert {name: found[name] for name in attrs} == attrs
+        assert found["t"].numpy().tolist() == found["ts"][0].numpy().tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("protobuf", ["upb", "python"])
+def test_a_run_does_not_import_onnx_and_leaves_it_working(protobuf):
+    path, _ = random_model(0)
+    script = f"""
+import sys, tfinspect
+model = tfinspect.load({path!r})
+model.eval(feeds={{"x": "ones"}})
+assert not {{"onnx", "ml_dtypes"}} & set(sys.modules)
+import onnx
+onnx.checker.check_model(onnx.load({path!r}))
+assert onnx.onnx_ml_pb2.ModelProto is onnx.ModelProto and not model.diff({path!r})
+"""
+    variables = os.environ | {"PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": protobuf}
+    subprocess.run([sys.executable, "-c", script], env=variables, check=True)

@@ -1,7 +1,8 @@
 """The backend for ONNX files. The `onnx` package reads them, and runs go to onnxruntime.
 
 Start at `backend`. `stored` makes a model of the file, `bodies` turns its graphs into ops, and `protos` its tensors
-and types into ours. `worker` infers types and runs the model in the child process.
+and types into ours. `worker` infers types and runs the model in the child process. `package` loads only
+those parts of `onnx` that they need.
 """
 
 from contextlib import suppress

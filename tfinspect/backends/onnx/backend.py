@@ -8,12 +8,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from onnx import defs
-
 from tfinspect.backends.base import Backend, Execution, Readout, ShapeOf, Shapes, input_shapes
 from tfinspect.backends.findings import EXPORT_AGAIN, Finding, Hit, grouped
 from tfinspect.backends.onnx import protos
-from tfinspect.backends.onnx.bodies import Inferred, OnnxBody, node_of
+from tfinspect.backends.onnx.bodies import OnnxBody, node_of
 from tfinspect.backends.onnx.stored import OnnxModel
 from tfinspect.backends.onnx.worker import Plan, Worker
 from tfinspect.backends.request import Job
@@ -122,9 +120,11 @@ class OnnxBackend(Backend):
                 yield Finding("invalid-op", None, f"onnxruntime does not load it: {_cause(error)}. {EXPORT_AGAIN}.")
 
     def op_types(self) -> Collection[str]:
+        from onnx import defs
+
         return {schema.name for schema in defs.get_all_schemas()}
 
-    def _facts(self, given: Mapping[str, Shape]) -> Inferred:
+    def _facts(self, given: Mapping[str, Shape]) -> protos.Inferred:
         with self.stored.snapshot.reading(), self.child.time_limit(limits.READING_SECONDS, "Inference took too long."):
             return self.child.call(Worker.facts, given)
 

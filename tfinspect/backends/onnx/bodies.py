@@ -9,12 +9,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import onnx
-from onnx import defs, helper
-
 from tfinspect import model
 from tfinspect.backends.onnx import protos
-from tfinspect.backends.onnx.protos import Facts, OnnxConstant
+from tfinspect.backends.onnx.package import messages
+from tfinspect.backends.onnx.protos import Facts, Inferred, OnnxConstant
 from tfinspect.base.errors import Error
 from tfinspect.base.snapshot import Snapshot
 from tfinspect.graph.stored import unique_names
@@ -22,8 +20,6 @@ from tfinspect.model import Attributes, Body, BodyKind, Call, Constant, Edge, La
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.quantization import Quantization
-
-Inferred = Sequence[Mapping[str, Facts]]  # by tensor name, for the main graph and each subgraph, in `graphs_in` order
 
 _ROLES = {
     **dict.fromkeys(("Gemm", "MatMulInteger", "QLinearMatMul", "MatMulNBits", "FusedMatMul", "FusedGemm"), "MatMul"),
@@ -38,16 +34,16 @@ _ROLES = {
     "Min": "Minimum",
     "Max": "Maximum",
 }
-_OWN_DOMAINS = ("com.microsoft", "com.microsoft.nchwc")  # onnxruntime's, which the onnx package does not define
 
 
 class Subgraphs:
-    """The main graph, subgraphs and functions of one file, and what they share: opsets, weights and inferred types."""
+    """The main graph, subgraphs and functions of one file, and what they share: weights and inferred types."""
 
-    def __init__(self, proto: onnx.ModelProto, file: Path, snapshot: Snapshot, infer: Callable[[], Inferred]) -> None:
+    def __init__(
+        self, proto: messages.ModelProto, file: Path, snapshot: Snapshot, infer: Callable[[], Inferred]
+    ) -> None:
         """`snapshot` is of the files that hold external data."""
         self._file, self._snapshot, self._infer = file, snapshot, infer
-        self._opsets = {_domain(each.domain): each.version for each in proto.opset_import}
         keys = [(each.domain, each.name, each.overload) for each in proto.functions]
         self.local = {key: ".".join(filter(None, key)) for key in keys}  # the name of each of the file's functions
         self.bodies: dict[str, OnnxBody] = {}
@@ -60,18 +56,12 @@ class Subgraphs:
     def facts(self) -> Inferred:
         return self._infer()
 
-    def schema_of(self, node: onnx.NodeProto) -> defs.OpSchema | None:
-        domain = _domain(node.domain)
-        with suppress(defs.SchemaError, TypeError):
-            return defs.get_schema(node.op_type, self._opsets.get(domain, 0), domain)
-        return None
-
-    def constant(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Constant:
+    def constant(self, tensor: messages.TensorProto | messages.SparseTensorProto) -> Constant:
         return OnnxConstant(tensor, self._file, self._snapshot)
 
-    def value_of(self, attribute: onnx.AttributeProto) -> object:
+    def value_of(self, attribute: messages.AttributeProto) -> object:
         def plain(value: object) -> object:
-            if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            if isinstance(value, messages.TensorProto | messages.SparseTensorProto):
                 return self.constant(value)
             if isinstance(value, bytes):
                 return value.decode(errors="backslashreplace")
@@ -81,7 +71,7 @@ class Subgraphs:
 
         if attribute.ref_attr_name or not attribute.type:  # in a function, it refers to an attribute of the caller
             return f"@{attribute.ref_attr_name}"
-        return plain(helper.get_attribute_value(attribute))
+        return plain(protos.attribute_value(attribute))
 
 
 class Node(NamedTuple):
@@ -147,7 +137,7 @@ class OnnxBody(Body):
             for index, name in enumerate(node.writes):
                 self.edges.setdefault(name, (position, index))
 
-    def _add_body(self, name: str, graph: onnx.GraphProto, numbers: Iterator[int] | None) -> OnnxBody:
+    def _add_body(self, name: str, graph: messages.GraphProto, numbers: Iterator[int] | None) -> OnnxBody:
         name = f"{self.function}/{name}" if self.function else name
         while name in self._library.bodies:
             name += "@"
@@ -167,15 +157,15 @@ class OnnxBody(Body):
 
     @cached_property
     def layouts(self) -> Sequence[Layout]:
-        quantizations = dict(self._quantizations())
+        quantizations, defined = dict(self._quantizations()), self._library.facts.defined
 
         def layout(position: int, node: Node) -> Layout:
             facts = [self.facts_of(name, self._library.facts) for name in node.writes]
             pairs = zip(node.writes, facts, strict=True)
             tensors = [StoredTensor(None, name, shape, quantizations.get(name)) for name, (_, shape) in pairs]
-            is_known = node.number < 0 or position in self.calls or node.proto.domain in _OWN_DOMAINS
+            is_known = node.number < 0 or position in self.calls or (node.proto.domain, node.type) in defined
             types = tuple(dtypes.named(dtype) if dtype else None for dtype, _ in facts)
-            return Layout((), types, {}, {}, is_known or bool(self._library.schema_of(node.proto)), tuple(tensors))
+            return Layout((), types, {}, {}, is_known, tuple(tensors))
 
         return [layout(*each) for each in enumerate(self.nodes)]
 
@@ -184,7 +174,7 @@ class OnnxBody(Body):
             return constant.dtype, constant.shape
         if self._outer and name in self.captured:
             return self._outer.facts_of(name, inferred)
-        return (None, None) if self._number is None else inferred[self._number].get(name, (None, None))
+        return (None, None) if self._number is None else inferred.by_graph[self._number].get(name, (None, None))
 
     @property
     def result_types(self) -> list[DType | None]:
@@ -238,16 +228,15 @@ class OnnxBody(Body):
                         yield name, Quantization(tuple(map(float, scale)), points, axis)
 
 
-def _as_constant(attribute: onnx.AttributeProto, library: Subgraphs) -> Constant | None:
+def _as_constant(attribute: messages.AttributeProto, library: Subgraphs) -> Constant | None:
     """A Constant node may hold its value as a sparse tensor, a number, a string, or a list of those."""
-    types = {"float": onnx.TensorProto.FLOAT, "int": onnx.TensorProto.INT64, "string": onnx.TensorProto.STRING}
+    types = {"float": "FLOAT", "int": "INT64", "string": "STRING"}
     type = types.get(attribute.name.removeprefix("value_").removesuffix("s"))
-    if type is None or attribute.ref_attr_name:
+    stored = messages.AttributeProto.AttributeType.Name(attribute.type)
+    if type is None or attribute.ref_attr_name or not type.startswith(stored.removesuffix("S")):
         return None
-    value = helper.get_attribute_value(attribute)
+    value = protos.attribute_value(attribute)
     dims, values = ([len(value)], value) if isinstance(value, list) else ([], [value])
-    return library.constant(helper.make_tensor("", type, dims, values))
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+    tensor = messages.TensorProto(data_type=getattr(messages.TensorProto, type), dims=dims)
+    getattr(tensor, f"{type.lower()}_data").extend(values)
+    return library.constant(tensor)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from tfinspect.backends.onnx import protos
-from tfinspect.backends.onnx.bodies import Inferred, OnnxBody, Subgraphs, node_of
+from tfinspect.backends.onnx.bodies import OnnxBody, Subgraphs, node_of
+from tfinspect.backends.onnx.package import messages
 from tfinspect.base.errors import ReadError
 from tfinspect.base.snapshot import Snapshot
 from tfinspect.formats.content import content_of
@@ -21,12 +21,12 @@ class OnnxModel(StoredModel):
     kind, title, producer_title = "onnx", "ONNX model", "IR version"
     may_be_channels_first = True
 
-    def __init__(self, path: Path, source: Path | None, infer: Callable[[], Inferred]) -> None:
+    def __init__(self, path: Path, source: Path | None, infer: Callable[[], protos.Inferred]) -> None:
         """`infer` gives the dtype and shape of every tensor. It is called on first need."""
         snapshot = Snapshot([path])
         data, _ = content_of(path)
         try:
-            self.proto = onnx.ModelProto.FromString(data[:])
+            self.proto = messages.ModelProto.FromString(data[:])
         except DecodeError:
             raise ReadError(f"{path} is a truncated or corrupt ONNX model. Copy or export it again.") from None
         super().__init__(path, source, len(data), snapshot)
@@ -54,7 +54,7 @@ class OnnxModel(StoredModel):
     def listed_ports(self) -> Ports:
         """An initialiser that the file lists as an input too is not a port, though it can be fed."""
 
-        def port(value: onnx.ValueInfoProto) -> Port:
+        def port(value: messages.ValueInfoProto) -> Port:
             spec, (dtype, shape) = self.tensor_names.get(value.name), protos.facts_of(value.type)
             name, output = (spec.name, self.output(spec.name)) if spec else (value.name, None)
             return Port(value.name, name, dtypes.named(dtype) if dtype else None, shape, output)
@@ -76,8 +76,10 @@ class OnnxModel(StoredModel):
 
     def comparable_attrs(self, op: Operation) -> Mapping[str, object]:
         """The version of the op's definition counts as an attribute: it may decide what the op computes."""
+        from onnx import defs
+
         node, subgraphs = node_of(op), self.subgraphs
-        if node.number < 0 or not (schema := subgraphs.schema_of(node.proto)):
+        if node.number < 0 or not (schema := protos.schema_of(node.proto, self.proto, defs)):
             return op.attrs
         declared = {name: each.default_value for name, each in schema.attributes.items()}
         defaults = {name: subgraphs.value_of(value) for name, value in declared.items() if value.type}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import json
 import math
 import os
@@ -14,17 +15,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import helper
 
 from tfinspect.backends.onnx import protos
-from tfinspect.backends.onnx.protos import Facts
+from tfinspect.backends.onnx.package import messages, native
+from tfinspect.backends.onnx.protos import Facts, Inferred
 from tfinspect.tensors import dtypes
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.shapes import Shape
 
 _SMALL = 1024  # elements of a constant that may hold a shape
-_FLOAT = onnx.TensorProto.FLOAT
+_FLOAT = messages.TensorProto.FLOAT
+_OWN_DOMAINS = ("com.microsoft", "com.microsoft.nchwc")  # onnxruntime's, which the onnx package does not define
 
 
 class Plan(NamedTuple):
@@ -38,16 +39,18 @@ class Plan(NamedTuple):
 
 class Worker:
     def __init__(self, path: str) -> None:
+        native().defs.has_schema("Add")  # this reads all the definitions, while the parent is still starting
+        importlib.import_module("onnxruntime")
         self._path = Path(path)
-        self._loaded: onnx.ModelProto | None = None
+        self._loaded: messages.ModelProto | None = None
         self._kept: tuple[Plan, Any] | None = None
 
-    def facts(self, given: Mapping[str, Shape]) -> list[dict[str, Facts]]:
+    def facts(self, given: Mapping[str, Shape]) -> Inferred:
         """The dtype and shape of each value in each graph, when some have the shapes `given`."""
         model = copy.deepcopy(self._model)
         for tensor in protos.tensors_in(model):
             if math.prod(tensor.dims) > _SMALL:  # inference needs only its type and shape
-                stub = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+                stub = messages.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
                 stub.data_location = tensor.EXTERNAL
                 tensor.CopyFrom(stub)
         stored = _facts_in(model.graph)
@@ -56,9 +59,10 @@ class Worker:
                 value.type.tensor_type.ClearField("shape")
         for value in (value for value in model.graph.input if value.name in given):
             number = value.type.tensor_type.elem_type
-            value.CopyFrom(helper.make_tensor_value_info(value.name, number, given[value.name]))
+            value.CopyFrom(_value_info(value.name, number, given[value.name]))
         with suppress(Exception):  # what it rejects stays unknown, and `check` asks the runtime why
-            model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+            inferred = native().shape_inference.infer_shapes(model.SerializeToString(), False, False, True)  # data_prop
+            model = messages.ModelProto.FromString(inferred)
         found = list(map(_facts_in, protos.graphs_in(model.graph)))
         unknown = [n for node in model.graph.node for n in node.output if n and not found[0].get(n, (None,))[0]]
         if unknown:
@@ -68,7 +72,7 @@ class Worker:
             inferred_dtype, inferred_shape = found[0].get(name, (None, None))
             if inferred_shape is None:
                 found[0][name] = inferred_dtype or dtype, shape
-        return found
+        return Inferred(found, _defined_types(model))
 
     def load(self) -> None:
         """Raise if onnxruntime does not accept the whole model."""
@@ -99,34 +103,34 @@ class Worker:
         ]
 
     @property
-    def _model(self) -> onnx.ModelProto:
-        self._loaded = self._loaded or onnx.ModelProto.FromString(self._path.read_bytes())
+    def _model(self) -> messages.ModelProto:
+        self._loaded = self._loaded or messages.ModelProto.FromString(self._path.read_bytes())
         return self._loaded
 
     def _facts_from_runtime(self, names: Sequence[str], only_types: bool) -> dict[str, Facts]:
         """onnxruntime has ops of its own, which only it can infer."""
         model = copy.deepcopy(self._model)
         returned = {each.name for each in model.graph.output}
-        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in returned)
+        model.graph.output.extend(messages.ValueInfoProto(name=name) for name in names if name not in returned)
         found: dict[str, Facts] = {}
         for value in (value for value in self._session(model).get_outputs() if value.name in names):
-            number = getattr(onnx.TensorProto, value.type.removeprefix("tensor(").removesuffix(")").upper(), 0)
+            number = getattr(messages.TensorProto, value.type.removeprefix("tensor(").removesuffix(")").upper(), 0)
             shape = tuple(size if isinstance(size, int) else None for size in value.shape)  # () may mean unknown
             found[value.name] = str(protos.dtype_of(number) or "variant"), None if only_types else shape or None
         return found
 
-    def _part(self, plan: Plan, numbered: bool = False) -> onnx.ModelProto:
+    def _part(self, plan: Plan, numbered: bool = False) -> messages.ModelProto:
         """NumPy cannot hand onnxruntime the extended dtypes, so those go in and out as float32, which holds them."""
         model, whole, fed = self._model, self._model.graph, dict(plan.inputs)
-        graph = onnx.GraphProto(name="part")
+        graph = messages.GraphProto(name="part")
         graph.initializer.extend(each for each in whole.initializer if each.name in plan.weights)
         graph.sparse_initializer.extend(each for each in whole.sparse_initializer if each.values.name in plan.weights)
         for name, dtype in plan.inputs:
             number = protos.NUMBERS[dtypes.named(dtype)]
             if _is_extended(dtype):
-                graph.node.append(helper.make_node("Cast", [_wide(name)], [name], to=number))
+                graph.node.append(_cast(_wide(name), name, number))
                 name, number = _wide(name), _FLOAT
-            graph.input.append(helper.make_tensor_value_info(name, number, None))
+            graph.input.append(_value_info(name, number, None))
         for number in plan.nodes:
             node = graph.node.add()
             node.CopyFrom(whole.node[number])
@@ -134,13 +138,13 @@ class Worker:
             node.output[:] = [f"{name} (replaced)" if name in fed else name for name in node.output]
         for name, dtype in plan.outputs:
             if _is_extended(dtype):
-                graph.node.append(helper.make_node("Cast", [name], [name := f"{name} (to float32)"], to=_FLOAT))
-            graph.output.append(onnx.ValueInfoProto(name=name))
-        part = onnx.ModelProto(opset_import=model.opset_import, functions=model.functions, graph=graph)
+                graph.node.append(_cast(name, name := f"{name} (to float32)", _FLOAT))
+            graph.output.append(messages.ValueInfoProto(name=name))
+        part = messages.ModelProto(opset_import=model.opset_import, functions=model.functions, graph=graph)
         part.ir_version = max(model.ir_version, 4)  # before that, every initialiser had to be an input
         return part
 
-    def _session(self, model: onnx.ModelProto, profile: str = "") -> Any:
+    def _session(self, model: messages.ModelProto, profile: str = "") -> Any:
         """With no graph optimiser, every op keeps its own values. This changes `model`."""
         import onnxruntime
 
@@ -152,7 +156,7 @@ class Worker:
         return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
-def _with_real_paths(tensors: Iterable[onnx.TensorProto], model: Path) -> str:
+def _with_real_paths(tensors: Iterable[messages.TensorProto], model: Path) -> str:
     """Point each external tensor at the resolved file that was checked. Returns the folder they are relative to."""
     places = [(tensor, protos.external_span(tensor, model)[0]) for tensor in tensors]
     folder = os.path.commonpath([path.parent for _, path in places]) if places else ""
@@ -162,7 +166,29 @@ def _with_real_paths(tensors: Iterable[onnx.TensorProto], model: Path) -> str:
     return folder
 
 
-def _facts_in(graph: onnx.GraphProto) -> dict[str, Facts]:
+def _defined_types(model: messages.ModelProto) -> set[tuple[str, str]]:
+    graphs = (graph for root in (model.graph, *model.functions) for graph in protos.graphs_in(root))
+    nodes = {(node.domain, node.op_type): node for graph in graphs for node in graph.node}
+    return {
+        key for key, node in nodes.items() if key[0] in _OWN_DOMAINS or protos.schema_of(node, model, native().defs)
+    }
+
+
+def _value_info(name: str, dtype: int, shape: Shape) -> messages.ValueInfoProto:
+    value = messages.ValueInfoProto(name=name)
+    value.type.tensor_type.elem_type = dtype
+    if shape is not None:
+        dims = [messages.TensorShapeProto.Dimension(dim_value=size) for size in shape]
+        value.type.tensor_type.shape.CopyFrom(messages.TensorShapeProto(dim=dims))
+    return value
+
+
+def _cast(source: str, result: str, dtype: int) -> messages.NodeProto:
+    to = messages.AttributeProto(name="to", type=messages.AttributeProto.INT, i=dtype)
+    return messages.NodeProto(op_type="Cast", input=[source], output=[result], attribute=[to])
+
+
+def _facts_in(graph: messages.GraphProto) -> dict[str, Facts]:
     return {value.name: protos.facts_of(value.type) for value in (*graph.value_info, *graph.output, *graph.input)}
 
 
