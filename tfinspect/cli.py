@@ -1,10 +1,12 @@
 """The entry point. It imports as little as it can until it knows the command."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tfinspect.backends import registry
 from tfinspect.version import __version__
@@ -16,6 +18,8 @@ _INFER = ("shapes", "show", "draw", "summary", "check")
 def main() -> None:
     gc.disable()  # a command builds many small objects and frees almost none
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would take the runtime's cores
+    finished: list[int] = []
+    atexit.register(_exit_at_once, finished)  # the first to be registered runs last
     _replace_closed_streams()
     _exit_on_signals()
     try:
@@ -26,8 +30,16 @@ def main() -> None:
         sys.stderr.flush()
     except OSError:  # notes that cannot be written must not make Python change the status to 120
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-    gc.freeze()
+    finished.append(status)
     sys.exit(status)
+
+
+def _exit_at_once(finished: Sequence[int]) -> None:
+    """Skip the freeing of every module and object, which is a twentieth of a short command."""
+    for status in finished:
+        with suppress(OSError):  # if output is left that cannot be written, Python's own exit reports it
+            sys.stdout.flush()
+            os._exit(status)
 
 
 def _exit_on_signals() -> None:

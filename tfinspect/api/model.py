@@ -29,9 +29,8 @@ from tfinspect.backends.options import (
     TraceOptions,
 )
 from tfinspect.backends.request import Device, Fed
-from tfinspect.base import cache, files, notes
+from tfinspect.base import files, notes
 from tfinspect.base.arguments import PathLike, Paths, Texts, checked, completed, list_of, read_texts, wrong
-from tfinspect.base.cache import CacheEntry
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief, count, did_you_mean, some
@@ -42,7 +41,6 @@ from tfinspect.graph.effects import updated
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import Ports
 from tfinspect.graph.weights import Weight, weights_among
-from tfinspect.layers.layer import Layer, LayerList
 from tfinspect.model import Operation, OperationList, Output
 from tfinspect.names.lookup import UnknownNameError
 from tfinspect.run.opened import Opened
@@ -54,11 +52,13 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from tfinspect.backends.findings import Finding
+    from tfinspect.base.cache import CacheEntry
     from tfinspect.compare.expected import Mismatch
     from tfinspect.compare.results import ChangeList
     from tfinspect.data.score import Score
     from tfinspect.expressions.tensor import Tensor
     from tfinspect.extract.plan import Extracted
+    from tfinspect.layers.layer import Layer
     from tfinspect.layers.sketch import Sketch
     from tfinspect.run.evaluation import Value
     from tfinspect.run.profiling import Profile
@@ -229,7 +229,7 @@ class Model:
         return OperationList(ops)
 
     @checked
-    def show(self, name: Name) -> Operation | Layer:
+    def show(self, name: Name) -> "Operation | Layer":
         """One op or one layer, with its shapes inferred."""
         is_plain = isinstance(name, str) and name not in self._names.named_tensors
         if is_plain and (layer := self._names.layer_named(str(name), self._names.scope)):
@@ -389,19 +389,21 @@ class Model:
     # Layers
 
     @checked
-    def layers(self) -> list[Layer]:
+    def layers(self) -> "list[Layer]":
         """The layers between the inputs and the outputs, in dependency order. It does not start TensorFlow."""
+        from tfinspect.layers.layer import LayerList
+
         return LayerList(self._opened.layers.all)
 
     @checked
-    def layer(self, name: str) -> Layer:
+    def layer(self, name: str) -> "Layer":
         """A layer, or a scope inside one, by its name or a unique ending."""
         if found := self._opened.layers.find(name.removeprefix("layer:")):
             return found
         raise self._no_layer(name)
 
     @checked
-    def layer_of(self, name: Name) -> Layer | None:
+    def layer_of(self, name: Name) -> "Layer | None":
         """The layer that an op is in. A weight is in the first layer that reads it."""
         return self._opened.layers.of(self.op(name))
 
@@ -981,13 +983,17 @@ def devices(target: str | None = None, *, verbose: bool = False) -> list[Device]
     return registry.list_devices(target, verbose)
 
 
-def cache_entries() -> list[CacheEntry]:
+def cache_entries() -> "list[CacheEntry]":
     """What the cache holds, the least recently used entry first."""
+    from tfinspect.base import cache
+
     return cache.entries()
 
 
-def clear_cache() -> list[CacheEntry]:
+def clear_cache() -> "list[CacheEntry]":
     """Remove every entry that no running process uses, and return those."""
+    from tfinspect.base import cache
+
     return cache.trim(0)
 
 

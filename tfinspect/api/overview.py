@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from tfinspect.api.records import Function, Info, LayerRow, OutputShape, Summary, TypeCount
 from tfinspect.base import notes
@@ -12,12 +12,14 @@ from tfinspect.graph.calls import is_arg, place
 from tfinspect.graph.modules import in_module
 from tfinspect.graph.ports import Ports
 from tfinspect.graph.weights import weights_among
-from tfinspect.layers.layer import Layer
 from tfinspect.model import Operation, Output
 from tfinspect.names import selection
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.dtypes import DType
 from tfinspect.tensors.shapes import Shape
+
+if TYPE_CHECKING:
+    from tfinspect.layers.layer import Layer
 
 
 def kind_of(opened: Opened) -> str:
@@ -104,7 +106,7 @@ def functions(opened: Opened, patterns: Texts, regex: bool) -> list[Function]:
 
 def summary(
     opened: Opened,
-    layers: Sequence[Layer],
+    layers: "Sequence[Layer]",
     given: Mapping[Output, Shape],
     spent: Mapping[str, float] | None,
     memory: bool,
@@ -125,7 +127,7 @@ def summary(
         ports = [[port.output for port in side if port.output] for side in opened.ports()[1:]]
         live = live_bytes(opened.layers.ops, ports, single.of, opened.stored.is_conversion)
 
-    def row(layer: Layer) -> LayerRow:
+    def row(layer: "Layer") -> LayerRow:
         outputs = [OutputShape(each.name, each.dtype and each.dtype.base, shapes.of(each)) for each in layer.outputs]
         macs = [backend.macs(op, single.of) for op in layer.ops]
         time = None if spent is None else sum(spent.get(op.name, 0) for op in layer.ops)

@@ -15,7 +15,6 @@ from tfinspect.base.arguments import Texts, completed, read_texts, wrong
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief
-from tfinspect.layers.layer import Layer
 from tfinspect.model import Operation, Output
 from tfinspect.names import selection
 from tfinspect.run.opened import Opened
@@ -24,6 +23,7 @@ from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
 if TYPE_CHECKING:
     from tfinspect.data.stream import Data, Stream
     from tfinspect.expressions.tensor import Tensor
+    from tfinspect.layers.layer import Layer
 
 Name: TypeAlias = "str | Operation | Output | Tensor"
 Fetches: TypeAlias = "Name | Sequence[Name] | None"
@@ -90,7 +90,7 @@ class Resolver:
             note_namesake(text, output, lambda: self.opened.layers)
         return output
 
-    def layer_named(self, text: str, scope: str, feed: bool = False) -> Layer | None:
+    def layer_named(self, text: str, scope: str, feed: bool = False) -> "Layer | None":
         """The layer that a name means. Ops and keys come first, unless the name fits several ops or starts `layer:`."""
         names = self.opened.names
         try:

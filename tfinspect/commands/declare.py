@@ -29,7 +29,7 @@ class Parameter(NamedTuple):
         return text + (f" Default: {self.default}." if has_default and self.option.flags else "")
 
 
-@dataclass
+@dataclass(eq=False)
 class Command:
     """A function whose first argument is a `Context`. Each other one is `Annotated` with an `Option`, or is a group."""
 

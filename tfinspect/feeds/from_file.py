@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfinspect.base import files, notes
 from tfinspect.base.text import brief
-from tfinspect.feeds import arrays, json_files, strings, tables
+from tfinspect.feeds import arrays, json_files
 from tfinspect.feeds.slot import Reading, Slot, UnfitError
 from tfinspect.tensors.shapes import merged
 
@@ -62,6 +62,8 @@ def content_of(data: bytes, path: str, key: str | None, slot: Slot, reading: Rea
         return Content(json_files.value_in(text, key, slot))
     if key is not None:
         raise UnfitError(f"only .npz and .json files have keys. Leave out :{brief(key)}")
+    from tfinspect.feeds import strings, tables
+
     shape = merged(slot.asked, slot.shape)
     if is_string:
         return Content(strings.read(text, suffix, path, shape), is_flat=True)

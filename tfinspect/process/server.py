@@ -31,6 +31,7 @@ def serve() -> None:
         worker, failure = module.Worker(*sys.argv[2:]), None
     except (ImportError, OSError) as error:
         worker, failure = None, (LOAD_FAILED, str(error))
+    gc.freeze()  # or the first call would wait for a walk over all that was imported
     while True:
         request = requests.get()
         pickle.dump(failure or _answer(worker, *request), replies, pickle.HIGHEST_PROTOCOL)

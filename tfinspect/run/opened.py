@@ -1,6 +1,7 @@
 """One model in its backend, under one signature. Runs, checks and comparisons all start from this."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tfinspect.backends.base import Backend
 from tfinspect.base.errors import UsageError
@@ -10,9 +11,11 @@ from tfinspect.graph import weights
 from tfinspect.graph.effects import updated
 from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import Port, Ports
-from tfinspect.layers.layer import Layers
 from tfinspect.model import Output
 from tfinspect.names.lookup import Names, choose_signature
+
+if TYPE_CHECKING:
+    from tfinspect.layers.layer import Layers
 
 
 class Opened:
@@ -28,7 +31,9 @@ class Opened:
         vars(self).pop("layers", None)
 
     @cached_property
-    def layers(self) -> Layers:
+    def layers(self) -> "Layers":
+        from tfinspect.layers.layer import Layers
+
         return Layers(self.stored, self.ports())
 
     def ports(self) -> Ports:

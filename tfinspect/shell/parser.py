@@ -9,7 +9,7 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import MISSING
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, cast
 
 import typer
@@ -42,7 +42,8 @@ class Invocation(NamedTuple):
     format: str | None
 
 
-def parameters(command: Command, in_repl: bool) -> list[Parameter]:
+@cache
+def parameters(command: Command, in_repl: bool) -> Sequence[Parameter]:
     """All that a command takes. In the REPL the model is open already."""
     found = list(command.parameters())
     if command.formats:
@@ -66,7 +67,7 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
     declared = parameters(command, in_repl)
     advice = f"See: {'help ' + command.name if in_repl else f'tfinspect {command.name} --help'}"
     try:
-        parsed = _typer_command(command, declared).make_context(command.name, list(words)).params
+        parsed = _typer_command(command, in_repl).make_context(command.name, list(words)).params
     except _HelpWantedError:
         return None
     except typer.TyperException as error:
@@ -94,7 +95,7 @@ def parse(command: Command, words: Sequence[str], in_repl: bool) -> Invocation |
 def help_text(command: Command, in_repl: bool) -> str:
     lead = "" if in_repl else "tfinspect "
     examples = [lead + (text.replace(" MODEL", "") if in_repl else text) for text in command.examples]
-    page = _page(_typer_command(command, parameters(command, in_repl)), lead + command.name)
+    page = _page(_typer_command(command, in_repl), lead + command.name)
     return "".join([page, "\nExamples:\n", *(f"  {line}\n" for line in examples)])
 
 
@@ -129,7 +130,8 @@ def _page(command: Any, name: str) -> str:
     return page.replace("\u2011", "-") + "\n"
 
 
-def _typer_command(command: Command, declared: Sequence[Parameter]) -> Any:
+@cache
+def _typer_command(command: Command, in_repl: bool) -> Any:
     """typer reads a function's signature, so this makes one from the declaration."""
 
     def stop(wanted: bool) -> None:
@@ -139,7 +141,7 @@ def _typer_command(command: Command, declared: Sequence[Parameter]) -> Any:
     def function() -> None: ...
 
     asks = typer.Option(False, "-h", "--help", is_eager=True, callback=stop, help="Show this message and exit.")
-    fields = {_key(each): _field(each) for each in declared} | {"help": (bool, asks)}
+    fields = {_key(each): _field(each) for each in parameters(command, in_repl)} | {"help": (bool, asks)}
     keyword = inspect.Parameter.KEYWORD_ONLY
     listed = [inspect.Parameter(name, keyword, annotation=kind, default=info) for name, (kind, info) in fields.items()]
     function.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]

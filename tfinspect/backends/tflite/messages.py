@@ -43,10 +43,18 @@ class KeptOperator(NamedTuple):
     outputs: tuple[int, ...]
 
 
+class Places(NamedTuple):
+    """The file offsets of a subgraph's lists, so that a run can shorten them in a copy."""
+
+    inputs: int  # of the field
+    outputs: int  # of the field
+    operators: int  # of the first item
+
+
 class Cut(NamedTuple):
     """The part of a subgraph that runs, and the offsets of its lists in the file."""
 
-    places: tuple[int, int, int]
+    places: Places
     inputs: tuple[int, ...]
     steps: tuple[KeptOperator, ...]
 

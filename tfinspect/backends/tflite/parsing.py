@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tfinspect.backends.tflite import schema
 from tfinspect.backends.tflite.flatbuffer import Buffer, CorruptError, Table
+from tfinspect.backends.tflite.messages import Places
 from tfinspect.formats.wire import Data
 from tfinspect.model import StoredTensor
 from tfinspect.tensors.dtypes import DType
@@ -53,14 +54,6 @@ class Operator(NamedTuple):
     inputs: tuple[int, ...]  # -1 for an optional one that is left out
     outputs: tuple[int, ...]
     options: dict[str, object]
-
-
-class Places(NamedTuple):
-    """The file offsets of a subgraph's lists, so that a run can shorten them in a copy."""
-
-    inputs: int  # of the field
-    outputs: int  # of the field
-    operators: int  # of the first item
 
 
 class Subgraph(NamedTuple):

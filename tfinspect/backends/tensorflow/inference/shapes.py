@@ -1,5 +1,6 @@
 """Shapes, from TensorFlow's own shape functions. A bad op costs only the shapes that depend on it."""
 
+import copy
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -7,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from tfinspect.backends.base import Shapes
-from tfinspect.backends.tensorflow.definitions.tensor_protos import shape_from
+from tfinspect.backends.tensorflow.definitions.tensor_protos import set_shape, shape_from
 from tfinspect.backends.tensorflow.engine.client import Engine
 from tfinspect.backends.tensorflow.engine.messages import Inferred
 from tfinspect.backends.tensorflow.engine.worker import Worker
@@ -48,10 +49,10 @@ def infer(
     seconds = _SECONDS + len(root.operations) / 1000
     slow = "Shape inference took too long: it is computing a large constant. List without shapes, with ls."
     with notes.progress("Inferring shapes"):
-        is_whole = root is stored.graph and not given and among is None
-        if is_whole and not is_scratch:
+        is_cached = root is stored.graph and not is_scratch  # expressions and uncalled functions would crowd the cache
+        if is_cached and not given and among is None:
             mark_seen(stored.source or (stored.folder if stored.kind == "savedmodel" else stored.path))
-        if is_whole and (graph_def := _whole_graph(stored)) is not None:  # the fast way
+        if is_cached and (graph_def := _whole_graph(stored, given)) is not None:
             whole = partial(_at_once, engine, root, graph_def, (seconds, slow))
             if (found := remembered(graph_def, stored, engine, whole)) is not None:
                 return Shapes(dict(zip(root.operations, found, strict=True)), {}, {})
@@ -60,7 +61,6 @@ def infer(
         except LimitError:
             ops, expand = root.operations, False
         known = dict(given)
-        is_cached = root is stored.graph and not is_scratch  # expressions and uncalled functions would crowd the cache
         stepwise = partial(_stepwise, stored, engine, ops, expand, known, (seconds, slow), is_cached)
         shapes = stepwise()
         for module in filter(is_open_module, ops) if given and expand else ():
@@ -70,8 +70,11 @@ def infer(
         return shapes
 
 
-def _whole_graph(stored: TensorFlowModel) -> bytes | None:
-    """The stored GraphDef, to infer in one import. None if it has calls, loops, or ops that must not be folded."""
+def _whole_graph(stored: TensorFlowModel, given: Mapping[Output, Shape]) -> bytes | None:
+    """The stored GraphDef with its inputs' shapes `given`, to infer in one import, which is the fast way.
+
+    None if it has calls, loops, ops that must not be folded, or stored shapes that the given ones would outdate.
+    """
     types = set(stored.graph.body.types)
     if stored.library.functions or types & BACK_EDGES or not types <= stored.registry.runnable.keys():
         return None
@@ -79,7 +82,19 @@ def _whole_graph(stored: TensorFlowModel) -> bytes | None:
         return None
     if any(_is_huge_and_unstored(op) for op in stored.graph.operations if op.type == "Const"):
         return None
-    return stored.graph_def.SerializeToString(deterministic=True)
+    if not given:
+        return stored.graph_def.SerializeToString(deterministic=True)
+    if not all(
+        shape and output.op.type == "Placeholder" and output.op.graph is stored.graph for output, shape in given.items()
+    ):
+        return None
+    if any("_output_shapes" in node.attr for node in stored.graph_def.node):
+        return None
+    resized, shapes = copy.deepcopy(stored.graph_def), {output.op.name: shape for output, shape in given.items()}
+    for node in resized.node:
+        if node.name in shapes:
+            set_shape(node.attr["shape"].shape, shapes[node.name])
+    return resized.SerializeToString(deterministic=True)
 
 
 def _is_huge_and_unstored(constant: Operation) -> bool:
