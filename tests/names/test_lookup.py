@@ -3,7 +3,7 @@
 import re
 
 import tensorflow as tf
-from graphs import ODD_NAMES, placeholder, saved_v1, write_text
+from graphs import KERAS, ODD_NAMES, placeholder, saved_v1, write_text
 
 
 def test_lookup_by_key_and_ending(run):
@@ -29,3 +29,8 @@ def test_an_escaped_name_is_one_cell_and_can_be_pasted(run):
     assert names == [r'[bold]a\t"<b>&amp;', r"b\x1b[2J\n\\"]
     assert run("consumers", path, names[0], "--json").json[0]["op"] == "b\x1b[2J\n\\"
     assert not re.search(r"<b>|\[bold", run("draw", path, "--format", "mermaid").out)
+
+
+def test_an_unknown_feed_lists_the_inputs(run):
+    result = run("eval", KERAS, "-f", "photo=zeros")
+    assert (result.status, result.err.splitlines()[-1]) == (2, "The model's inputs: image")

@@ -98,3 +98,8 @@ def test_no_choice_of_ops_hides_a_bad_value_in_silence(run):
     narrowed = run(*words, "-t", "Neg", "--format", "table")
     assert narrowed.fails(0, "culprit:0 makes NaN or Inf") and "None of the chosen ops" in narrowed.out
     assert run(*words, "culpirt").fails(2, "among those to search")
+
+
+def test_a_pipe_gets_the_finding_in_words_on_stderr(run):
+    result = run("trace", write(lambda: tf.math.log(placeholder((3,)), "log")), "--first-bad", "-f", "x=[1,-1,-2]")
+    assert (result.status, result.err) == (1, "log:0 (Log) first makes 2 NaN.\n")

@@ -1,7 +1,9 @@
 """`check --runtime` gives the verdict of the real runtime, and `--device gpu` the values of the CPU."""
 
 import importlib.util
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import cv2
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import SAMPLES, placeholder, saved_v2, write
+from graphs import SAMPLES, chain_with_custom_op, placeholder, saved_v2, write
 from lite import converted, edited, in_litert
 
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
@@ -38,6 +40,23 @@ def test_a_sound_model_passes_everywhere(run):
     runtimes = ("litert", "onnx", "opencv", f"litert={sys.executable}", f"tensorflow={sys.prefix}")
     result = run("check", SAMPLES / "uneven", *(word for each in runtimes for word in ("--runtime", each)), "--json")
     assert result.json == [] and "only to load" not in result.err
+
+
+def test_another_tensorflow_names_the_op_that_it_lacks(run):
+    name = f"tensorflow={sys.executable}"
+    result = run("check", write(chain_with_custom_op("Mystery")), "--runtime", name, "--json")
+    assert (result.status, found(result)) == (1, {("unsupported-op", name, "middle")})
+
+
+def test_a_tflite_file_is_asked_about_and_cut_without_tensorflow(tmp_path):
+    (packages := tmp_path / "packages").mkdir()
+    for each in Path(np.__file__).parent.parent.iterdir():
+        if not each.name.startswith("tensorflow"):
+            (packages / each.name).symlink_to(each)
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (packages, SAMPLES.parent)))}
+    for words in (("check", UNEVEN, "--runtime", "litert"), ("extract", UNEVEN, "-o", "part.tflite")):
+        subprocess.run([sys.executable, "-S", "-m", "tfinspect", *words], env=variables, check=True)
+    assert Path("part.tflite").read_bytes()[4:8] == b"TFL3"
 
 
 def test_litert_names_each_op_that_it_lacks(run):

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from tfinspect.api.resolver import Name, Renamed, Resolver, as_list
 from tfinspect.backends.options import LoadOptions
+from tfinspect.base import files
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import brief
 from tfinspect.compare.sampled import Gates
 from tfinspect.convert.conversion import Proof, Target, convert
-from tfinspect.extract import extraction
 from tfinspect.extract.plan import Extracted, Plan, Wanted
 from tfinspect.run.opened import Opened
 
@@ -18,6 +19,7 @@ from tfinspect.run.opened import Opened
 def write(opened: Opened, plan: Plan, target: Target, proof: Proof, options: LoadOptions) -> Extracted:
     if proof.data is None and (proof.truth is not None or proof.labels or proof.gates != Gates()):
         raise UsageError(f"A truth and the gates on it are for samples. Add {spelled().name('data')}.")
+    _refuse_destination(opened, plan, options)
     is_cut = opened.stored.kind == "tflite" and plan.suffix == ".tflite"
     if plan.suffix in (".tflite", ".onnx") and not is_cut:
         return convert(opened, plan, target, proof, options)
@@ -28,7 +30,32 @@ def write(opened: Opened, plan: Plan, target: Target, proof: Proof, options: Loa
         from tfinspect.convert.lite_cut import cut
 
         return cut(opened, plan, options)
+    from tfinspect.extract import extraction  # it needs TensorFlow, which cutting a TFLite file does not
+
     return extraction.write(opened, plan).facts
+
+
+def _refuse_destination(opened: Opened, plan: Plan, options: LoadOptions) -> None:
+    """Raise now if the result could not go to its path, so that no work is done for it."""
+    path = plan.path
+    if plan.suffix in (".keras", ".h5", ".hdf5", ".json"):
+        raise UsageError(
+            f"extract writes no {plan.suffix} file. End the name in .pb, .pbtxt, .tflite or .onnx, or give a folder's "
+            "name for a SavedModel."
+        )
+    files.refuse_overwrite(path, [*opened.stored.parts, *(Path(each).expanduser() for each in options.op_libraries)])
+    files.refuse_model_folder(path)
+    target = files.real_path(path)
+    if plan.is_graph or plan.suffix in (".tflite", ".onnx"):
+        files.check_writable(path)
+    elif target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        what = "is a folder that is not empty" if target.is_dir() else "is a file"
+        raise UsageError(
+            f"{path} {what}, and a SavedModel replaces nothing. Choose a new folder, or for a frozen graph a name "
+            "that ends in .pb."
+        )
+    else:
+        files.check_writable(target.with_name(f"{target.name}.part"))
 
 
 def wanted_outputs(names: Resolver, given: Renamed) -> list[Wanted]:

@@ -14,9 +14,10 @@ from tfinspect.base import notes
 from tfinspect.base.arguments import Texts, completed, read_texts, wrong
 from tfinspect.base.errors import UsageError
 from tfinspect.base.notes import spelled
-from tfinspect.base.text import brief
+from tfinspect.base.text import brief, printable, some
 from tfinspect.model import Operation, Output
 from tfinspect.names import selection
+from tfinspect.names.lookup import UnknownNameError
 from tfinspect.run.opened import Opened
 from tfinspect.tensors.shapes import Dims, checked_shape, parse_shape
 
@@ -75,7 +76,12 @@ class Resolver:
 
     def input(self, name: Name) -> Output:
         """As `output`, but a signature's input keys come before its output keys."""
-        return self.named_output(name, self.scope, feed=True) if isinstance(name, str) else self.output(name)
+        try:
+            return self.named_output(name, self.scope, feed=True) if isinstance(name, str) else self.output(name)
+        except UnknownNameError as error:
+            if inputs := [port.label for port in self.opened.ports().inputs]:
+                error.args = (*error.args, printable(f"The model's inputs: {some(inputs)}"))
+            raise
 
     def named_output(self, text: str, scope: str, feed: bool = False) -> Output:
         names = self.opened.names

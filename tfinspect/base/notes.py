@@ -91,11 +91,27 @@ class Silent(Listener):
 
 
 _listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds no state
+_wants_asides = ContextVar("wants_asides", default=True)
 
 
 def note(text: str) -> None:
     """Report one line. It is escaped, so text from a model cannot begin another."""
     _listener.get().note(printable(text))
+
+
+def aside(text: str) -> None:
+    """A note that matters only to someone who asked for this very step, and not for a larger job that takes it."""
+    if _wants_asides.get():
+        note(text)
+
+
+@contextmanager
+def without_asides() -> Iterator[None]:
+    token = _wants_asides.set(False)
+    try:
+        yield
+    finally:
+        _wants_asides.reset(token)
 
 
 def spelled() -> Spelling:
@@ -118,8 +134,7 @@ class _Rewording(Listener):
         self._outer, self._change, self.spelling = outer, change, outer.spelling
 
     def note(self, text: str) -> None:
-        if changed := self._change(text):
-            self._outer.note(changed)
+        self._outer.note(self._change(text))
 
     def begin(self, task: Task) -> None:
         self._outer.begin(task)
@@ -129,7 +144,7 @@ class _Rewording(Listener):
 
 
 def reworded(change: Callable[[str], str]) -> AbstractContextManager[None]:
-    """Pass the notes of this block through `change`, which drops one by making it empty."""
+    """Pass the notes of this block through `change`."""
     return listening(_Rewording(_listener.get(), change))
 
 

@@ -57,7 +57,7 @@ def diff(
         job = shared[0].jobs[0]
         harms = causes(shared[0], [replace(job.request, feeds=job.feeds)]) if choices.causes else []
     if has_conversion or choices.outputs_only:
-        notes.note(f"Ops and weights were not compared{'' if request else ', nor values'}.")
+        notes.aside(f"Ops and weights were not compared{'' if request else ', nor values'}.")
     if choices.by_layer:
         found[:] = _by_layer(found, ours)
     found[:0] = harms

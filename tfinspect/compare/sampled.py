@@ -193,7 +193,7 @@ class SampledComparison:
             rows, _ = verdict.rows_of(runs, self._choices, "", has_rows=False)
         found += [row for row in rows if row.kind == "value" and not row.output]
         found.conversion, found.worst_sample = rows.conversion, self._worst and self._worst[1].name
-        notes.note(
+        notes.aside(
             f"The outputs cover all samples. The values inside are those of the worst one, {found.worst_sample}."
         )
 

@@ -91,7 +91,7 @@ def note_coverage(differs: bool, outputs: Sequence[Pair], is_all_there_is: bool)
         notes.note(f"Both models give only NaN in {some(blank)}, which shows nothing.")
     classes = {pair.output: pair.errors for pair in reversed(outputs) if pair.errors.rows}
     if classes:
-        notes.note(" ".join(f"In {key}, {wording.top_class(classes[key])}." for key in list(classes)[::-1][:3]))
+        notes.aside(" ".join(f"In {key}, {wording.top_class(classes[key])}." for key in list(classes)[::-1][:3]))
 
 
 def suggest_ratio(runs: Runs, outputs: Sequence[Pair]) -> None:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from tfinspect.backends.options import LoadOptions
 from tfinspect.backends.request import Fed
-from tfinspect.base import files, notes
+from tfinspect.base import notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import count
@@ -23,7 +22,8 @@ from tfinspect.compare.sampled import Gates, Labelled
 from tfinspect.compare.verdict import Choices
 from tfinspect.convert import converters
 from tfinspect.convert.blockers import blockers
-from tfinspect.convert.flattened import Flattened, flattened, open_file
+from tfinspect.convert.drafts import write_verified
+from tfinspect.convert.flattened import Flattened, flattened
 from tfinspect.convert.messages import Quantizing, Rejected
 from tfinspect.data.runner import Runner
 from tfinspect.data.stream import Data, Stream
@@ -36,9 +36,6 @@ from tfinspect.tensors.arrays import Array
 
 QUANTIZED_DB = 10
 _CALIBRATION_SAMPLES = 200
-_OF_DIFF = re.compile(
-    "were not compared|top class agrees|gets the shape|The outputs cover"
-)  # notes that say nothing here
 
 
 class Target(NamedTuple):
@@ -61,11 +58,8 @@ class Proof(NamedTuple):
 
 
 def convert(model: Opened, plan: Plan, target: Target, proof: Proof, options: LoadOptions) -> Extracted:
-    from tfinspect.extract.extraction import refuse_destination
-
     is_onnx = plan.suffix == ".onnx"
     _refuse_misfit(is_onnx, target, proof)
-    refuse_destination(model, plan)
     if is_onnx:
         converters.require("onnx-export", "Writing ONNX")
     if proof.data:  # the samples are read more than once
@@ -83,17 +77,9 @@ def convert(model: Opened, plan: Plan, target: Target, proof: Proof, options: Lo
             found = blockers(model, located(flat, made.rejected), who, plan.suffix)
             lines = (f"  {each.op}: {each.message}" if each.op else f"  {each.message}" for each in found)
             raise RunError("Nothing was written, as the model does not convert:", *lines)
-        draft = flat.path.with_name(f"converted{plan.suffix}")
-        draft.write_bytes(made.content)
-        with open_file(draft, options) as result:
-            outcome = _verified(flat, result, target, proof) if plan.verify else ""
-            is_verified = plan.verify and flat.is_verified
-            facts = Extracted(
-                plan.path, result.ports(), result.stored.op_counts().total(), len(made.content), is_verified, outcome
-            )
-    with files.write_whole(plan.path) as file:
-        file.write(made.content)
-    return facts
+        return write_verified(
+            made.content, plan, options, lambda result: (flat.is_verified, _verified(flat, result, target, proof))
+        )
 
 
 def located(flat: Flattened, rejected: Sequence[Rejected]) -> list[tuple[Operation | None, Rejected]]:
@@ -168,10 +154,7 @@ def _verified(flat: Flattened, result: Opened, target: Target, proof: Proof) -> 
         choices = Choices(
             standard, not explained, False, False, Pairing(pairs, "nhwc"), explained and bool(target.quantize)
         )
-        with (
-            notes.reworded(lambda text: "" if explained or _OF_DIFF.search(text) else text),
-            notes.progress("Verifying"),
-        ):
+        with notes.silenced() if explained else notes.without_asides(), notes.progress("Verifying"):
             return diff(flat.opened, result, request, choices, data)
 
     try:

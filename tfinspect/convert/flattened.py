@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tfinspect.backends import registry
 from tfinspect.backends.options import LoadOptions
 from tfinspect.backends.request import Request
 from tfinspect.base import notes
 from tfinspect.base.errors import UsageError
 from tfinspect.base.text import some
+from tfinspect.convert.drafts import open_file
 from tfinspect.data.stream import Data
 from tfinspect.extract.plan import Plan, Written
 from tfinspect.graph.calls import origin, without_calls
@@ -77,22 +77,14 @@ class Flattened:
 
 @contextmanager
 def flattened(model: Opened, plan: Plan, options: LoadOptions, as_graph: bool) -> Iterator[Flattened]:
-    """Notes call the result by the plan's path, to which nothing is written here. Made-up shapes get none."""
+    """Notes call the result by the plan's path, to which nothing is written here."""
     from tfinspect.extract import extraction  # it needs TensorFlow, which asking about a TFLite file does not
 
     if others := [key for key in model.stored.signatures if key not in (model.signature, "serve") and not model.chosen]:
         notes.note(f"This covers one signature. {notes.spelled().name('signature')} chooses another: {some(others)}")
     with tempfile.TemporaryDirectory(prefix="tfinspect-") as folder:
         own = plan._replace(path=str(Path(folder, "model.pb" if as_graph else "model")), is_for_converter=True)
-        with notes.reworded(lambda text: "" if " gets the shape " in text else text.replace(own.path, plan.path)):
+        with notes.without_asides(), notes.reworded(lambda text: text.replace(own.path, plan.path)):
             written = extraction.write(model, own)
         with open_file(own.path, options) as opened:
             yield Flattened(model, opened, own, written, options)
-
-
-@contextmanager
-def open_file(path: str | Path, options: LoadOptions) -> Iterator[Opened]:
-    """A file that this package has written."""
-    own = LoadOptions(op_libraries=options.op_libraries, verbose=options.verbose)
-    with closing(registry.open_model(path, own, is_second=True)[0]) as backend:
-        yield Opened(backend)

@@ -1,9 +1,7 @@
 """`extract` from a TFLite file, which is cut and not converted."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tfinspect.backends.options import LoadOptions
 from tfinspect.backends.request import Fed
@@ -11,15 +9,14 @@ from tfinspect.backends.tflite.backend import LiteBackend
 from tfinspect.backends.tflite.bodies import node_of
 from tfinspect.backends.tflite.parts import part_between
 from tfinspect.backends.tflite.stored import STATEFUL
-from tfinspect.base import files, notes
+from tfinspect.base import notes
 from tfinspect.base.errors import RunError, UsageError
 from tfinspect.base.notes import spelled
 from tfinspect.base.text import some
 from tfinspect.compare.elementwise import measure
 from tfinspect.compare.measures import Tolerance
 from tfinspect.compare.wording import by_element
-from tfinspect.convert.flattened import open_file
-from tfinspect.extract.extraction import refuse_destination
+from tfinspect.convert.drafts import write_verified
 from tfinspect.extract.plan import Extracted, Plan, Wanted
 from tfinspect.extract.port_names import keys_of
 from tfinspect.graph.needs import Needs
@@ -32,21 +29,13 @@ from tfinspect.tensors.dtypes import base_or_float
 def cut(model: Opened, plan: Plan, options: LoadOptions) -> Extracted:
     backend = model.backend
     assert isinstance(backend, LiteBackend)
-    refuse_destination(model, plan)
     wanted, ports = _inputs(model, plan), model.ports()
     inputs = dict(zip(keys_of(wanted, ports.inputs), (each.output for each in wanted), strict=True))
     outputs = dict(zip(keys_of(plan.outputs, ports.outputs), (each.output for each in plan.outputs), strict=True))
     [content] = backend.write_parts([part_between(backend.stored, inputs, outputs)])
     if any(port.metadata for side in ports[1:] for port in side):
         notes.note("The metadata describes the old ports, so it is left out.")
-    with tempfile.TemporaryDirectory(prefix="tfinspect-") as folder:
-        (draft := Path(folder, "part.tflite")).write_bytes(content)
-        with open_file(draft, options) as result:
-            is_verified = plan.verify and _verify(model, result, plan, inputs, outputs)
-            facts = Extracted(plan.path, result.ports(), result.stored.op_counts().total(), len(content), is_verified)
-    with files.write_whole(plan.path) as file:
-        file.write(content)
-    return facts
+    return write_verified(content, plan, options, lambda result: (_verify(model, result, plan, inputs, outputs), ""))
 
 
 def _inputs(model: Opened, plan: Plan) -> list[Wanted]:

@@ -42,7 +42,6 @@ def write(opened: Opened, plan: Plan) -> Written:
 def _extract(opened: Source, plan: Plan) -> Written:
     if plan.request.options["target"]:
         raise UsageError(f"extract verifies a file on this machine. Leave {spelled().name('target')} out.")
-    refuse_destination(opened, plan)
     demand = boundary.cut(opened, plan, open_compiled=True)
     compiled = [op.name for op in demand.ops if is_compiled(op)]
     try:
@@ -105,30 +104,6 @@ def _verified(opened: Source, plan: Plan, demand: TensorFlowDemand, built: Built
     keys = [[port.label for port in side] for side in built.ports[1:]]
     facts = Extracted(plan.path, ports, stored.op_counts().total(), length, verified)
     return Written(facts, keys, built.inputs, built.program.owners)
-
-
-def refuse_destination(opened: Opened, plan: Plan) -> None:
-    """Raise now if the result could not go to its path, so that no work is done for it."""
-    path, backend = plan.path, opened.backend
-    if plan.suffix in (".keras", ".h5", ".hdf5", ".json"):
-        raise UsageError(
-            f"extract writes no {plan.suffix} file. End the name in .pb, .pbtxt, .tflite or .onnx, or give a folder's "
-            "name for a SavedModel."
-        )
-    libraries = backend.child.op_libraries if isinstance(backend, TensorFlowBackend) else ()
-    files.refuse_overwrite(path, [*opened.stored.parts, *map(Path, libraries)])
-    files.refuse_model_folder(path)
-    target = files.real_path(path)
-    if plan.is_graph or plan.suffix in (".tflite", ".onnx"):
-        files.check_writable(path)
-    elif target.exists() and not (target.is_dir() and not any(target.iterdir())):
-        what = "is a folder that is not empty" if target.is_dir() else "is a file"
-        raise UsageError(
-            f"{path} {what}, and a SavedModel replaces nothing. Choose a new folder, or for a frozen graph a name "
-            "that ends in .pb."
-        )
-    else:
-        files.check_writable(target.with_name(f"{target.name}.part"))
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def concrete_shape(slot: Slot) -> tuple[int, ...]:
     if dims != shape:
         why = f"the unknown dimensions of {shape_text(shape)} are taken as 1" if shape else "its rank is unknown"
         remedy = notes.spelled().shape(slot.name, "…")
-        notes.note(f"{slot.name} gets the shape {shape_text(dims)}: {why}. {remedy} sets it.")
+        notes.aside(f"{slot.name} gets the shape {shape_text(dims)}: {why}. {remedy} sets it.")
     needed = math.prod(d or 1 for d in dims) * (slot.dtype.size or 32)
     if needed > limits.GENERATED_FEED_BYTES or len(dims) > 32:
         raise UnfitError(f"{shape_text(dims)} is past the limits of 8 GiB and rank 32. Give a smaller shape")

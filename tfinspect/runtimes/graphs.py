@@ -19,7 +19,8 @@ from tfinspect.base.text import brief
 from tfinspect.convert import converters
 from tfinspect.convert.blockers import RULE, blockers
 from tfinspect.convert.conversion import located
-from tfinspect.convert.flattened import Flattened, open_file
+from tfinspect.convert.drafts import open_file
+from tfinspect.convert.flattened import Flattened
 from tfinspect.convert.messages import Rejected
 from tfinspect.extract.verification import whole_graph_def
 from tfinspect.graph.calls import is_arg

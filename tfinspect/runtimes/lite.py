@@ -28,7 +28,8 @@ from tfinspect.base.text import brief
 from tfinspect.convert import converters
 from tfinspect.convert.blockers import blockers
 from tfinspect.convert.conversion import located
-from tfinspect.convert.flattened import Flattened, open_file
+from tfinspect.convert.drafts import open_file
+from tfinspect.convert.flattened import Flattened
 from tfinspect.convert.messages import Quantizing, Rejected
 from tfinspect.graph.calls import origin
 from tfinspect.graph.needs import Needs

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from tfinspect.base import notes
 from tfinspect.base.text import count, printable, size
 from tfinspect.graph.traits import PRODUCTS, UNPACKING
 from tfinspect.graph.weights import Weight
@@ -116,17 +117,17 @@ class FirstBad(Traces):
         self.status = int(trace is not None)
         self.record = _first_bad_record
 
+    def rows(self) -> Iterator[Sequence[str]]:
+        yield from super().rows()
+        for trace in self.items:
+            notes.note("".join(text for text, _ in _headline(trace, trace.name)) + ".")
+
     def lines(self, screen: Screen) -> Iterator[Line]:
         if not self.items:
             yield [(f"{self._nothing} makes NaN or Inf in this run.", "green")]
         for trace in self.items:
             yield from screen.share_prefix([each.name for each in (trace, *trace.inputs)])
-            when = ", in " + " within ".join(f"iteration {n}" for n in trace.turns[::-1]) if trace.turns else ""
-            verb = "is fed" if trace.fed else "first makes" if trace.inputs else "holds"
-            when += f", for the sample {printable(trace.sample)}" if trace.sample else ""
-            assert trace.stats
-            what = f" ({printable(trace.output.op.type)}) {verb} "
-            yield [(screen.short(trace.name), "bold"), (what, ""), (alarms(trace.stats), BAD), (when, "")]
+            yield _headline(trace, screen.short(trace.name))
             yield _described(trace)
             if trace.layer:
                 yield [("in the layer ", "dim"), (printable(trace.layer), "")]
@@ -136,6 +137,19 @@ class FirstBad(Traces):
             for each in trace.inputs:
                 yield [("reads ", "dim"), (screen.short(each.name), "")]
                 yield _described(each)
+
+
+def _headline(trace: Trace, name: str) -> Line:
+    when = ", in " + " within ".join(f"iteration {n}" for n in trace.turns[::-1]) if trace.turns else ""
+    verb = "is fed" if trace.fed else "first makes" if trace.inputs else "holds"
+    when += f", for the sample {printable(trace.sample)}" if trace.sample else ""
+    assert trace.stats
+    return [
+        (name, "bold"),
+        (f" ({printable(trace.output.op.type)}) {verb} ", ""),
+        (alarms(trace.stats), BAD),
+        (when, ""),
+    ]
 
 
 def _described(trace: Trace) -> Line:
