@@ -37,6 +37,11 @@ def test_it_needs_a_terminal(run):
     assert run("explore", KERAS).fails(2, "needs a terminal", "summary")
 
 
+def test_the_first_screen_does_not_wait_for_numpy():
+    script = "import sys, tfinspect.explorer.app; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
 def test_no_other_command_imports_textual():
     script = "import sys; from tfinspect import cli; cli.run(['--help']); sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import DIGITS, kept, load_with_control_flow, placeholder, saved_v2
+from graphs import DIGITS, kept, load_with_control_flow, placeholder, saved_v2, write
 
 import tfinspect
 from tfinspect.run import tracing

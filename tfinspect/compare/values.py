@@ -165,7 +165,9 @@ class Comparator:
             theirs = in_stages(runs.models[1], replace(requests[1], shared=second), ends)
             for old, new in chain(zip(ours, theirs, strict=True), [([], [])]):
                 measured = zip(old, new, pool.map(self._errors, old, new), strict=True)
-                yield from (self._pair_of_iterations(*next(names), *each) for each in earlier)
+                for pair in (self._pair_of_iterations(*next(names), *each) for each in earlier):
+                    pair.arrays = tuple(array.copy() if size else array for array in pair.arrays)  # to keep them
+                    yield pair
                 earlier = measured
 
     def _errors(self, ours: Value, theirs: Value) -> Errors | None:
@@ -196,7 +198,7 @@ class Comparator:
             pair = self._located(replace(pair, agrees=False), a)
         pair.arrays = ()
         if self._keeps_arrays and not pair.agrees and ours.array is not None and theirs.array is not None:
-            pair.arrays = ours.array.copy(), theirs.array.copy()  # out of the shared memory
+            pair.arrays = ours.array, theirs.array
         pair.iteration, pair.runs = None if ours.iterations is None else iteration, (len(old), len(new))
         return pair
 

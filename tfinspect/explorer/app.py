@@ -1,8 +1,10 @@
 """The explorer's screen: its panes, and what each key does."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -31,8 +33,9 @@ from tfinspect.render.numbers import alarms
 from tfinspect.render.reports.layers import LayerDetail
 from tfinspect.render.reports.ops import OpDetail
 from tfinspect.render.screen import BAD, Line, Screen
-from tfinspect.run.tracing import Trace
 
+if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
+    from tfinspect.run.tracing import Trace
 _WIDE = (130, 30)  # from this many columns and lines on, the graph moves up beside the details
 
 

@@ -1,8 +1,11 @@
 """A number for each row of the tree, by which it is coloured: time, parameters, range or error."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from tfinspect.explorer.outline import Node, Outline
 from tfinspect.explorer.runs import Match
@@ -11,9 +14,10 @@ from tfinspect.layers.layer import Layer
 from tfinspect.model import Operation, Output
 from tfinspect.render.numbers import duration, number
 from tfinspect.render.reports.layers import rounded
-from tfinspect.run.profiling import Profile
-from tfinspect.run.tracing import Trace
 
+if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
+    from tfinspect.run.profiling import Profile
+    from tfinspect.run.tracing import Trace
 NAMES = ("parameters", "time", "range")
 
 

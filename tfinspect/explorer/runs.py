@@ -1,7 +1,9 @@
 """The explorer's feeds, and the values that they give. Most of it waits for a backend, so it runs in the background."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from tfinspect.api.model import Model
 from tfinspect.api.records import Feed
@@ -15,11 +17,12 @@ from tfinspect.graph.calls import origin
 from tfinspect.graph.weights import Weight
 from tfinspect.layers.layer import Layer
 from tfinspect.model import Output
-from tfinspect.run.evaluation import Value
-from tfinspect.run.profiling import Profile
-from tfinspect.run.tracing import Trace
 from tfinspect.tensors.arrays import Array
 
+if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
+    from tfinspect.run.evaluation import Value
+    from tfinspect.run.profiling import Profile
+    from tfinspect.run.tracing import Trace
 FILLS = ("zeros", "ones", "random")
 _KEPT_BYTES = 256 << 20
 
@@ -136,6 +139,8 @@ class Runs:
         return self._matches or {}
 
     def _beside_other(self, output: Output, value: Value) -> Result:
+        from tfinspect.run.evaluation import Value
+
         if not self.other or value.iterations is not None:
             return Result(value)
         if match := self.matches().get(origin(output)):
@@ -147,6 +152,8 @@ class Runs:
         self._matches = None
 
     def _stored(self, weight: Weight) -> Result:
+        from tfinspect.run.evaluation import Value
+
         return Result(Value(weight.name, weight.dtype, self.model.weight_value(weight.op)), weight=weight)
 
     def _note_whole_run(self) -> None:

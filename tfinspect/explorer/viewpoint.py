@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tfinspect.render.axes import Axes, axes_fit, picture_axes
-from tfinspect.run.evaluation import Value
 from tfinspect.tensors.arrays import Array
 
+if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
+    from tfinspect.run.evaluation import Value
 GRID = "grid"
 _FEW = 32  # values, which read better as numbers than as colours
 

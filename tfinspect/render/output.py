@@ -1,5 +1,6 @@
 """Printing a report: as a table on a terminal, and as TSV or JSON anywhere."""
 
+import itertools
 import json
 import os
 import shlex
@@ -41,11 +42,11 @@ def has_colour() -> bool:
 
 
 def tsv(rows: Iterable[Iterable[str]]) -> str:
-    lines = []
-    for row in rows:
-        whole = " ".join(row)
-        lines.append("\t".join(row if escaped(whole) == whole else map(escaped, row)) + "\n")
-    return "".join(lines)
+    lines, rows = list[str](), iter(rows)
+    while some := list(itertools.islice(rows, 256)):  # most need no escapes, which is quicker to see in many at once
+        whole = " ".join(map(" ".join, some))
+        lines += map("\t".join, some if escaped(whole) == whole else (map(escaped, row) for row in some))
+    return "\n".join([*lines, ""])
 
 
 def styled(lines: Iterable[Line], terminal: bool) -> str:

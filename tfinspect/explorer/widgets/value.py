@@ -1,10 +1,13 @@
 """The pane that shows the selection's value, and asks for it."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from textual.timer import Timer
 
@@ -16,12 +19,12 @@ from tfinspect.explorer.viewpoint import GRID, Viewpoint, index_text, stepped
 from tfinspect.explorer.widgets.pane import Pane, strip_of
 from tfinspect.model import Output
 from tfinspect.render.numbers import number, sparkline
-from tfinspect.render.reports.values import Look, summary, view_lines
 from tfinspect.render.screen import BAD, WARN, Line, Screen
-from tfinspect.run.evaluation import Value
 from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.stats import Stats, histogram, stats_of
 
+if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
+    from tfinspect.run.evaluation import Value
 _VIEWS = ("heatmap", GRID, "hist", "topk")
 _TITLES = {"heatmap": "heat map", "hist": "histogram", "topk": "top entries"}
 _PAUSE = 0.12  # seconds on a row before it is run, so that holding a key down runs nothing
@@ -116,6 +119,8 @@ def _one_value(result: Result, viewpoint: Viewpoint, screen: Screen, height: int
         yield from head
         yield from screen.wrapped(value.handle or "It never ran.", WARN) if value else ()
         return
+    from tfinspect.render.reports.values import Look, summary, view_lines
+
     index, axes = viewpoint.cut_of(array)
     shown = array[index] if index else array
     stats = stats_of(shown)

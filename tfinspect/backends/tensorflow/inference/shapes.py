@@ -14,12 +14,9 @@ from tfinspect.backends.tensorflow.engine.messages import Inferred
 from tfinspect.backends.tensorflow.engine.worker import Worker
 from tfinspect.backends.tensorflow.inference.remembered import remembered
 from tfinspect.backends.tensorflow.reader.bodies import node_of
-from tfinspect.backends.tensorflow.reader.module_bodies import module_of, place_of
 from tfinspect.backends.tensorflow.reader.stored import TensorFlowModel
-from tfinspect.backends.tensorflow.rewrite.shape_steps import ShapeSteps
 from tfinspect.backends.tensorflow.safety import hazards
 from tfinspect.backends.tensorflow.seen import mark_seen
-from tfinspect.backends.tensorflow.stablehlo.module import ModuleError
 from tfinspect.base import notes
 from tfinspect.base.errors import LimitError
 from tfinspect.graph.modules import MODULE, is_open_module, region_around
@@ -125,6 +122,7 @@ def _stepwise(
     is_cached: bool,
 ) -> Shapes:
     """Infer one op at a time. If some fail, try again without the stored shapes upstream of them."""
+    from tfinspect.backends.tensorflow.rewrite.shape_steps import ShapeSteps
 
     def attempt(distrusted: Collection[Operation]) -> tuple[ShapeSteps, Inferred]:
         prepared = ShapeSteps(stored, ops, given, distrusted, expand)
@@ -169,6 +167,9 @@ def _without_node_text(message: str) -> str:
 
 def _refined(module: Operation, found: Mapping[Operation, tuple[Shape, ...]]) -> dict[Output, Shape]:
     """The shapes of a module's ops that have a symbolic size. Empty if the inputs do not determine them."""
+    from tfinspect.backends.tensorflow.reader.module_bodies import module_of, place_of
+    from tfinspect.backends.tensorflow.stablehlo.module import ModuleError
+
     inputs = [found[value.op][value.index] if value.exists and value.op in found else None for value in module.inputs]
     ops = [op for op in module.bodies[0].expanded() if region_around(op) is None]
     symbolic = [op for op in ops if any(None in (shape or ()) for shape in found.get(op, ()))]
