@@ -1,6 +1,7 @@
 """Write docs/commands.md from the commands' own declarations: python scripts/reference.py"""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfinspect import program
@@ -18,24 +19,43 @@ GROUPS = {
 }
 
 
-def table(params: Iterable[declare.Parameter]) -> list[str]:
-    rows = []
-    for each in params:
-        spelled = " ".join(filter(None, [", ".join(each.option.flags), each.option.metavar]))
-        more = "…" if each.many and not each.option.flags else ""
-        cell = f"{spelled}{more}".replace("|", "\\|")
-        rows.append(f"| `{cell}` | {each.description} |")
+REPL_COMMANDS = list(map(catalogue.find, catalogue.REPL_ONLY))
+
+
+def row(each: declare.Parameter) -> str:
+    spelled = " ".join(filter(None, [", ".join(each.option.flags), each.option.metavar]))
+    more = "…" if each.many and not each.option.flags else ""
+    cell = f"{spelled}{more}".replace("|", "\\|")
+    return f"| `{cell}` | {each.description} |"
+
+
+def own(command: declare.Command) -> list[declare.Parameter]:
+    return [each for each in command.parameters() if command.groups.get(each.group or "") not in GROUPS]
+
+
+GROUPED = {title: [row(each) for each in declare.group_parameters(kind, title)] for kind, title in GROUPS.items()}
+OPTIONS = [each for command in (*program.commands(), *REPL_COMMANDS) for each in own(command) if each.option.flags]
+GROUPED["Others"] = [  # those that several commands take, and that mean the same in all
+    text
+    for text, uses in Counter(map(row, OPTIONS)).items()
+    if 1 < uses == sum(row(each).split("`")[1] == text.split("`")[1] for each in OPTIONS)
+    and not any(text in rows for rows in GROUPED.values())
+]
+
+
+def table(rows: Sequence[str]) -> list[str]:
     return ["| Argument | Meaning |", "|---|---|", *rows, ""] if rows else []
 
 
 def section(command: declare.Command, in_repl: bool) -> list[str]:
     model = {"one": " MODEL", "many": " MODEL…", "none": ""}[command.models] * (not in_repl)
     lines = [f"### `{command.name}{model}`", "", command.help, ""]
-    lines += table(each for each in command.parameters() if command.groups.get(each.group or "") not in GROUPS)
-    shared = [
-        f"[{GROUPS[kind].lower()}](#{GROUPS[kind].lower()})" for kind in command.groups.values() if kind in GROUPS
-    ]
-    facts = [f"It also takes the {' and '.join(shared)} options."] if shared else []
+    described = {text for rows in GROUPED.values() for text in rows}
+    lines += table([row(each) for each in own(command) if row(each) not in described])
+    shared = [f"`{each.option.flags[-1]}`" for each in own(command) if row(each) in described]
+    titles = [GROUPS[kind].lower() for kind in command.groups.values() if kind in GROUPS]
+    shared += [f"[{title}](#{title})" for title in titles]
+    facts = [f"[Shared options](#shared-options): {', '.join(shared)}."] if shared else []
     facts += [f"Formats: {', '.join(command.formats)}."] if set(command.formats) - set(declare.FORMATS) else []
     facts += [f"TSV columns: {command.columns}."] if command.columns else []
     examples = [f"    {'' if in_repl else 'tfinspect '}{text}" for text in command.examples]
@@ -57,11 +77,11 @@ def page() -> str:
     for command in program.commands():
         lines += section(command, in_repl=False)
     lines += ["## Commands of the REPL alone", "", "`help [COMMAND]` explains, and `quit` ends it.", ""]
-    for name in catalogue.REPL_ONLY:
-        lines += section(catalogue.find(name), in_repl=True)
+    for command in REPL_COMMANDS:
+        lines += section(command, in_repl=True)
     lines += ["## Shared options", ""]
-    for kind, title in GROUPS.items():
-        lines += [f"### {title}", "", *table(declare.group_parameters(kind, title))]
+    for title, rows in GROUPED.items():
+        lines += [f"### {title}", "", *table(rows)]
     return "\n".join(lines)
 
 

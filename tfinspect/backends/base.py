@@ -182,7 +182,9 @@ class Backend(ABC):
 
     def _shapes_of(self, op: Operation) -> tuple[Shape, ...]:
         """A placeholder states its own shape, and a notebook's view must not wait, so neither starts the runtime."""
-        if op.graph.root not in self._inferred and (op.type in PLACEHOLDERS or current_view.get()):
+        if inferred := self._inferred.get(op.graph.root):
+            return inferred.by_op.get(op, ())
+        if op.type in PLACEHOLDERS or current_view.get():
             if op.type not in PLACEHOLDERS and (view := current_view.get()):
                 view.used_stored_shapes = True
             return tuple(map(self.stored.stored_shape, op.outputs))
