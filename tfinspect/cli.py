@@ -35,7 +35,7 @@ def main() -> None:
 
 
 def _exit_at_once(finished: Sequence[int]) -> None:
-    """Skip the freeing of every module and object, which is a twentieth of a short command."""
+    """Skip the freeing of every module and object, which the system does at once."""
     for status in finished:
         with suppress(OSError):  # if output is left that cannot be written, Python's own exit reports it
             sys.stdout.flush()
