@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from types import FrameType
 
 from tfinspect.backends import registry
 from tfinspect.version import __version__
@@ -44,16 +45,28 @@ def _exit_at_once(finished: Sequence[int]) -> None:
 
 def _exit_on_signals() -> None:
     """Make SIGTERM and SIGHUP unwind the command as Ctrl-C does, so that partial and temporary files are removed."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
-    def leave(number: int, frame: object) -> None:
-        for each in numbers:  # a second one must not cut the clean-up short
+    def leave(number: int, frame: FrameType | None) -> None:
+        if _is_importing(frame) and hasattr(signal, "setitimer"):  # Cython's modules swallow exceptions as they load
+            signal.signal(signal.SIGALRM, lambda _, later: leave(number, later))
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            return
+        if number == signal.SIGINT:
+            raise KeyboardInterrupt
+        for each in endings:  # a second one must not cut the clean-up short
             signal.signal(each, signal.SIG_IGN)
         sys.exit(128 + number)
 
-    for number in numbers:
-        if signal.getsignal(number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+    for number in (signal.SIGINT, *endings):
+        if signal.getsignal(number) != signal.SIG_IGN:  # under nohup, SIGHUP stays ignored
             signal.signal(number, leave)
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    while frame and "importlib._bootstrap" not in frame.f_code.co_filename:
+        frame = frame.f_back
+    return frame is not None
 
 
 def _replace_closed_streams() -> None:

@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -94,8 +95,26 @@ def test_a_signal_leaves_nothing_behind(number):
             time.sleep(0.05)
         assert os.listdir("scratch")
         child.send_signal(number)
+        try:
+            child.wait(120)
+        finally:
+            child.kill()
     assert (child.returncode, sorted(os.listdir()), os.listdir("scratch")) == (
         128 + number,
         ["graph.pb", "model.zip", "scratch"],
         [],
     )
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_is_not_lost_in_an_import_that_swallows_exceptions(number):
+    """As that of numpy.random does."""
+    Path("careless.py").write_text(f"import signal\ntry: signal.raise_signal({number:d})\nexcept: pass")
+    script = """
+import time
+from tfinspect import cli
+cli.run = lambda words: __import__("careless") and time.sleep(30)
+cli.main()
+"""
+    heed = partial(signal.signal, number, signal.SIG_DFL)
+    assert subprocess.run([sys.executable, "-c", script], preexec_fn=heed).returncode == 128 + number
