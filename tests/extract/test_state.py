@@ -138,3 +138,24 @@ def test_a_stateful_layer_keeps_its_state_when_cut_by_name(run):
     served = tf.saved_model.load(extracted("model", {"y": "head"}, path="served"))
     for _ in range(3):
         np.testing.assert_allclose(served.signatures["serving_default"](x=x)["y"], model(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_an_update_counts_only_for_the_outputs_of_a_tf1_signature_that_make_it(run, use_resource):
+    """As a metric has a value, and an op that updates it."""
+
+    def build():
+        x, total = placeholder(()), v1.get_variable("total", initializer=3.0, use_resource=use_resource)
+        value, inner = tf.multiply(total, 2, "value"), tf.add(total, x, "inner")
+        return {"x": x}, {"value": value, "update": tf.identity(v1.assign(total, inner), "update")}
+
+    path = saved_v1(build)
+    for name in ("value", "y=value + 0"):
+        result = run("extract", path, name, "-o", "value.pb")
+        assert result.status == 0 and "only the signature's other outputs change" in result.err
+        assert value_of(v1.GraphDef.FromString(Path("value.pb").read_bytes()), name.partition("=")[0]) == 6
+    assert run("extract", path, "inner", "-o", "inner.pb").fails(4, "change total")
+    assert run("extract", path, "inner", "-o", "served").status == 0
+    with tf.Graph().as_default(), v1.Session() as session:
+        v1.saved_model.load(session, ["serve"], "served")
+        assert [session.run("inner:0", {"x:0": 1}) for _ in range(2)] == [4, 5]

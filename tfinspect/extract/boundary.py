@@ -18,6 +18,7 @@ from tfinspect.graph.needs import Needs
 from tfinspect.graph.ports import PIPELINES
 from tfinspect.graph.resources import is_resource, readable_type, resource_key
 from tfinspect.model import BodyKind, Operation, Output
+from tfinspect.run.evaluation import leaves_of
 from tfinspect.run.inputs import input_name, slot_for
 from tfinspect.tensors.shapes import Shape, checked_shape, compatible, merged, shape_text
 
@@ -49,6 +50,11 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     while more := [op for op in _updates_left_out(opened, demand) if op not in effects]:
         effects += more
         demand = needs()
+    if others := [op.name for op in _updates_left_out(opened, demand, everywhere=True) if op not in effects]:
+        notes.note(
+            f"These outputs read state that only the signature's other outputs change ({some(others, 2)}), so it keeps "
+            "its saved value. To keep those updates, extract those outputs too."
+        )
     if placeholders := [output for output in demand.missing if output.op in demand.main.ops]:
         fed |= set(placeholders)
         demand = needs()
@@ -62,18 +68,31 @@ def cut(opened: Source, plan: Plan, open_compiled: bool) -> TensorFlowDemand:
     return demand
 
 
-def _updates_left_out(opened: Source, demand: TensorFlowDemand) -> list[Operation]:
-    """What must run for the state that the outputs read to move on, as it does when the whole model is called."""
-    read = {resource_key(op) for op in demand.main.ops if is_resource(op)}
-    writers = [op for key in sorted(read) for op in opened.backend.state.all_writers.get(key, ())]
-    ends = [graph.caller for output in demand.targets for graph in output.op.graph.lineage() if graph.caller]
-    ends += [port.output.op for port in opened.ports().outputs if port.output and opened.signature]
-    whole = Needs(ends, demand.fed)
-    found = []
-    for op in (op for op in writers if op in whole.ops and op not in demand.main.ops):
-        holder = [op, *(graph.caller for graph in op.graph.lineage() if graph.caller and graph.kind not in _OPEN)][-1]
-        is_steered = any(map(control_flow.surroundings, holder.inputs))  # nothing can wait for an op that may not run
-        found += [each for each in ends if not control_flow.is_steered(each)] if is_steered else [holder]
+def _updates_left_out(opened: Source, demand: TensorFlowDemand, everywhere: bool = False) -> list[Operation]:
+    """What must run for the state that the outputs read to move on, as it does when the model is called for them.
+
+    A TF1 signature's outputs can be fetched apart, so only those that need a value count for it, unless `everywhere`.
+    """
+
+    def writers_for(needs: Needs) -> list[Operation]:
+        read = {resource_key(op) for op in needs.ops if is_resource(op)}
+        return [op for key in sorted(read) for op in opened.backend.state.all_writers.get(key, ())]
+
+    calls = [graph.caller for output in demand.targets for graph in output.op.graph.lineage() if graph.caller]
+    returned = [port.output.op for port in opened.ports().outputs if port.output and opened.signature]
+    left_out = Needs([*calls, *returned], demand.fed).ops.keys() - demand.main.ops.keys()
+    if left_out.isdisjoint(writers_for(demand.main)):
+        return []
+    found, needs_of = [], {op: Needs([op], demand.fed) for op in returned}
+    leaves = [leaf for each in demand.targets for leaf in leaves_of(each, opened.stored.graph)]
+    for target in list[Output | Operation]([*leaves, *demand.effects]):
+        source = target.op if isinstance(target, Output) else target
+        ends = [*calls, *(op for op in returned if everywhere or source in needs_of[op])]
+        whole = Needs(ends, demand.fed)
+        for op in (op for op in writers_for(Needs([target], demand.fed)) if op in whole.ops and op in left_out):
+            holder = [op, *(each.caller for each in op.graph.lineage() if each.caller and each.kind not in _OPEN)][-1]
+            is_steered = any(map(control_flow.surroundings, holder.inputs))  # nothing can wait for what may not run
+            found += [each for each in ends if not control_flow.is_steered(each)] if is_steered else [holder]
     return list(dict.fromkeys(found))
 
 

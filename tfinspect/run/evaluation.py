@@ -56,7 +56,7 @@ class ValueList(Records[Value]):
 def evaluate(opened: Opened, request: Request) -> list[Value]:
     """A value for each fetch, all from one run of the model."""
     # An expression over an output inside a loop is run separately, once for each of that output's values.
-    leaves = {output: _leaves(output, opened.stored.graph) for output in request.fetches}
+    leaves = {output: leaves_of(output, opened.stored.graph) for output in request.fetches}
     is_apart = not opened.backend.runs_expressions
     looped = {
         o: read for o, read in leaves.items() if read != [o] and (is_apart or any(map(control_flow.is_gated, read)))
@@ -93,7 +93,7 @@ def _value(output: Output, readout: Readout[Array], fed: Fed | None) -> Value:
     return Value(output.name, dtype or output.dtype, last, iterations, readout.last is not None, handle)
 
 
-def _leaves(output: Output, model: Graph) -> list[Output]:
+def leaves_of(output: Output, model: Graph) -> list[Output]:
     """The model's outputs that an expression reads."""
     leaves, seen, stack = [], {output}, [output]
     while stack:
