@@ -21,7 +21,6 @@ from tfinspect.model import Output
 from tfinspect.render.numbers import number, sparkline
 from tfinspect.render.screen import BAD, WARN, Line, Screen
 from tfinspect.tensors.arrays import Array
-from tfinspect.tensors.shapes import shape_text
 from tfinspect.tensors.stats import Stats, histogram, stats_of
 
 if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
@@ -126,8 +125,10 @@ def _one_value(result: Result, viewpoint: Viewpoint, screen: Screen, height: int
     shown = array[index] if index else array
     stats = stats_of(shown)
     title = screen.short(value.name if result.weight else value.name.removesuffix(":0")) + index_text(index)
-    dtype = str(value.dtype) if len(f"  {value.dtype} {shape_text(shown.shape)}") <= screen.width else ""
-    spans = [span for span in summary(shown, stats, dtype) if span[1] != "blue"]  # less its small histogram
+    spans = [span for span in summary(shown, stats, str(value.dtype)) if span[1] != "blue"]  # less its small histogram
+    (dtype, _), (shape, style) = spans[:2]
+    if len(dtype + shape) > screen.width:
+        spans[:2] = [(f" {shape}", style)]
     head += screen.flowed([(title, "bold"), *spans])
     if places := list(_places(value, array, viewpoint)):
         head += screen.flowed([(text if at else text.lstrip(), style) for at, (text, style) in enumerate(places)])
