@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +17,8 @@ from tfinspect.tensors.arrays import Array
 from tfinspect.tensors.dtypes import DType
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from tfinspect.process.shared import SharedMemory
 
 LOCAL = "/job:localhost/replica:0/task:0/device:"  # how the name of each device on this machine starts
@@ -58,6 +60,9 @@ class Request:
             raise UsageError(f"A timeout of {timeout} leaves no time to run. Give a positive number of seconds.")
         if not 0 < cap < 2**62:
             raise UsageError(f"Cannot keep {cap} iterations. Give a positive number.")
+
+    def with_options(self, **changes: Unpack[RunOptions]) -> Request:
+        return replace(self, options={**self.options, **changes})
 
 
 class Demand:

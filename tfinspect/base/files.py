@@ -7,7 +7,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from tfinspect.base.errors import UsageError
@@ -77,6 +77,12 @@ def reason(error: Exception) -> str:
 
 def real_path(path: str | Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def is_kept_with(model: Path, name: str, resolved: Path) -> bool:
+    """Whether the file that a model calls `name` is in the model's folder, or with it in a download cache."""
+    is_near = resolved.is_relative_to(model.parent.resolve()) or resolved.parent == model.resolve().parent
+    return is_near and not (PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts)
 
 
 def draft_beside(target: Path) -> Path:

@@ -137,7 +137,7 @@ def _roundings(pair: Pair, pairs: Sequence[Pair], runs: Runs) -> Iterator[_Round
         dtype = stored.dtype
 
         def why(value: Array) -> str:
-            clipped = int(quantization.clips(value, dtype).sum()) / max(int(np.count_nonzero(value)), 1)
+            clipped = quantization.clipped_share(value, dtype)
             return f"{clipped:.0%} of its values are clipped" if clipped >= 0.01 else _unlike_parts(value, source.op)
 
         yield _Rounding(

@@ -36,6 +36,11 @@ class Change:
     accuracy: float | None = None
     other_accuracy: float | None = None
 
+    @property
+    def is_difference(self) -> bool:
+        """The row of a cause, or of an output that agrees, is not."""
+        return self.change != "same" and self.kind != "cause"
+
 
 @dataclass(eq=False)
 class Pair:
@@ -99,9 +104,5 @@ class ChangeList(Records[Change]):
 
     @property
     def differs(self) -> bool:
-        """The verdict. Rows of causes, and of outputs that agree, are no differences."""
-        return (
-            any(each.change != "same" and each.kind != "cause" for each in self)
-            if self.passes is None
-            else not self.passes
-        )
+        """The verdict."""
+        return any(each.is_difference for each in self) if self.passes is None else not self.passes

@@ -63,12 +63,11 @@ class Runs:
             wanted = [ours.default_outputs(), theirs.default_outputs()]
         request = self._with_their_shapes(request, wanted[0])
         job = gather(ours, replace(request, fetches=wanted[0]))
-        options = request.options.copy()
-        options["shapes"] = {}
+        other = request.with_options(shapes={})
         if theirs.stored.is_conversion:
-            options.update({"device": "cpu", "target": None})
+            other = other.with_options(device="cpu", target=None)
         feeds = self._their_feeds(job, wanted[1])
-        self.jobs = job, gather(theirs, replace(request, fetches=wanted[1], feeds=feeds, options=options))
+        self.jobs = job, gather(theirs, replace(other, fetches=wanted[1], feeds=feeds))
         random = [op.name for each in self.jobs if self.has_conversion for op in each.demand.ops if is_unseeded(op)]
         if random:
             notes.note(f"The model has random ops ({some(random, 2)}), and the two runtimes draw different numbers.")
@@ -114,9 +113,7 @@ class Runs:
 
     def request_for(self, side: int, outputs: Sequence[Output]) -> Request:
         job = self.jobs[side]
-        options = job.request.options.copy()
-        options.update({"real": True, "shapes": {}})
-        return replace(job.request, fetches=outputs, feeds=job.feeds, options=options)
+        return replace(job.request, fetches=outputs, feeds=job.feeds).with_options(real=True, shapes={})
 
     def _matched(self, ours: Sequence[Port], theirs: Sequence[Port], noun: str) -> list[tuple[Port, Port]]:
         pairs, doubtful, by_order = match_ports(ours, theirs, self.models, noun == "input", self._pairing.ports)
@@ -157,7 +154,7 @@ class Runs:
 
     def _with_their_shapes(self, request: Request, wanted: Sequence[Output]) -> Request:
         """A generated feed takes the sizes that only the other model fixes. Quantized inputs take real numbers."""
-        options = request.options.copy()
+        options = request.options
         shapes = dict(options["shapes"])
         missing = self.models[0].backend.demand(wanted, request.feeds, options["allow"]).missing
         for a, b in self.inputs:
@@ -172,8 +169,7 @@ class Runs:
             if (is_generator or (options["fill"] and a.output in missing)) and both not in (None, a.shape):
                 shapes.setdefault(a.output, both or ())
         is_quantized = any(port.output and quantization_of(port.output) for port, _ in self.inputs)
-        options.update({"shapes": shapes, "real": options["real"] or is_quantized})
-        return replace(request, options=options)
+        return request.with_options(shapes=shapes, real=options["real"] or is_quantized)
 
     def _their_feeds(self, job: Job, wanted: Sequence[Output]) -> dict[Output, object]:
         ours, theirs = self.models

@@ -59,7 +59,7 @@ class SampledComparison:
         has_conversion = ours.stored.is_conversion or theirs.stored.is_conversion
         self._standard = choices.standard.for_conversion() if has_conversion else choices.standard
         self._truth = Truth(data.truth, data.stream, data.labels)
-        self._ours = Runner.of(data.stream, _with_real(data.stream.request))
+        self._ours = Runner.of(data.stream, data.stream.request.with_options(real=True))
         self._pooled: list[_Pooled] = []
         self._worst: tuple[float, Sample] | None = None
         self._spread: list[Sample] = []
@@ -126,7 +126,7 @@ class SampledComparison:
             )
         sampled = {ends.get(output) for output in (*first.feeds, *data.carry.values())}
         steady = {output: _one_row(output, fed) for output, fed in runs.jobs[1].feeds.items() if output not in sampled}
-        theirs = _with_real(replace(runs.jobs[1].request, fetches=[b for _, b, _ in matched], feeds=steady))
+        theirs = replace(runs.jobs[1].request, fetches=[b for _, b, _ in matched], feeds=steady).with_options(real=True)
         carry = {ends[output]: ends[target] for output, target in data.carry.items()}
         ours = replace(
             self._ours.request,
@@ -236,12 +236,6 @@ class SampledComparison:
         if drop is None and agreement is None:
             return None
         return (drop is None or max(drops) <= drop + 1e-12) and (agreement is None or min(shares) >= agreement - 1e-12)
-
-
-def _with_real(request: Request) -> Request:
-    options = request.options.copy()
-    options["real"] = True
-    return replace(request, options=options)
 
 
 def _is_random(runs: Runs) -> bool:

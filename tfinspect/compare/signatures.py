@@ -89,10 +89,10 @@ def _for_signature(request: Request, given_for: Opened, model: Opened) -> Reques
         is_given = port.output in request.feeds or port.output in request.options["shapes"]
         if port.output:
             inputs[port.output] = source.output if source and fits and not is_given else port.output
-    options = request.options.copy()
-    options["shapes"] = {new: options["shapes"][old] for new, old in inputs.items() if old in options["shapes"]}
+    shapes = request.options["shapes"]
     feeds = {new: request.feeds[old] for new, old in inputs.items() if old and old in request.feeds}
-    return replace(request, feeds=feeds, options=options)
+    sized = request.with_options(shapes={new: shapes[old] for new, old in inputs.items() if old in shapes})
+    return replace(sized, feeds=feeds)
 
 
 def _refuse_unknown_ports(pairing: Pairing, sides: list[list[Opened]]) -> None:

@@ -265,6 +265,6 @@ def _step_and_remark(a: Output, b: Output, old: Array, new: Array, errors: Error
     elif bool(errors.signal) != bool(errors.other_signal):
         remark = "all zeros"
     elif quantization and output.dtype and len(quantization.scale) == 1 and is_comparable and np.isfinite(real).all():
-        share = int(quantization.clips(real, output.dtype).sum()) / max(int(np.count_nonzero(real)), 1)
+        share = quantization.clipped_share(real, output.dtype)
         remark = "mostly clipped" if share > 0.5 else f"{share:.0%} clipped" if share >= _NOTABLY_CLIPPED else ""
     return quantization and max(quantization.scale), remark

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from tfinspect.backends.options import LoadOptions
@@ -137,9 +136,7 @@ def _verified(flat: Flattened, result: Opened, target: Target, proof: Proof) -> 
     """How near the outputs are, in words. Raises RunError if that is not near enough."""
     is_default = proof.standard == Standard()
     standard = Standard(min_snr=QUANTIZED_DB) if target.quantize and is_default else proof.standard
-    options = flat.request.options.copy()
-    options["fill"] = options["fill"] or (None if proof.data else "random")
-    request = replace(flat.request, options=options)
+    request = flat.request.with_options(fill=flat.request.options["fill"] or (None if proof.data else "random"))
     theirs = {port.label: port.label for side in result.ports()[1:] for port in side}
     ours = {value: key for side in (flat.inputs, flat.outputs) for key, value in side.items()}
     pairs = {

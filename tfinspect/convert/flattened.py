@@ -52,10 +52,9 @@ class Flattened:
     @cached_property
     def request(self) -> Request:
         """The plan's feeds and options, for the extracted model. Its shapes and constants are built in already."""
-        options, inputs = self.plan.request.options.copy(), self._own_inputs
-        options["shapes"] = {}
+        inputs = self._own_inputs
         feeds = {inputs[output]: value for output, value in self.plan.request.feeds.items() if output in inputs}
-        return replace(self.plan.request, fetches=list(self.outputs.values()), feeds=feeds, options=options)
+        return replace(self.plan.request, fetches=list(self.outputs.values()), feeds=feeds).with_options(shapes={})
 
     def data(self, given: Data) -> Data:
         """A data set that was given for the model's inputs, for ours."""

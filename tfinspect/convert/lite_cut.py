@@ -65,14 +65,11 @@ def _inputs(model: Opened, plan: Plan) -> list[Wanted]:
 
 def _verify(model: Opened, result: Opened, plan: Plan, inputs: dict[str, Output], outputs: dict[str, Output]) -> bool:
     """The part gets the values that the whole has at its inputs."""
-    options = plan.request.options.copy()
-    options.update({"fill": options["fill"] or "random", "real": False})
+    request = plan.request.with_options(fill=plan.request.options["fill"] or "random", real=False)
     model.backend.reset()
     try:
         with notes.silenced():
-            values = evaluate(
-                model, replace(plan.request, fetches=[*inputs.values(), *outputs.values()], options=options)
-            )
+            values = evaluate(model, replace(request, fetches=[*inputs.values(), *outputs.values()]))
     except (RunError, UsageError) as error:
         notes.note(f"{plan.path} is not verified, as the whole model does not run: {error}")
         return False
@@ -82,9 +79,7 @@ def _verify(model: Opened, result: Opened, plan: Plan, inputs: dict[str, Output]
     feeds = {
         own[0][key]: Fed(array, base_or_float(own[0][key].dtype)) for key, array in zip(inputs, arrays, strict=False)
     }
-    found = evaluate(
-        result, replace(plan.request, fetches=[own[1][key] for key in outputs], feeds=feeds, options=options)
-    )
+    found = evaluate(result, replace(request, fetches=[own[1][key] for key in outputs], feeds=feeds))
     for key, before, after in zip(outputs, arrays[len(inputs) :], found, strict=True):
         if after.array is not None and (how := by_element(measure(before, after.array, Tolerance()))):
             raise RunError(

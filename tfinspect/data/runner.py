@@ -93,15 +93,14 @@ class Runner:
     def requests(self, rows: Rows) -> Iterator[tuple[Request, int, int]]:
         """The runs for some samples, each with how many samples it has, and how many rows with its padding."""
         self.settle(rows[0])
-        options = self.request.options.copy()
-        options["shapes"] = {}
+        request = self.request.with_options(shapes={})
         step = 1 if self._is_single else self._fixed or len(rows)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             size = self._fixed or len(part)
             if self._has_state and not self._is_stream:
                 self.opened.backend.reset()
-            yield replace(self.request, feeds=self._joined(part, size), options=options), len(part), size
+            yield replace(request, feeds=self._joined(part, size)), len(part), size
 
     def settle(self, first: Mapping[Output, Fed]) -> Job:
         """From the first sample: the other feeds, and how many samples a run takes. Returns that sample's job."""

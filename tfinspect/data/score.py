@@ -161,9 +161,8 @@ def class_in(scores: Array, threshold: float) -> int:
 def score(stream: Stream, given: object, labels: Sequence[str]) -> Score:
     """Of the one fetch of the stream's request. `given` is the source of the truth, if there is one."""
     truth = Truth(given, stream, labels)
-    tally, options = Tally(truth), stream.request.options.copy()
-    options["real"] = True  # for the results only: the stream has read the feeds by then
-    runner = Runner.of(stream, replace(stream.request, options=options))
+    tally = Tally(truth)
+    runner = Runner.of(stream, stream.request.with_options(real=True))  # for results: the stream reads the feeds
 
     def result(is_partial: bool = False) -> Score:
         return replace(tally.result(stream.path_of), skipped=stream.skipped, partial=is_partial)

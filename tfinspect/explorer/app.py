@@ -36,6 +36,7 @@ from tfinspect.render.screen import BAD, Line, Screen
 
 if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
     from tfinspect.run.tracing import Trace
+
 _WIDE = (130, 30)  # from this many columns and lines on, the graph moves up beside the details
 
 

@@ -18,6 +18,7 @@ from tfinspect.render.reports.layers import rounded
 if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
     from tfinspect.run.profiling import Profile
     from tfinspect.run.tracing import Trace
+
 NAMES = ("parameters", "time", "range")
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
     from tfinspect.run.evaluation import Value
     from tfinspect.run.profiling import Profile
     from tfinspect.run.tracing import Trace
+
 FILLS = ("zeros", "ones", "random")
 _KEPT_BYTES = 256 << 20
 

@@ -11,6 +11,7 @@ from tfinspect.tensors.arrays import Array
 
 if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
     from tfinspect.run.evaluation import Value
+
 GRID = "grid"
 _FEW = 32  # values, which read better as numbers than as colours
 

@@ -4,7 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -76,11 +76,8 @@ class WebModel:
         return cache.entry("tfjs", cache.digest(self.path, *self.shards), fill) / "model.h5"
 
     def _shard(self, name: str) -> Path:
-        path, folder = self.path.parent / name, self.path.parent.resolve()
-        is_own = (
-            path.resolve().is_relative_to(folder) or path.resolve().parent == self.path.resolve().parent
-        )  # a download cache
-        if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts or not is_own:
+        path = self.path.parent / name
+        if not files.is_kept_with(self.path, name, path.resolve()):
             raise ReadError(f"{self.path} keeps weights in {brief(name, 200)}, outside its folder. Convert it again.")
         if not path.is_file():
             raise ReadError(f"The shard {path} of this TF.js model is missing. Copy it there.")

@@ -1,10 +1,10 @@
 """How much memory the activations take at once, if each is freed after its last reader."""
 
-import math
 from collections.abc import Callable, Sequence
 
 from tfinspect.graph.calls import inlined, origin
 from tfinspect.graph.control_flow import is_gated
+from tfinspect.graph.weights import bytes_of
 from tfinspect.model import Operation, Output
 from tfinspect.tensors.shapes import Shape
 
@@ -32,9 +32,7 @@ def live_bytes(
             last |= dict.fromkeys([*read, *made], op)
 
     def size(value: Output) -> int | None:
-        shape, dtype = shape_of(value), value.dtype
-        is_known = shape is not None and None not in shape and dtype and dtype.kind != "S" and not dtype.is_handle
-        return math.prod(each or 0 for each in shape or ()) * dtype.size if is_known and dtype else None
+        return bytes_of(value.dtype, shape_of(value))
 
     live = {value: size(value) for value in inputs if last[value]}
     found: dict[Operation, int | None] = {}

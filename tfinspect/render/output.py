@@ -43,9 +43,9 @@ def has_colour() -> bool:
 
 def tsv(rows: Iterable[Iterable[str]]) -> str:
     lines, rows = list[str](), iter(rows)
-    while some := list(itertools.islice(rows, 256)):  # most need no escapes, which is quicker to see in many at once
-        whole = " ".join(map(" ".join, some))
-        lines += map("\t".join, some if escaped(whole) == whole else (map(escaped, row) for row in some))
+    while chunk := list(itertools.islice(rows, 256)):  # most need no escapes, which is quicker to see in many at once
+        whole = " ".join(map(" ".join, chunk))
+        lines += map("\t".join, chunk if escaped(whole) == whole else (map(escaped, row) for row in chunk))
     return "\n".join([*lines, ""])
 
 

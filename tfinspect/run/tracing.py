@@ -1,7 +1,7 @@
 """Statistics for every output, from one run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tfinspect.backends.base import Backend, Digest, Readout, digested
@@ -103,9 +103,8 @@ def watching(demands: Sequence[Demand], attempt: Callable[[bool], Result]) -> Re
 def with_every_iteration(backend: Backend, job: Job) -> Job:
     """The same job, keeping the statistics of as many iterations as memory allows."""
     gated = sum(map(control_flow.is_gated, observable(backend, job.demand)))
-    options = job.request.options.copy()
-    options["max_iterations"] = max(options["max_iterations"], _MOST_SUMMARIES // max(gated, 1))
-    return job._replace(request=replace(job.request, options=options))
+    most = max(job.request.options["max_iterations"], _MOST_SUMMARIES // max(gated, 1))
+    return job._replace(request=job.request.with_options(max_iterations=most))
 
 
 def trace(opened: Opened, job: Job, outputs: Sequence[Output], with_values: bool = False) -> list[Trace]:

@@ -192,9 +192,8 @@ class LiteFile:
             given = replace(
                 flat.request, feeds={o: feeds[v] for k, v in flat.inputs.items() if v in feeds and (o := own.get(k))}
             )
-        options = given.options.copy()
-        options["shapes"] = {value: node_of(value.op).tensors[0].dims for value in self._ports[0]}
-        return Reference(self.opened, replace(given, options=options), *self._ports)
+        sized = given.with_options(shapes={value: node_of(value.op).tensors[0].dims for value in self._ports[0]})
+        return Reference(self.opened, sized, *self._ports)
 
     @cached_property
     def _operators(self) -> list[Operation]:

@@ -56,14 +56,13 @@ class Reference:
     def __init__(self, model: Opened, request: Request, inputs: Sequence[Output], outputs: Sequence[Output]) -> None:
         self._model, self._outputs = model, outputs
         self.feeds: list[Array] | None = None  # None if nothing can be compared
-        options = request.options.copy()
-        options.update({"fill": "random", "real": False, "device": "cpu"})
+        request = request.with_options(fill="random", real=False, device="cpu")
         try:
             if any(map(is_unseeded, Needs(outputs).ops)):
                 raise RunError("The model has random ops.")
             with notes.silenced():
                 model.backend.reset()
-                job = gather(model, replace(request, fetches=[*inputs, *outputs], options=options))
+                job = gather(model, replace(request, fetches=[*inputs, *outputs]))
                 arrays = [value.array for value in evaluate(model, replace(job.request, feeds=job.feeds))]
                 model.backend.reset()
             known = [array for array in arrays if array is not None]

@@ -38,6 +38,10 @@ class Quantization(NamedTuple):
 
         return np.asarray(np.abs(self.to_real(self.to_stored(real, dtype)) - real) > self._spread(real.ndim)[0])
 
+    def clipped_share(self, real: Array, dtype: DType) -> float:
+        """Of the numbers that are not zero."""
+        return int(self.clips(real, dtype).sum()) / max(int((real != 0).sum()), 1)
+
     def _spread(self, rank: int) -> tuple[Array, Array]:
         """The scales and zero points, shaped to broadcast."""
         import numpy as np

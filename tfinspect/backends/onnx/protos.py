@@ -6,12 +6,13 @@ import math
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfinspect.backends.onnx.package import messages
+from tfinspect.base import files
 from tfinspect.base.errors import MissingWeightsError, ReadError
 from tfinspect.base.snapshot import Snapshot
 from tfinspect.base.text import brief
@@ -79,12 +80,16 @@ def graphs_in(graph: Any) -> Iterator[Any]:
             yield from graphs_in(inner)
 
 
+def every_graph(model: messages.ModelProto) -> Iterator[Any]:
+    return (graph for root in (model.graph, *model.functions) for graph in graphs_in(root))
+
+
 def bodies_of(node: messages.NodeProto) -> list[tuple[str, messages.GraphProto]]:
     return [(each.name, each.g) for each in node.attribute if each.HasField("g")]
 
 
 def tensors_in(model: messages.ModelProto) -> Iterator[messages.TensorProto]:
-    for graph in (graph for root in (model.graph, *model.functions) for graph in graphs_in(root)):
+    for graph in every_graph(model):
         attributes = [each for node in graph.node for each in node.attribute]
         sparse = [*getattr(graph, "sparse_initializer", ()), *(each.sparse_tensor for each in attributes)]
         yield from getattr(graph, "initializer", ())
@@ -101,8 +106,7 @@ def external_span(tensor: messages.TensorProto, model: Path) -> tuple[Path, int,
     entries, dtype = {each.key: each.value for each in tensor.external_data}, dtype_of(tensor.data_type)
     location, offset = entries.get("location", ""), entries.get("offset", "0")
     path = (model.parent / location.replace("\0", "")).resolve()
-    is_own = path.is_relative_to(model.parent.resolve()) or path.parent == model.resolve().parent  # a download cache
-    if PureWindowsPath(location).anchor or ".." in PureWindowsPath(location).parts or not is_own:
+    if not files.is_kept_with(model, location, path):
         raise ReadError(
             f"The weight {brief(tensor.name)} is kept in {brief(location, 200)}, outside the model's folder, and is "
             "not read. Save the model again, with its data beside it."

@@ -167,8 +167,7 @@ def _with_real_paths(tensors: Iterable[messages.TensorProto], model: Path) -> st
 
 
 def _defined_types(model: messages.ModelProto) -> set[tuple[str, str]]:
-    graphs = (graph for root in (model.graph, *model.functions) for graph in protos.graphs_in(root))
-    nodes = {(node.domain, node.op_type): node for graph in graphs for node in graph.node}
+    nodes = {(node.domain, node.op_type): node for graph in protos.every_graph(model) for node in graph.node}
     return {
         key for key, node in nodes.items() if key[0] in _OWN_DOMAINS or protos.schema_of(node, model, native().defs)
     }

@@ -25,6 +25,7 @@ from tfinspect.tensors.stats import Stats, histogram, stats_of
 
 if TYPE_CHECKING:  # these need NumPy, for which the first screen does not wait
     from tfinspect.run.evaluation import Value
+
 _VIEWS = ("heatmap", GRID, "hist", "topk")
 _TITLES = {"heatmap": "heat map", "hist": "histogram", "topk": "top entries"}
 _PAUSE = 0.12  # seconds on a row before it is run, so that holding a key down runs nothing

@@ -41,7 +41,7 @@ class Changes(Listing[Change]):
         remedy: str = "",
     ) -> None:
         """`remedy` is a command that mends the causes among the changes."""
-        total = sum(change.change != "same" and change.kind != "cause" for change in changes)
+        total = sum(change.is_difference for change in changes)
         footer = count(total, "difference") if total else "No differences."
         super().__init__(changes, _COLUMNS, self._record, footer=footer, name=lambda change: change.name)
         self._models, self._by_layer, self._outputs_only, self._unfolded = models, by_layer, outputs_only, unfolded
@@ -95,9 +95,7 @@ class Changes(Listing[Change]):
         yield from screen.wrapped(self._ending(sections, inner), "dim")
 
     def text(self, format: str) -> str:
-        failing = [
-            change for change in self.items if self.status and change.change != "same" and change.kind != "cause"
-        ]
+        failing = [change for change in self.items if self.status and change.is_difference]
         failing = failing or [change for change in self.items if self.status and change.output]  # a gate has failed
         if format == "junit":
             cases = [

@@ -10,6 +10,7 @@ from typing import Any
 from google.protobuf import json_format
 
 from tfinspect.backends.tensorflow.definitions import protos
+from tfinspect.backends.tensorflow.definitions.tensor_protos import set_shape
 from tfinspect.base.errors import ReadError
 from tfinspect.base.text import brief
 from tfinspect.formats.tfjs import WebModel
@@ -94,9 +95,7 @@ def _fill(node: protos.NodeDef, array: Array) -> None:
     tensor = node.attr["value"].tensor
     tensor.Clear()
     tensor.dtype = node.attr["dtype"].type
-    tensor.tensor_shape.SetInParent()
-    for size in array.shape:
-        tensor.tensor_shape.dim.add(size=size)
+    set_shape(tensor.tensor_shape, array.shape)
     if array.dtype == object:
         tensor.string_val.extend(array.flat)
     else:
