@@ -43,7 +43,7 @@ def _refuse_destination(opened: Opened, plan: Plan, options: LoadOptions) -> Non
             f"extract writes no {plan.suffix} file. End the name in .pb, .pbtxt, .tflite or .onnx, or give a folder's "
             "name for a SavedModel."
         )
-    files.refuse_overwrite(path, [*opened.stored.parts, *(Path(each).expanduser() for each in options.op_libraries)])
+    files.refuse_overwrite(path, [*opened.stored.parts, *map(Path, options.op_libraries)])
     files.refuse_model_folder(path)
     target = files.real_path(path)
     if plan.is_graph or plan.suffix in (".tflite", ".onnx"):

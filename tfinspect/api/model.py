@@ -969,7 +969,8 @@ def load(
     if not isinstance(shapes, Mapping | None):
         raise wrong("shapes", shapes, 'a mapping from names, such as {"x": [1, 3]}')
     sizes = {str(k): parse_shape(v) if isinstance(v, str) else checked_shape(v) for k, v in (shapes or {}).items()}
-    libraries, code = ([os.fspath(each) for each in paths] for paths in (op_libraries, keras_code))
+    libraries = [os.path.abspath(os.path.expanduser(each)) for each in op_libraries]  # the caller may change folder
+    code = [os.fspath(each) for each in keras_code]
     joined = None if tags is None else ",".join(tags)
     options = LoadOptions(
         joined, checkpoint, libraries, verbose, any_tags, weights_only, allow_lambda, code, sizes, raw_weights

@@ -1,5 +1,6 @@
 """Custom ops, with and without their library."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from graphs import chain_with_custom_op, graph_def, node, placeholder, session_values, write
+
+import tfinspect
 
 pytestmark = pytest.mark.fresh_engines
 DOUBLER = """
@@ -59,12 +62,18 @@ def compile_doubler(source):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
-def test_a_real_op_library_and_another_in_its_place(run):
+def test_a_real_op_library_and_another_in_its_place(run, monkeypatch):
     compile_doubler(DOUBLER)
     path, library = write(chain_with_custom_op("Doubler")), ("--op-library", "doubler.so")
     assert run("eval", path, "y", "-f", "x=[2,3]", *library, "--json").values == [[-4, -6]]
     assert run("shapes", path, "middle", *library).rows == [["middle:0", "float32", "[2]"]]
     assert run("ls", path, "--op-library", "doubler.cc").fails(4, "cannot load the op library")
+    with tfinspect.load(os.path.abspath(path), op_libraries="doubler.so") as model, monkeypatch.context() as patch:
+        os.symlink("doubler.so", "linked.pb")
+        patch.chdir("..")
+        for write_to in (model.extract, model.writable):  # it is still the library, from another folder
+            with pytest.raises(tfinspect.UsageError, match="part of the model"):
+                write_to(os.path.join(os.path.dirname(model.file), "linked.pb"))
     compile_doubler(DOUBLER.replace("(op, same_shape)", "(op, TF_ShapeInferenceContextSetUnknownShape)"))
     assert run("shapes", path, "middle", *library, "--json").json[0]["shape"] is None
 

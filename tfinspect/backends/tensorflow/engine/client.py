@@ -16,7 +16,7 @@ class Engine(Child[Worker]):
         super().__init__("TensorFlow", lambda: installation.launch(verbose), installation.ADVICE)
         self.tf32: bool | None = None  # the setting that the loaded TensorFlow reports
         self.session_numbers = itertools.count()
-        self.op_libraries = [os.path.abspath(os.path.expanduser(path)) for path in op_libraries]
+        self.op_libraries = op_libraries
         self._verbose, self._wants_tf32 = verbose, tf32
         self._op_lists: list[bytes] = []
         self._tf32_engine: Engine | None = None
