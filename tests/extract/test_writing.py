@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from graphs import KERAS, MOOD, PROGRAM, chain_with_custom_op, net, placeholder, saved_v2, write
+from graphs import KERAS, MOOD, PROGRAM, chain_with_custom_op, control_flow, net, placeholder, saved_v2, write
 
 from tfinspect.backends.tensorflow.standalone.passes import freezing
 from tfinspect.extract import extraction
@@ -83,6 +83,21 @@ def picky():
 def test_what_cannot_be_compared_is_written_with_the_reason(run, graph, why):
     done = run("extract", write(graph), "y", "-o", "out.pb", "--json")
     assert done.json["verified"] is False and why in done.err and Path("out.pb").exists()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_random_op_that_a_constant_chooses_is_not_verified_by_luck(run, version):
+    """This one nearly always gives the same in two runs, as a dropout of a few values often does."""
+
+    def build():
+        x, flag = placeholder((2,)), placeholder((), "flag", tf.bool)
+        tf.identity(tf.cond(flag, lambda: tf.where(tf.random.uniform((2,)) < 1e-6, 0.0, x), lambda: x), "y")
+
+    with control_flow(version):
+        path = write(build)
+    for flag in ("true", "false"):
+        done = run("extract", path, "y", "--const", f"flag={flag}", "-o", "out.pb", "--json")
+        assert (done.json["verified"], "random ops" in done.err) == (flag == "false", flag == "true")
 
 
 def test_a_real_input_that_the_model_rejects_is_an_error(run):

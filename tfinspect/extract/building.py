@@ -31,6 +31,7 @@ from tfinspect.extract.plan import Plan, Source
 from tfinspect.extract.port_names import name_ports
 from tfinspect.extract.state import SavedState
 from tfinspect.graph.calls import origin
+from tfinspect.graph.control_flow import is_conditional
 from tfinspect.graph.effects import is_unseeded, is_update
 from tfinspect.graph.order import dependency_order
 from tfinspect.graph.ports import Ports
@@ -54,6 +55,7 @@ class Built(NamedTuple):
     variables: Mapping[str, str]  # the node of each variable that goes into a checkpoint, by the resource's name
     fillers: Sequence[str]  # the nodes that a loader must run once
     has_unseeded_ops: bool  # it has random ops without a seed
+    always_draws: bool  # one of those is in no branch, though it may have been before a constant chose that branch
 
 
 def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
@@ -82,8 +84,10 @@ def build(opened: Source, plan: Plan, demand: TensorFlowDemand) -> Built:
         _refuse_rejected(program, scratch.inspect(program)[1])
     if (length := encoding.size_of(program)) > limits.GRAPH_BYTES:
         raise _too_large(length, plan.is_graph)
-    has_unseeded_ops = any(map(is_unseeded, model.graph.expanded()))
-    return Built(program, ports, inputs, saved, variables, fillers, has_unseeded_ops)
+    unseeded = list(filter(is_unseeded, model.graph.expanded()))
+    return Built(
+        program, ports, inputs, saved, variables, fillers, bool(unseeded), not all(map(is_conditional, unseeded))
+    )
 
 
 def _emitted(

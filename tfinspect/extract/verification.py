@@ -171,7 +171,7 @@ def _compare(
     for wanted, port, before, after in zip(plan.outputs, built.ports.outputs, expected, found, strict=True):
         how = by_element(measure(before, after, _tolerance(before)))
         unseeded = list(filter(is_unseeded, Needs([wanted.output], feeds).ops)) if built.has_unseeded_ops else []
-        if unseeded and (how or not all(map(is_conditional, unseeded))):
+        if unseeded and (how or built.always_draws or not all(map(is_conditional, unseeded))):
             random_ops += unseeded
         elif how:
             raise MismatchError(f"in {port.key or ''}, {how}")
